@@ -1,0 +1,17 @@
+//! Fanfare's vocabulary: ids, messages, audiences, states, and the bodies of requests and events.
+//!
+//! Nothing here does I/O, so every rule can be tested as a plain function.
+
+mod id;
+mod idempotency;
+mod invalid;
+pub mod json;
+pub mod messaging;
+mod shard;
+mod time;
+
+pub use id::{BroadcastId, ItemId, ListId, MessageId, UserId};
+pub use idempotency::{Fingerprint, IdempotencyKey};
+pub use invalid::Invalid;
+pub use shard::Shard;
+pub use time::Timestamp;

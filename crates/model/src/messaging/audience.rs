@@ -1,0 +1,214 @@
+//! Who a broadcast is for.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{BroadcastId, Invalid, ListId, UserId};
+
+const MAX_INLINE_IDS: usize = 100_000;
+const MAX_DEPTH: usize = 8;
+const MAX_LEAVES: usize = 100;
+
+/// A set of users.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Spec", into = "Spec")]
+pub enum Audience {
+    All,
+    Source(Source),
+    Combined(SetOp, Vec<Audience>),
+}
+
+/// A leaf of an audience.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    Users(Vec<UserId>),
+    List(ListId),
+    FollowersOf(UserId),
+    RecipientsOf(BroadcastId),
+    TargetedBy(BroadcastId),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SetOp {
+    Union,
+    Intersection,
+    /// The first operand without the others.
+    Difference,
+}
+
+impl Audience {
+    /// The leaves, from left to right.
+    pub fn sources(&self) -> Vec<&Source> {
+        match self {
+            Self::All => Vec::new(),
+            Self::Source(source) => vec![source],
+            Self::Combined(_, operands) => operands.iter().flat_map(Self::sources).collect(),
+        }
+    }
+
+    pub fn validate(&self) -> Result<(), Invalid> {
+        let refuse = |detail| Err(Invalid::field("audience", detail));
+        let sources = self.sources();
+        let inline = sources.iter().map(|source| match source {
+            Source::Users(users) => users.len(),
+            _ => 0,
+        });
+        if self.depth() > MAX_DEPTH {
+            refuse("an audience nests at most 8 deep")
+        } else if sources.len() > MAX_LEAVES {
+            refuse("an audience has at most 100 leaves")
+        } else if inline.sum::<usize>() > MAX_INLINE_IDS {
+            refuse("an audience names at most 100,000 ids; upload more as a list")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// How many operations enclose the deepest leaf.
+    fn depth(&self) -> usize {
+        match self {
+            Self::Combined(_, operands) => 1 + operands.iter().map(Self::depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+}
+
+/// A set of users: exactly one of these fields.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Audience)]
+struct Spec {
+    /// These users; at most 100,000 in one audience.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    users: Option<Vec<UserId>>,
+    /// An uploaded list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    list: Option<ListId>,
+    /// That account's followers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    followers_of: Option<UserId>,
+    /// Everyone a finished broadcast was delivered to, even if it was recalled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recipients_of: Option<BroadcastId>,
+    /// Another broadcast's whole audience.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    targeted_by: Option<BroadcastId>,
+    /// Those in any of these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(no_recursion)]
+    union: Option<Vec<Audience>>,
+    /// Those in all of these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(no_recursion)]
+    intersection: Option<Vec<Audience>>,
+    /// The first without the others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(no_recursion)]
+    difference: Option<Vec<Audience>>,
+    /// `true`: every user, present or future. Not inside another audience.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    all: Option<bool>,
+}
+
+impl TryFrom<Spec> for Audience {
+    type Error = &'static str;
+
+    fn try_from(spec: Spec) -> Result<Self, Self::Error> {
+        if spec.all == Some(false) {
+            return Err("`all` can only be true");
+        }
+        let combined = |op, operands: Option<_>| operands.map(|them| Self::Combined(op, them));
+        let given = [
+            spec.users.map(Source::Users).map(Self::Source),
+            spec.list.map(Source::List).map(Self::Source),
+            spec.followers_of.map(Source::FollowersOf).map(Self::Source),
+            spec.recipients_of.map(Source::RecipientsOf).map(Self::Source),
+            spec.targeted_by.map(Source::TargetedBy).map(Self::Source),
+            combined(SetOp::Union, spec.union),
+            combined(SetOp::Intersection, spec.intersection),
+            combined(SetOp::Difference, spec.difference),
+            spec.all.map(|_| Self::All),
+        ];
+        let mut given = given.into_iter().flatten();
+        match (given.next(), given.next()) {
+            (Some(Self::Combined(_, operands)), None) if operands.is_empty() => {
+                Err("a union, intersection or difference needs at least one operand")
+            }
+            (Some(Self::Combined(_, operands)), None) if operands.contains(&Self::All) => {
+                Err("`all` cannot be inside another audience")
+            }
+            (Some(audience), None) => Ok(audience),
+            _ => Err("an audience has exactly one of users, list, followers_of, recipients_of, \
+                      targeted_by, union, intersection, difference and all"),
+        }
+    }
+}
+
+impl From<Audience> for Spec {
+    fn from(audience: Audience) -> Self {
+        let mut spec = Self::default();
+        match audience {
+            Audience::All => spec.all = Some(true),
+            Audience::Source(Source::Users(users)) => spec.users = Some(users),
+            Audience::Source(Source::List(id)) => spec.list = Some(id),
+            Audience::Source(Source::FollowersOf(id)) => spec.followers_of = Some(id),
+            Audience::Source(Source::RecipientsOf(id)) => spec.recipients_of = Some(id),
+            Audience::Source(Source::TargetedBy(id)) => spec.targeted_by = Some(id),
+            Audience::Combined(SetOp::Union, operands) => spec.union = Some(operands),
+            Audience::Combined(SetOp::Intersection, operands) => spec.intersection = Some(operands),
+            Audience::Combined(SetOp::Difference, operands) => spec.difference = Some(operands),
+        }
+        spec
+    }
+}
+
+type SchemaRef = utoipa::openapi::RefOr<utoipa::openapi::Schema>;
+
+impl utoipa::PartialSchema for Audience {
+    fn schema() -> SchemaRef {
+        Spec::schema()
+    }
+}
+
+impl ToSchema for Audience {
+    fn schemas(schemas: &mut Vec<(String, SchemaRef)>) {
+        Spec::schemas(schemas);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn accepts(audience: Value) -> bool {
+        serde_json::from_value::<Audience>(audience).is_ok_and(|it| it.validate().is_ok())
+    }
+
+    #[test]
+    fn limits_hold_at_their_edges() {
+        let leaf = json!({"users": [1]});
+        let nested = |depth| (0..depth).fold(leaf.clone(), |inner, _| json!({"union": [inner]}));
+        assert!(accepts(nested(8)) && !accepts(nested(9)));
+        let wide = |leaves| json!({"union": vec![&leaf; leaves]});
+        assert!(accepts(wide(100)) && !accepts(wide(101)));
+        let inline = |ids| json!({"union": [leaf, {"users": vec![7; ids]}]});
+        assert!(accepts(inline(99_999)) && !accepts(inline(100_000)));
+    }
+
+    #[test]
+    fn a_slip_cannot_widen_a_send() {
+        assert!(accepts(json!({"users": [1], "all": null})));
+        for slip in [
+            json!({}),
+            json!({"all": false}),
+            json!({"users": [1], "all": true}),
+            json!({"users": [1], "except": [2]}),
+            json!({"intersection": []}),
+            json!({"difference": [{"all": true}, {"users": [1]}]}),
+        ] {
+            assert!(!accepts(slip.clone()), "{slip}");
+        }
+    }
+}

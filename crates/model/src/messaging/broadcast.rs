@@ -1,0 +1,253 @@
+//! Requests for a mass send, its options and its report.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use strum::{EnumString, IntoStaticStr};
+use utoipa::ToSchema;
+
+use super::{Audience, Content, Part};
+use crate::json::null_as_default;
+use crate::{Fingerprint, IdempotencyKey, Invalid, Timestamp, UserId};
+
+/// How long a message to all users stays live when it has no `expires_at`.
+const DEFAULT_LIFETIME: Duration = Duration::from_hours(7 * 24);
+
+/// Recipients per second, from 1 up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(value_type = u32)]
+pub struct Rate(pub NonZeroU32);
+
+/// A broadcast's share of the capacity while others run: 1, 4 and 16 parts.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Priority {
+    Low,
+    #[default]
+    Normal,
+    High,
+}
+
+impl Priority {
+    pub fn weight(self) -> u32 {
+        match self {
+            Self::Low => 1,
+            Self::Normal => 4,
+            Self::High => 16,
+        }
+    }
+}
+
+/// A message, and who is to get it.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BroadcastRequest {
+    sender_id: UserId,
+    /// Names the calling business.
+    biz_code: Option<String>,
+    /// An opaque reference of the caller's.
+    attachment: Option<String>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(value_type = Option<bool>)]
+    recommended_account: bool,
+    /// 1 to 10 parts, 64 KiB in all.
+    #[schema(min_items = 1, max_items = 10)]
+    parts: Vec<Part>,
+    audience: Audience,
+    /// When to start; at once by default.
+    send_at: Option<Timestamp>,
+    /// Nothing is delivered after this.
+    expires_at: Option<Timestamp>,
+    rate: Option<Rate>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(value_type = Option<Priority>)]
+    priority: Priority,
+    /// In Kafka records only; HTTP has a header for it.
+    #[serde(skip_serializing)]
+    #[schema(ignore)]
+    pub idempotency_key: Option<IdempotencyKey>,
+}
+
+/// A [`BroadcastRequest`] that has passed every check that needs no database.
+#[derive(Debug)]
+pub struct NewBroadcast {
+    pub content: Content,
+    pub audience: Audience,
+    pub send_at: Option<Timestamp>,
+    pub expires_at: Option<Timestamp>,
+    pub rate: Option<Rate>,
+    pub priority: Priority,
+    pub key: Option<IdempotencyKey>,
+    pub fingerprint: Fingerprint,
+}
+
+impl BroadcastRequest {
+    pub fn validate(self, key: Option<IdempotencyKey>) -> Result<NewBroadcast, Invalid> {
+        let Self { sender_id, biz_code, attachment, recommended_account, parts, .. } = self;
+        let content = Content { sender_id, biz_code, attachment, recommended_account, parts };
+        content.validate()?;
+        let Self { audience, send_at, expires_at, rate, priority, .. } = self;
+        audience.validate()?;
+        NewBroadcast::check_options(audience == Audience::All, send_at, expires_at, rate)?;
+        let fingerprint =
+            Fingerprint::of(&(&content, &audience, send_at, expires_at, rate, priority));
+        Ok(NewBroadcast {
+            content,
+            audience,
+            send_at,
+            expires_at,
+            rate,
+            priority,
+            key,
+            fingerprint,
+        })
+    }
+}
+
+impl NewBroadcast {
+    /// The rules between options, which also hold after a PATCH.
+    pub fn check_options(
+        to_all: bool,
+        send_at: Option<Timestamp>,
+        expires_at: Option<Timestamp>,
+        rate: Option<Rate>,
+    ) -> Result<(), Invalid> {
+        if send_at.zip(expires_at).is_some_and(|(start, end)| end <= start) {
+            Err(Invalid::field("expires_at", "expires_at must be later than send_at"))
+        } else if to_all && rate.is_some() {
+            Err(Invalid::field("rate", "a message to all users goes live at once: leave rate out"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// When a message to all users that goes live at `live_at` ends, unless told otherwise.
+    pub fn default_expiry(live_at: Timestamp) -> Timestamp {
+        live_at + DEFAULT_LIFETIME
+    }
+}
+
+/// Options to change. Those left out stay as they are.
+#[derive(Debug, Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BroadcastPatch {
+    /// Null lifts the limit.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Rate>)]
+    pub rate: Option<Option<Rate>>,
+    /// Null means `normal`.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Priority>)]
+    pub priority: Option<Option<Priority>>,
+    /// Only before the broadcast has started. Null starts it now.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Timestamp>)]
+    pub send_at: Option<Option<Timestamp>>,
+}
+
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}
+
+/// The brake and the ceiling for all broadcasts and queued single sends together.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sending {
+    #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(value_type = Option<bool>)]
+    pub paused: bool,
+    /// Null means no ceiling.
+    pub rate: Option<Rate>,
+}
+
+/// Where a broadcast stands: `targeted` is the sum of all the other figures.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Progress {
+    pub targeted: u64,
+    pub delivered: u64,
+    pub pending: u64,
+    pub skipped: Skipped,
+}
+
+/// Those who will not get the message, by reason. More reasons may be added.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Skipped {
+    /// They block the sender.
+    pub blocked: u64,
+    /// It was cancelled, recalled or expired before their turn.
+    pub stopped: u64,
+}
+
+impl Progress {
+    /// Once a broadcast is `sealed`, whoever is left will never get it.
+    pub fn new(targeted: u64, delivered: u64, blocked: u64, sealed: bool) -> Self {
+        let rest = targeted.saturating_sub(delivered + blocked);
+        let (pending, stopped) = if sealed { (0, rest) } else { (rest, 0) };
+        Self { targeted, delivered, pending, skipped: Skipped { blocked, stopped } }
+    }
+}
+
+/// Why a broadcast failed or a request was rejected.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Failure {
+    pub code: String,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+}
+
+impl From<Invalid> for Failure {
+    fn from(Invalid { code, detail, field }: Invalid) -> Self {
+        Self { code: code.to_owned(), detail, field }
+    }
+}
+
+/// What became of a broadcast for one user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RecipientStatus {
+    Delivered,
+    Recalled,
+    Pending,
+    Blocked,
+    Stopped,
+    NotTargeted,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fingerprint(body: &str) -> String {
+        let request: BroadcastRequest = crate::json::parse(body.as_bytes()).unwrap();
+        uuid::Uuid::from_bytes(request.validate(None).unwrap().fingerprint.0).to_string()
+    }
+
+    #[test]
+    fn bodies_are_compared_after_parsing() {
+        let plain = r#"{"sender_id": "1", "audience": {"users": ["7"]},
+            "parts": [{"type": "text", "text": "hi", "data": {"a": 1, "b": 2}}]}"#;
+        let respelled = r#"{"parts": [{"data": {"b":2,"a":1}, "text": "h\u0069", "type": "text"}],
+            "priority": "normal", "rate": null, "sender_id": 1, "audience": {"users": [7]}}"#;
+        assert_eq!(fingerprint(plain), fingerprint(respelled));
+        assert_ne!(fingerprint(plain), fingerprint(&plain.replace("hi", "ho")));
+        // Stored fingerprints must match for ever.
+        assert_eq!(fingerprint(plain), "5771f7f4-eeab-06fb-94ac-98d590c40db3");
+    }
+}

@@ -1,0 +1,82 @@
+//! Requests for a message from one user to another.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Builder;
+
+use super::{Content, Part};
+use crate::json::null_as_default;
+use crate::{Fingerprint, IdempotencyKey, Invalid, MessageId, UserId};
+
+const MAX_CLIENT_REF_BYTES: usize = 255;
+
+/// A message to one user.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MessageRequest {
+    sender_id: UserId,
+    recipient_id: UserId,
+    /// Echoed on the sender's copy, so that their device can match it with what it shows.
+    client_ref: Option<String>,
+    /// Names the calling business.
+    biz_code: Option<String>,
+    /// An opaque reference of the caller's.
+    attachment: Option<String>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(value_type = Option<bool>)]
+    recommended_account: bool,
+    /// 1 to 10 parts, 64 KiB in all.
+    #[schema(min_items = 1, max_items = 10)]
+    parts: Vec<Part>,
+    /// In Kafka records only; HTTP has a header for it.
+    #[schema(ignore)]
+    pub idempotency_key: Option<IdempotencyKey>,
+}
+
+/// A valid [`MessageRequest`], with its id.
+#[derive(Debug)]
+pub struct NewMessage {
+    pub id: MessageId,
+    pub recipient: UserId,
+    pub client_ref: Option<String>,
+    pub content: Content,
+    pub fingerprint: Fingerprint,
+}
+
+impl MessageRequest {
+    pub fn validate(self, key: Option<&IdempotencyKey>) -> Result<NewMessage, Invalid> {
+        let Self { sender_id, biz_code, attachment, recommended_account, parts, .. } = self;
+        let content = Content { sender_id, biz_code, attachment, recommended_account, parts };
+        content.validate()?;
+        let Self { recipient_id: recipient, client_ref, .. } = self;
+        if client_ref.as_ref().is_some_and(|it| it.len() > MAX_CLIENT_REF_BYTES) {
+            return Err(Invalid::field("client_ref", "a client_ref has at most 255 bytes"));
+        }
+        // The id follows from the key, so a repeat collides with the stored message itself.
+        let id = key.map_or_else(MessageId::generate, |key| {
+            let digest = Fingerprint::of(&(sender_id, recipient, key));
+            MessageId(Builder::from_custom_bytes(digest.0).into_uuid())
+        });
+        let fingerprint = Fingerprint::of(&(&content, &client_ref));
+        Ok(NewMessage { id, recipient, client_ref, content, fingerprint })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_gives_the_same_id_and_fingerprint_in_every_release() {
+        let body =
+            br#"{"sender_id": 1, "recipient_id": 2, "parts": [{"type": "text", "text": "hi"}]}"#;
+        let key = IdempotencyKey::try_from("k".to_owned()).unwrap();
+        let message =
+            crate::json::parse::<MessageRequest>(body).unwrap().validate(Some(&key)).unwrap();
+        let fingerprint = uuid::Uuid::from_bytes(message.fingerprint.0);
+        assert_eq!(
+            format!("{} {fingerprint}", message.id),
+            "cc2c4edb-3c80-88e3-a2b1-5d58d838ac8d 0aa607b8-7db1-579b-77e1-960f5b9c4556"
+        );
+    }
+}

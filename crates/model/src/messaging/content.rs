@@ -1,0 +1,138 @@
+//! What a message says.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::{Invalid, Timestamp, UserId, json};
+
+const MAX_PARTS: usize = 10;
+const MAX_BYTES: usize = 64 << 10;
+const MAX_BIZ_CODE_BYTES: usize = 255;
+/// Leaves room for the reply around it within the 64 levels that many JSON parsers stop at.
+const MAX_DATA_DEPTH: usize = 32;
+
+/// An ordered list of parts, delivered together or not at all.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Content {
+    pub sender_id: UserId,
+    /// Names the calling business.
+    pub biz_code: Option<String>,
+    /// An opaque reference of the caller's.
+    pub attachment: Option<String>,
+    pub recommended_account: bool,
+    pub parts: Vec<Part>,
+}
+
+/// One part of a message. Its `type` decides which of the text fields is required.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    #[serde(rename = "type")]
+    pub kind: PartType,
+    /// Required by `text`, `group_invite`, `subscribe`, `official` and `official_recommended`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// Required by `picture`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_url: Option<String>,
+    /// Required by `link`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Required by `rich`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// Any object of the caller's, returned as written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub data: Option<Box<RawValue>>,
+    /// Asks for a prominent notification. Reads as false once `strong_notify_until` has passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strong_notify: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strong_notify_until: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PartType {
+    Text,
+    Picture,
+    Link,
+    Rich,
+    GroupInvite,
+    Subscribe,
+    Official,
+    OfficialRecommended,
+}
+
+impl Content {
+    pub(super) fn validate(&self) -> Result<(), Invalid> {
+        if !(1..=MAX_PARTS).contains(&self.parts.len()) {
+            return Err(Invalid::field("parts", "a message has 1 to 10 parts"));
+        }
+        if self.biz_code.as_ref().is_some_and(|code| code.len() > MAX_BIZ_CODE_BYTES) {
+            return Err(Invalid::field("biz_code", "a biz_code has at most 255 bytes"));
+        }
+        let size = json::to_vec(&self.parts).len() + self.attachment.as_deref().map_or(0, str::len);
+        if size > MAX_BYTES {
+            let detail = format!("the parts and attachment take {size} bytes; the limit is 64 KiB");
+            return Err(Invalid::field("parts", detail).with_code("message_too_large"));
+        }
+        self.parts.iter().enumerate().try_for_each(|(index, part)| part.validate(index))
+    }
+
+    /// Until when any part asks for a prominent notification.
+    pub fn strong_until(&self) -> Option<Timestamp> {
+        let strong = self.parts.iter().filter(|part| part.strong_notify == Some(true));
+        strong
+            .map(|part| part.strong_notify_until.unwrap_or(Timestamp::from_micros(i64::MAX)))
+            .max()
+    }
+
+    /// The content as it reads at `now`.
+    pub fn at(mut self, now: Timestamp) -> Self {
+        for part in &mut self.parts {
+            if part.strong_notify_until.is_some_and(|until| until <= now) {
+                part.strong_notify = Some(false);
+            }
+        }
+        self
+    }
+}
+
+impl Part {
+    fn validate(&self, index: usize) -> Result<(), Invalid> {
+        let (name, required) = match self.kind {
+            PartType::Picture => ("image_url", &self.image_url),
+            PartType::Link => ("url", &self.url),
+            PartType::Rich => ("title", &self.title),
+            PartType::Text
+            | PartType::GroupInvite
+            | PartType::Subscribe
+            | PartType::Official
+            | PartType::OfficialRecommended => ("text", &self.text),
+        };
+        if required.as_deref().is_none_or(str::is_empty) {
+            let detail = format!("a part of this type needs a non-empty `{name}`");
+            return Err(Invalid::field(format_args!("parts[{index}].{name}"), detail));
+        }
+        match self.data.as_ref().map(|data| serde_json::from_str::<Value>(data.get())) {
+            None => Ok(()),
+            Some(Ok(data)) if data.is_object() && depth(&data) <= MAX_DATA_DEPTH => Ok(()),
+            Some(_) => Err(Invalid::field(
+                format_args!("parts[{index}].data"),
+                "`data` is a JSON object, at most 32 levels deep",
+            )),
+        }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

@@ -1,0 +1,96 @@
+//! The records that the messaging services publish.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Failure, Progress, State};
+use crate::{BroadcastId, MessageId, Timestamp, UserId};
+
+/// A broadcast changed its state, or a request was repeated or rejected.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct BroadcastEvent {
+    /// Null if the request was rejected.
+    pub broadcast_id: Option<BroadcastId>,
+    pub sender_id: Option<UserId>,
+    pub biz_code: Option<String>,
+    pub idempotency_key: Option<String>,
+    pub state: State,
+    pub progress: Option<Progress>,
+    pub error: Option<Failure>,
+    /// Rises with each change of the broadcast: keep the event with the highest.
+    pub version: u32,
+    pub at: Timestamp,
+}
+
+/// A hint that some inboxes have something new.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Notification {
+    pub kind: NotificationKind,
+    /// Absent if `all` is true.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub user_ids: Vec<UserId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub all: bool,
+    pub message_id: Option<MessageId>,
+    pub broadcast_id: Option<BroadcastId>,
+    /// For `read`, the peer whose messages were read.
+    pub sender_id: UserId,
+    pub strong_notify: bool,
+}
+
+/// Only `message` is worth a visible push; `sent` and `read` are for the user's other devices.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NotificationKind {
+    Message,
+    Recall,
+    Read,
+    Sent,
+}
+
+/// The two passes over an audience. Each has its own ledger.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Deliver,
+    Recall,
+}
+
+impl Phase {
+    pub fn notifies(self) -> NotificationKind {
+        match self {
+            Self::Deliver => NotificationKind::Message,
+            Self::Recall => NotificationKind::Recall,
+        }
+    }
+}
+
+/// Up to 500 recipients of one broadcast, all in one shard.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Packet {
+    pub broadcast_id: BroadcastId,
+    pub phase: Phase,
+    pub shard: u16,
+    /// Where `user_ids` begins among the shard's frozen ids.
+    pub offset: u64,
+    /// In ascending order.
+    pub user_ids: Vec<UserId>,
+}
+
+impl Packet {
+    pub const MAX_USERS: usize = 500;
+
+    pub fn is_well_formed(&self) -> bool {
+        (1..=Self::MAX_USERS).contains(&self.user_ids.len())
+            && self.offset <= u64::from(u32::MAX)
+            && self.user_ids.is_sorted_by(|a, b| a < b)
+            && self.user_ids.iter().all(|user| user.shard().0 == self.shard)
+    }
+
+    /// The offset of the next packet.
+    pub fn end(&self) -> u64 {
+        self.offset + self.user_ids.len() as u64
+    }
+}

@@ -1,0 +1,154 @@
+//! The life of a broadcast.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+use utoipa::ToSchema;
+
+/// Where a broadcast is in its life. `rejected` appears in events only.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum State {
+    Scheduled,
+    Planning,
+    Sending,
+    Paused,
+    Live,
+    Completed,
+    Cancelled,
+    Expired,
+    Recalled,
+    Failed,
+    Rejected,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
+pub enum Action {
+    // An operator's.
+    Pause,
+    Resume,
+    Cancel,
+    Recall,
+    // Fanfare's own. One that comes too late changes nothing.
+    Start,
+    Freeze,
+    Complete,
+    Expire,
+    Fail,
+}
+
+/// What a change of state depends on, besides the state.
+#[derive(Debug, Clone, Copy)]
+pub struct Facts {
+    pub to_all: bool,
+    /// The audience has been resolved.
+    pub frozen: bool,
+    /// `send_at` has come, or there is none.
+    pub due: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum WrongState {
+    #[error("the broadcast is {0}, which is final")]
+    Finished(State),
+    #[error("a message to all users cannot be paused or resumed: cancel or recall it")]
+    ToAll,
+    #[error("send_at can only change before the broadcast has started")]
+    Started,
+    #[error("the broadcast's recipients have been cleaned up")]
+    CleanedUp,
+}
+
+impl State {
+    pub fn is_finished(self) -> bool {
+        !matches!(
+            self,
+            Self::Scheduled | Self::Planning | Self::Sending | Self::Paused | Self::Live
+        )
+    }
+
+    pub fn after(self, action: Action, facts: Facts) -> Result<Self, WrongState> {
+        use Action::*;
+        use State::*;
+        Ok(match (self, action) {
+            (_, Recall) => Recalled,
+            (_, Pause | Resume) if self.is_finished() => return Err(WrongState::Finished(self)),
+            (_, Pause | Resume) if facts.to_all => return Err(WrongState::ToAll),
+            _ if self.is_finished() => self,
+            (_, Pause) => Paused,
+            (_, Cancel) => Cancelled,
+            (Live, Expire) | (Sending, Complete) => Completed,
+            (_, Expire) => Expired,
+            (Paused, Resume) if facts.frozen => Sending,
+            (Paused, Resume) if !facts.due => Scheduled,
+            (Scheduled, Start) if facts.due && facts.to_all => Live,
+            (Scheduled, Start) | (Paused, Resume) if facts.due => Planning,
+            (Planning, Freeze) => Sending,
+            (Planning, Fail) => Failed,
+            _ => self,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(2000) })]
+
+        #[test]
+        fn every_life_keeps_the_rules(
+            to_all: bool,
+            due_from in 0..4_usize,
+            actions in prop::collection::vec(select(Action::VARIANTS), 0..12),
+        ) {
+            let (mut state, mut frozen) = (State::Scheduled, false);
+            for (step, action) in actions.into_iter().enumerate() {
+                let facts = Facts { to_all, frozen, due: step >= due_from };
+                let Ok(next) = state.after(action, facts) else {
+                    prop_assert!(matches!(action, Action::Pause | Action::Resume));
+                    prop_assert!(to_all || state.is_finished());
+                    continue;
+                };
+                frozen |= (state, action) == (State::Planning, Action::Freeze);
+
+                prop_assert_eq!(next.after(action, Facts { frozen, ..facts }), Ok(next), "repeats are harmless");
+                if state.is_finished() && next != state {
+                    prop_assert_eq!(next, State::Recalled);
+                }
+                match next {
+                    State::Live => prop_assert!(to_all && facts.due),
+                    State::Planning => prop_assert!(!to_all && facts.due && !frozen),
+                    State::Sending => prop_assert!(frozen),
+                    State::Completed => prop_assert!(frozen || to_all),
+                    _ => {}
+                }
+                if matches!(action, Action::Cancel | Action::Recall | Action::Expire) {
+                    prop_assert!(next.is_finished());
+                }
+                if state == State::Paused && !next.is_finished() {
+                    prop_assert_eq!(next != state, action == Action::Resume);
+                }
+                state = next;
+            }
+        }
+    }
+}
