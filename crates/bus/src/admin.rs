@@ -1,0 +1,72 @@
+//! Making topics, and checking that they exist.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use fanfare_runtime::NotReady;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::producer::Producer as _;
+
+use crate::producer::MAX_RECORD_BYTES;
+use crate::{Bus, Topic};
+
+const METADATA_TIMEOUT: Duration = Duration::from_secs(3);
+
+impl Bus {
+    /// How many partitions a topic has. Refuses a topic that does not exist.
+    pub async fn partitions(&self, topic: Topic) -> Result<u16, NotReady> {
+        let (name, producer) = (self.name(topic), self.producer().client());
+        let ask = move || {
+            let metadata = producer.client().fetch_metadata(Some(&name), METADATA_TIMEOUT);
+            let metadata = metadata.map_err(|error| NotReady::Away(error.into()))?;
+            let found = metadata.topics().first();
+            let error = found.and_then(|it| it.error()).map(RDKafkaErrorCode::from);
+            match (error, found.map_or(0, |it| it.partitions().len())) {
+                (None, count @ 1..) => Ok(count.try_into().unwrap_or(u16::MAX)),
+                (Some(RDKafkaErrorCode::UnknownTopicOrPartition), _) => Err(NotReady::Refused(
+                    anyhow!("the topic {name} does not exist: run `fanfare migrate`"),
+                )),
+                (error, _) => Err(NotReady::Away(anyhow!("the topic {name}: {error:?}"))),
+            }
+        };
+        tokio::task::spawn_blocking(ask).await.map_err(|panic| NotReady::Refused(panic.into()))?
+    }
+
+    pub async fn verify(&self, topics: &[Topic]) -> Result<(), NotReady> {
+        for &topic in topics {
+            self.partitions(topic).await?;
+        }
+        Ok(())
+    }
+
+    /// Creates the topics that are missing, and leaves the others as they are.
+    pub async fn create(&self, topics: &[Topic], replicas: Option<u16>) -> anyhow::Result<()> {
+        let admin: AdminClient<DefaultClientContext> = self.config(&[]).create()?;
+        let broker_default = -1;
+        let replicas = replicas.map_or(broker_default, i32::from);
+        let max_bytes = MAX_RECORD_BYTES.to_string();
+        let texts: Vec<_> = topics
+            .iter()
+            .map(|it| (self.name(*it), it.retention.as_millis().to_string()))
+            .collect();
+        let wanted = topics.iter().zip(&texts).map(|(topic, (name, retention))| {
+            NewTopic::new(name, topic.partitions.into(), TopicReplication::Fixed(replicas))
+                .set("max.message.bytes", &max_bytes)
+                .set("retention.ms", retention)
+                // Retention drops only segments that have been closed.
+                .set("segment.ms", retention)
+        });
+        let wanted: Vec<_> = wanted.collect();
+        let timeout = Some(Duration::from_secs(30));
+        let options = AdminOptions::new().request_timeout(timeout).operation_timeout(timeout);
+        for outcome in admin.create_topics(&wanted, &options).await.context("creating topics")? {
+            match outcome {
+                Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+                Err((name, error)) => bail!("cannot create the topic {name}: {error}"),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! The consumer loop: it owns polling, batching, retries, dead letters and offsets.
+
+use std::time::Instant;
+
+use fanfare_model::{Invalid, Timestamp};
+use fanfare_runtime::{Backoff, CancellationToken};
+use metrics::{counter, histogram};
+use tracing::warn;
+
+use crate::source::Member;
+use crate::{Bus, Record, Rejection, Topic, dead_letter};
+
+/// What a service does with the records of one topic.
+pub trait Handler: Sync {
+    const TOPIC: Topic;
+    /// The consumer group, without the prefix.
+    const GROUP: &'static str;
+    const MAX_BATCH: usize;
+
+    /// Makes the batch's effects durable, and returns the records that can never be processed.
+    ///
+    /// A partition's records come in order. Any of them may come again, even while another
+    /// process is still handling them.
+    fn handle<'a>(
+        &self,
+        batch: &[&'a Record],
+    ) -> impl Future<Output = Result<Vec<Rejection<'a>>, Failure>> + Send;
+
+    /// Hears of every record about to be dead-lettered, including those that were too old to handle.
+    fn rejected(&self, _: &[Rejection<'_>]) -> impl Future<Output = Result<(), Failure>> + Send {
+        async { Ok(()) }
+    }
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The batch is tried again, for as long as it takes.
+    Passing(anyhow::Error),
+    /// The process exits.
+    Fatal(anyhow::Error),
+}
+
+impl<E: std::error::Error + Send + Sync + 'static> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Passing(error.into())
+    }
+}
+
+impl Bus {
+    /// Feeds `handler` until `stop`, then finishes the batch in hand and commits.
+    pub async fn consume<H: Handler>(
+        self,
+        handler: H,
+        stop: CancellationToken,
+    ) -> anyhow::Result<()> {
+        counter!("fanfare_dead_letters_total", "topic" => H::TOPIC.name).absolute(0);
+        let mut member = Member::join(&self, H::TOPIC, H::GROUP, H::MAX_BATCH)?;
+        while let Some(batch) = stop.run_until_cancelled(member.next_batch()).await {
+            let batch = batch?;
+            let handled = tokio::select! {
+                handled = self.persist(&handler, &batch, &stop) => handled?,
+                error = member.stand_by() => return Err(error),
+            };
+            if handled {
+                member.acknowledge(&batch);
+            }
+        }
+        member.leave().await;
+        Ok(())
+    }
+
+    /// Tries until the batch is handled. Returns false if told to stop first.
+    async fn persist<H: Handler>(
+        &self,
+        handler: &H,
+        batch: &[Record],
+        stop: &CancellationToken,
+    ) -> anyhow::Result<bool> {
+        let (topic, started) = (H::TOPIC.name, Instant::now());
+        let mut backoff = Backoff::default();
+        loop {
+            match self.attempt(handler, batch).await {
+                Ok(()) => break,
+                Err(Failure::Fatal(error)) => return Err(error),
+                Err(Failure::Passing(error)) => {
+                    counter!("fanfare_kafka_retries_total", "topic" => topic).increment(1);
+                    warn!(topic, error = format!("{error:#}"), "a batch will be tried again");
+                }
+            }
+            if stop.run_until_cancelled(backoff.wait()).await.is_none() {
+                return Ok(false);
+            }
+        }
+        counter!("fanfare_kafka_records_total", "topic" => topic).increment(batch.len() as u64);
+        histogram!("fanfare_kafka_batch_seconds", "topic" => topic).record(started.elapsed());
+        Ok(true)
+    }
+
+    async fn attempt<H: Handler>(&self, handler: &H, batch: &[Record]) -> Result<(), Failure> {
+        let horizon = Timestamp::now() - self.replay_horizon();
+        let (fresh, old): (Vec<_>, Vec<_>) = batch.iter().partition(|record| record.at >= horizon);
+        let mut rejections =
+            if fresh.is_empty() { Vec::new() } else { handler.handle(&fresh).await? };
+        let too_old = Invalid::new("the record is older than the replay horizon")
+            .with_code(dead_letter::TOO_OLD);
+        rejections.extend(old.into_iter().map(|record| (record, too_old.clone())));
+        if rejections.is_empty() {
+            return Ok(());
+        }
+
+        handler.rejected(&rejections).await?;
+        let topic = self.name(H::TOPIC);
+        let letters = rejections.iter().map(|(record, why)| dead_letter::of(&topic, record, why));
+        let letters: Vec<_> = letters.collect();
+        self.producer().publish(letters).await?;
+        for (Record { partition, offset, .. }, why) in rejections {
+            counter!("fanfare_dead_letters_total", "topic" => H::TOPIC.name).increment(1);
+            warn!(topic, partition, offset, reason = why.code, "dead-lettered a record");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,19 @@
+//! Kafka access: the topics, the producer, the consumer loop and dead letters.
+//!
+//! An offset moves only after its record has been handled or its dead letter acknowledged.
+
+mod admin;
+mod client;
+mod consumer;
+pub mod dead_letter;
+mod producer;
+mod record;
+mod source;
+pub mod topics;
+
+pub use client::{Bus, KafkaArgs};
+pub use consumer::{Failure, Handler};
+pub use producer::{Outgoing, Producer, PublishError};
+pub use record::{Record, Rejection};
+pub use source::Tail;
+pub use topics::Topic;

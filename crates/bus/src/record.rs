@@ -1,0 +1,52 @@
+//! A record as it was read.
+
+use fanfare_model::{Invalid, Timestamp, json};
+use rdkafka::Message;
+use rdkafka::message::{BorrowedMessage, Headers};
+use serde::de::DeserializeOwned;
+
+#[derive(Clone)]
+pub struct Record {
+    pub partition: i32,
+    pub offset: i64,
+    /// The record's timestamp, or when it was read if it has none.
+    pub at: Timestamp,
+    pub key: Option<Vec<u8>>,
+    pub headers: Vec<(String, Vec<u8>)>,
+    pub value: Vec<u8>,
+}
+
+/// A record that can never be processed, and why.
+pub type Rejection<'a> = (&'a Record, Invalid);
+
+impl Record {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Invalid> {
+        if self.value.len() > json::MAX_BYTES {
+            return Err(Invalid::new("a record has at most 4 MiB").with_code("too_large"));
+        }
+        json::parse(&self.value)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.headers.iter().rfind(|(key, _)| key == name)?;
+        str::from_utf8(value).ok()
+    }
+}
+
+impl From<&BorrowedMessage<'_>> for Record {
+    fn from(message: &BorrowedMessage<'_>) -> Self {
+        let millis = message.timestamp().to_millis().filter(|&millis| millis > 0);
+        let headers = message.headers().into_iter().flat_map(Headers::iter);
+        Self {
+            partition: message.partition(),
+            offset: message.offset(),
+            at: millis
+                .map_or_else(Timestamp::now, |it| Timestamp::from_micros(it.saturating_mul(1000))),
+            key: message.key().map(<[u8]>::to_vec),
+            headers: headers
+                .map(|it| (it.key.to_owned(), it.value.unwrap_or_default().to_vec()))
+                .collect(),
+            value: message.payload().unwrap_or_default().to_vec(),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Where records come from: a member of a consumer group, or a reader of a whole topic.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
+
+use anyhow::bail;
+use futures::FutureExt;
+use parking_lot::Mutex;
+use rdkafka::consumer::{
+    BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance, StreamConsumer,
+};
+use rdkafka::error::KafkaResult;
+use rdkafka::{ClientContext, Offset, Statistics, TopicPartitionList};
+use tracing::{debug, info, warn};
+
+use crate::{Bus, Record, Topic};
+
+const MAX_BUFFERED_BYTES: usize = 8 << 20;
+
+const FETCHING: [(&str, &str); 6] = [
+    ("auto.offset.reset", "earliest"),
+    ("enable.auto.offset.store", "false"),
+    ("fetch.max.bytes", "8388608"),
+    ("fetch.queue.backoff.ms", "10"),
+    ("fetch.wait.max.ms", "250"),
+    ("queued.max.messages.kbytes", "16384"),
+];
+
+const MEMBERSHIP: [(&str, &str); 7] = [
+    ("auto.commit.interval.ms", "1000"),
+    ("group.protocol", "classic"),
+    ("heartbeat.interval.ms", "1000"),
+    ("partition.assignment.strategy", "cooperative-sticky"),
+    // The least that a broker allows by default: a killed member's partitions wait this long.
+    ("session.timeout.ms", "6000"),
+    ("statistics.interval.ms", "5000"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
+];
+
+struct Context {
+    topic: Topic,
+    revoked: Mutex<Vec<i32>>,
+}
+
+impl ClientContext for Context {
+    fn stats(&self, statistics: Statistics) {
+        let partitions = statistics.topics.values().flat_map(|topic| topic.partitions.values());
+        let lag: i64 = partitions
+            .filter(|it| it.desired && it.hi_offset >= 0)
+            .map(|it| {
+                it.hi_offset - it.stored_offset.max(it.committed_offset).max(it.lo_offset).max(0)
+            })
+            .sum();
+        metrics::gauge!("fanfare_kafka_lag_records", "topic" => self.topic.name)
+            .set(lag.max(0) as f64);
+    }
+}
+
+impl ConsumerContext for Context {
+    fn post_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        let topic = self.topic.name;
+        match rebalance {
+            Rebalance::Assign(list) => info!(topic, partitions = ?numbers(list), "assigned"),
+            Rebalance::Revoke(list) => {
+                info!(topic, partitions = ?numbers(list), "revoked");
+                self.revoked.lock().extend(numbers(list));
+            }
+            Rebalance::Error(error) => warn!(topic, %error, "a rebalance failed"),
+        }
+    }
+}
+
+fn numbers(list: &TopicPartitionList) -> Vec<i32> {
+    list.elements().iter().map(|it| it.partition()).collect()
+}
+
+/// A group member, with a bounded buffer of the records that it has polled.
+pub(crate) struct Member {
+    consumer: StreamConsumer<Context>,
+    topic: String,
+    capacity: usize,
+    buffer: VecDeque<Record>,
+    bytes: usize,
+    paused: BTreeSet<i32>,
+}
+
+impl Member {
+    pub fn join(bus: &Bus, topic: Topic, group: &str, capacity: usize) -> KafkaResult<Self> {
+        let mut config = bus.config(&[FETCHING.as_slice(), &MEMBERSHIP].concat());
+        config.set("group.id", bus.prefixed(group));
+        let context = Context { topic, revoked: Mutex::default() };
+        let consumer: StreamConsumer<_> = config.create_with_context(context)?;
+        let topic = bus.name(topic);
+        consumer.subscribe(&[&topic])?;
+        let (buffer, paused) = Default::default();
+        Ok(Self { consumer, topic, capacity, buffer, bytes: 0, paused })
+    }
+
+    /// Waits for a record, and takes with it all that have arrived.
+    pub async fn next_batch(&mut self) -> anyhow::Result<Vec<Record>> {
+        // Pausing outlives an assignment, so this includes partitions that have since left.
+        if !self.paused.is_empty() {
+            let paused = std::mem::take(&mut self.paused);
+            self.consumer.resume(&self.list(paused))?;
+        }
+        while self.buffer.is_empty() {
+            self.poll().await?;
+        }
+        while !self.is_full() && self.poll().now_or_never().transpose()?.is_some() {}
+        self.forget_revoked();
+        self.bytes = 0;
+        Ok(self.buffer.drain(..).collect())
+    }
+
+    /// Keeps the membership alive while a batch is handled, however long that takes.
+    pub async fn stand_by(&mut self) -> anyhow::Error {
+        // Pausing drops what was prefetched, so it is not worth doing for a batch of usual length.
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        loop {
+            if let Err(error) = self.pause_and_poll().await {
+                return error;
+            }
+        }
+    }
+
+    async fn pause_and_poll(&mut self) -> anyhow::Result<()> {
+        let assigned = self.consumer.assignment()?;
+        self.paused.extend(numbers(&assigned));
+        self.consumer.pause(&assigned)?;
+        self.poll().await
+    }
+
+    /// Marks a batch as handled. It is committed in the background.
+    pub fn acknowledge(&self, batch: &[Record]) {
+        let mut seen = BTreeSet::new();
+        for last in batch.iter().rev().filter(|record| seen.insert(record.partition)) {
+            let mut next = TopicPartitionList::new();
+            let stored = next
+                .add_partition_offset(&self.topic, last.partition, Offset::Offset(last.offset + 1))
+                .and_then(|()| self.consumer.store_offsets(&next));
+            if let Err(error) = stored {
+                debug!(%error, "the partition has moved, and its new owner will repeat the batch");
+            }
+        }
+    }
+
+    /// Commits and leaves the group, so that the others take over at once.
+    pub async fn leave(self) {
+        let leaving = tokio::task::spawn_blocking(move || {
+            _ = self.consumer.commit_consumer_state(CommitMode::Sync);
+            drop(self);
+        });
+        _ = tokio::time::timeout(Duration::from_secs(3), leaving).await;
+    }
+
+    async fn poll(&mut self) -> anyhow::Result<()> {
+        let polled = self.consumer.recv().await.map(|message| Record::from(&message));
+        self.forget_revoked();
+        match polled {
+            Ok(record) => {
+                self.bytes += record.value.len();
+                self.buffer.push_back(record);
+            }
+            Err(error) => match self.consumer.client().fatal_error() {
+                Some((_, reason)) => bail!("the Kafka consumer failed: {reason}"),
+                None => warn!(topic = self.topic, %error, "cannot read from Kafka"),
+            },
+        }
+        Ok(())
+    }
+
+    fn forget_revoked(&mut self) {
+        let revoked = std::mem::take(&mut *self.consumer.context().revoked.lock());
+        if !revoked.is_empty() {
+            self.buffer.retain(|record| !revoked.contains(&record.partition));
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.buffer.len() >= self.capacity || self.bytes >= MAX_BUFFERED_BYTES
+    }
+
+    fn list(&self, partitions: impl IntoIterator<Item = i32>) -> TopicPartitionList {
+        let mut list = TopicPartitionList::new();
+        for partition in partitions {
+            list.add_partition(&self.topic, partition);
+        }
+        list
+    }
+}
+
+/// Reads every partition of a topic, and keeps no position: for news that each replica needs.
+pub struct Tail(StreamConsumer);
+
+impl Tail {
+    /// Starts with what is published from now on.
+    pub async fn from_now(bus: &Bus, topic: Topic) -> anyhow::Result<Self> {
+        Self::open(bus, topic, Offset::End).await
+    }
+
+    pub async fn from_start(bus: &Bus, topic: Topic) -> anyhow::Result<Self> {
+        Self::open(bus, topic, Offset::Beginning).await
+    }
+
+    async fn open(bus: &Bus, topic: Topic, start: Offset) -> anyhow::Result<Self> {
+        let mut list = TopicPartitionList::new();
+        for partition in 0..bus.partitions(topic).await? {
+            list.add_partition_offset(&bus.name(topic), partition.into(), start)?;
+        }
+        let mut config = bus.config(&FETCHING);
+        // librdkafka insists on a group, though this consumer never joins it.
+        config.set("group.id", bus.prefixed("tail")).set("enable.auto.commit", "false");
+        let consumer: StreamConsumer = config.create()?;
+        consumer.assign(&list)?;
+        Ok(Self(consumer))
+    }
+
+    /// The next record, however long Kafka is away.
+    pub async fn next(&self) -> Record {
+        loop {
+            match self.0.recv().await {
+                Ok(message) => return Record::from(&message),
+                Err(error) => warn!(%error, "cannot read from Kafka"),
+            }
+        }
+    }
+
+    /// Lets go without waiting for the broker.
+    pub fn close(self) {
+        tokio::task::spawn_blocking(|| drop(self));
+    }
+}

@@ -1,0 +1,32 @@
+//! Every topic, without its prefix.
+
+use std::time::Duration;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Topic {
+    pub name: &'static str,
+    /// What `fanfare migrate` creates. Services work with any number.
+    pub partitions: u16,
+    pub retention: Duration,
+    /// Whether losing its records loses work, and not just time.
+    pub durable: bool,
+}
+
+impl Topic {
+    pub const fn durable(name: &'static str, partitions: u16) -> Self {
+        Self { name, partitions, retention: Duration::from_hours(7 * 24), durable: true }
+    }
+
+    pub const fn transient(name: &'static str, partitions: u16) -> Self {
+        Self { name, partitions, retention: Duration::from_hours(1), durable: false }
+    }
+}
+
+pub const BROADCAST_REQUESTS: Topic = Topic::durable("broadcast-requests", 4);
+pub const MESSAGE_REQUESTS: Topic = Topic::durable("message-requests", 4);
+pub const BROADCAST_EVENTS: Topic = Topic::durable("broadcast-events", 4);
+/// Twenty partitions share the 100 shards evenly, and allow twenty writers.
+pub const PACKETS: Topic = Topic::transient("packets", 20);
+pub const INBOX_NOTIFICATIONS: Topic = Topic::transient("inbox-notifications", 4);
+pub const DEAD_LETTERS: Topic =
+    Topic { retention: Duration::from_hours(30 * 24), ..Topic::durable("dead-letters", 1) };

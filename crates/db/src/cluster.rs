@@ -1,0 +1,161 @@
+//! Which server holds which shard.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, ensure};
+use fanfare_model::Shard;
+use fanfare_runtime::Secret;
+use sqlx::ConnectOptions;
+use sqlx::mysql::MySqlConnectOptions;
+
+use crate::Pool;
+use crate::pool::address;
+
+const MAX_SHARDS: usize = 1024;
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "MySQL")]
+pub struct MysqlArgs {
+    /// The database of the control tables, and of every shard that is not mapped elsewhere:
+    /// `mysql://USER:PASSWORD@HOST:PORT/DATABASE`, or `file:PATH`
+    #[arg(long, env = "FANFARE_MYSQL_URL", hide_env_values = true)]
+    pub mysql_url: Secret,
+
+    /// Shards on other servers: `FIRST-LAST=URL` entries separated by white space, or `file:PATH`
+    #[arg(long, env = "FANFARE_MYSQL_SHARDS", hide_env_values = true)]
+    pub mysql_shards: Option<Secret>,
+}
+
+impl MysqlArgs {
+    pub fn shard_map(&self) -> anyhow::Result<ShardMap> {
+        let entries = self.mysql_shards.as_ref().map_or("", Secret::expose);
+        ShardMap::parse(self.mysql_url.expose(), entries)
+    }
+}
+
+pub struct ShardMap {
+    /// The first holds the control tables.
+    servers: Vec<MySqlConnectOptions>,
+    homes: Arc<[usize]>,
+}
+
+impl ShardMap {
+    pub fn parse(control_url: &str, entries: &str) -> anyhow::Result<Self> {
+        let mut servers = vec![parse_url(control_url).context("--mysql-url")?];
+        let mut homes = vec![None; MAX_SHARDS];
+        for (number, entry) in (1..).zip(entries.split_whitespace()) {
+            add_entry(entry, &mut servers, &mut homes)
+                .with_context(|| format!("--mysql-shards, entry {number}"))?;
+        }
+        Ok(Self { servers, homes: homes.into_iter().map(|home| home.unwrap_or(0)).collect() })
+    }
+
+    /// A lane of up to `size` connections to each server, opened as they are needed.
+    ///
+    /// Work that must not wait for other work gets a lane of its own.
+    pub fn lane(&self, name: &'static str, size: u16) -> Cluster {
+        let pool = |options: &MySqlConnectOptions| Pool::new(options.clone(), name, size.into());
+        Cluster { pools: self.servers.iter().map(pool).collect(), homes: self.homes.clone() }
+    }
+}
+
+fn add_entry(
+    entry: &str,
+    servers: &mut Vec<MySqlConnectOptions>,
+    homes: &mut [Option<usize>],
+) -> anyhow::Result<()> {
+    const FORM: &str = "write FIRST-LAST=URL, with shards from 0 to 1023";
+    let (range, url) = entry.split_once('=').context(FORM)?;
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    let (first, last): (usize, usize) = first.parse().ok().zip(last.parse().ok()).context(FORM)?;
+    ensure!(first <= last && last < MAX_SHARDS, FORM);
+
+    let options = parse_url(url)?;
+    let known = servers.iter().position(|known| address(known) == address(&options));
+    let server = known.unwrap_or_else(|| {
+        servers.push(options);
+        servers.len() - 1
+    });
+    for (shard, home) in homes.iter_mut().enumerate().take(last + 1).skip(first) {
+        ensure!(home.replace(server).is_none(), "shard {shard} is mapped twice");
+    }
+    Ok(())
+}
+
+fn parse_url(url: &str) -> anyhow::Result<MySqlConnectOptions> {
+    // The parser's own message could quote the password.
+    let options = url.parse::<MySqlConnectOptions>().ok();
+    options
+        .filter(|options| url.starts_with("mysql://") && options.get_database().is_some())
+        .map(|options| options.found_rows(false).disable_statement_logging())
+        .ok_or_else(|| anyhow!("write mysql://USER:PASSWORD@HOST:PORT/DATABASE, percent-encoded"))
+}
+
+/// One lane's pools, a server each.
+#[derive(Clone)]
+pub struct Cluster {
+    pools: Arc<[Pool]>,
+    homes: Arc<[usize]>,
+}
+
+impl Cluster {
+    pub fn control(&self) -> &Pool {
+        &self.pools[0]
+    }
+
+    pub fn shard(&self, shard: Shard) -> &Pool {
+        &self.pools[self.server_of(shard)]
+    }
+
+    pub fn servers(&self) -> &[Pool] {
+        &self.pools
+    }
+
+    /// An index into [`Self::servers`].
+    pub fn server_of(&self, shard: Shard) -> usize {
+        self.homes.get(shard.index()).copied().unwrap_or(0)
+    }
+
+    /// Splits `items` by the server of their shard, keeping their order.
+    pub fn by_server<T>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        shard_of: impl Fn(&T) -> Shard,
+    ) -> Vec<(&Pool, Vec<T>)> {
+        let mut groups = BTreeMap::<usize, Vec<T>>::new();
+        for item in items {
+            groups.entry(self.server_of(shard_of(&item))).or_default().push(item);
+        }
+        groups.into_iter().map(|(server, items)| (&self.pools[server], items)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CONTROL: &str = "mysql://u:hunter2@a/db";
+
+    #[test]
+    fn unmapped_shards_stay_with_the_control_tables() {
+        let entries =
+            "10-19=mysql://u@b/db?ssl-mode=required\n 42=mysql://u@b/db 50=mysql://u@a/db";
+        let cluster = ShardMap::parse(CONTROL, entries).unwrap().lane("test", 1);
+        let homes = [9, 10, 19, 20, 42, 50].map(|shard| cluster.server_of(Shard(shard)));
+        assert_eq!(homes, [0, 1, 1, 0, 1, 0]);
+    }
+
+    #[test]
+    fn a_bad_map_is_refused_without_quoting_passwords() {
+        for (entries, cause) in [
+            (format!("0-9={CONTROL} 9-19={CONTROL}"), "entry 2: shard 9 is mapped twice"),
+            (format!("9-0={CONTROL}"), "FIRST-LAST"),
+            (format!("{CONTROL}?ssl-mode=required"), "FIRST-LAST"),
+            ("0-9=mysql://u:hunter2@a".to_owned(), "DATABASE"),
+        ] {
+            let error = format!("{:#}", ShardMap::parse(CONTROL, &entries).err().unwrap());
+            assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+        }
+    }
+}

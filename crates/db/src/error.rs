@@ -1,0 +1,70 @@
+//! How a statement can fail.
+
+use std::sync::Arc;
+
+use fanfare_runtime::{NotReady, Overloaded};
+use sqlx::mysql::MySqlDatabaseError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// After any of these a write may or may not have been committed.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("MySQL error {number}: {message}")]
+    Server { number: u16, message: String },
+    #[error("MySQL is unreachable: {0}")]
+    Connection(Arc<sqlx::Error>),
+    #[error("MySQL did not answer in time")]
+    Timeout,
+    #[error("too much work is waiting for MySQL")]
+    Busy,
+    #[error("a stored value cannot be read: {0}")]
+    Corrupt(&'static str),
+}
+
+const DUPLICATE_KEY: u16 = 1062;
+const SYNTAX: u16 = 1064;
+const NO_SUCH_TABLE: u16 = 1146;
+const LOCK_WAIT_TIMEOUT: u16 = 1205;
+const DEADLOCK: u16 = 1213;
+
+impl Error {
+    /// The transaction lost a race for a lock, was rolled back, and can run again.
+    pub fn is_lock_conflict(&self) -> bool {
+        matches!(self, Self::Server { number: LOCK_WAIT_TIMEOUT | DEADLOCK, .. })
+    }
+
+    pub fn is_duplicate_key(&self) -> bool {
+        matches!(self, Self::Server { number: DUPLICATE_KEY, .. })
+    }
+
+    pub fn is_missing_table(&self) -> bool {
+        matches!(self, Self::Server { number: NO_SUCH_TABLE, .. })
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        let server = error.as_database_error().and_then(|it| it.try_downcast_ref());
+        match server.map(|it: &MySqlDatabaseError| (it.number(), it.message())) {
+            // These two quote the statement, and errors are logged.
+            Some((number @ (SYNTAX | DUPLICATE_KEY), _)) => {
+                Self::Server { number, message: "the statement was refused".to_owned() }
+            }
+            Some((number, message)) => Self::Server { number, message: message.to_owned() },
+            None => Self::Connection(Arc::new(error)),
+        }
+    }
+}
+
+impl From<Overloaded> for Error {
+    fn from(_: Overloaded) -> Self {
+        Self::Busy
+    }
+}
+
+impl From<Error> for NotReady {
+    fn from(error: Error) -> Self {
+        Self::Away(error.into())
+    }
+}

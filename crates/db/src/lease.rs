@@ -1,0 +1,120 @@
+//! One holder at a time, by the database's clock, with a fencing token.
+
+use std::time::{Duration, Instant};
+
+use tokio::time::{sleep, sleep_until, timeout_at};
+use tracing::warn;
+
+use crate::{Executor, Pool, Result, Sql, Transaction, sql};
+
+const TERM: Duration = Duration::from_secs(3);
+const RETRY: Duration = Duration::from_millis(250);
+const RENEWAL: Duration = Duration::from_millis(750);
+
+/// A named lease. Give it a pool of its own, so that busy work cannot delay a renewal.
+pub struct Lease {
+    pool: Pool,
+    name: &'static str,
+}
+
+/// Proof of one term of holding a lease.
+#[derive(Debug, Clone, Copy)]
+pub struct Fence {
+    name: &'static str,
+    token: u64,
+}
+
+impl Lease {
+    pub fn new(pool: Pool, name: &'static str) -> Self {
+        Self { pool, name }
+    }
+
+    /// Waits until this process holds the lease.
+    pub async fn acquire(&self) -> Fence {
+        loop {
+            match self.try_acquire().await {
+                Ok(Some(fence)) => return fence,
+                Ok(None) => sleep(RETRY).await,
+                Err(error) => {
+                    warn!(lease = self.name, %error, "cannot ask for the lease");
+                    sleep(TERM / 3).await;
+                }
+            }
+        }
+    }
+
+    async fn try_acquire(&self) -> Result<Option<Fence>> {
+        let name = self.name;
+        let state = sql!(
+            "SELECT token, expires_at < UTC_TIMESTAMP(3) FROM leases WHERE name = {name}",
+            name
+        );
+        let (claim, token) = match self.pool.optional::<(u64, bool)>(state).await? {
+            Some((_, false)) => return Ok(None),
+            Some((old, true)) => {
+                let claim = sql!(
+                    "UPDATE leases SET token = token + 1, expires_at = {end}
+                     WHERE name = {name} AND token = {old} AND expires_at < UTC_TIMESTAMP(3)",
+                    name,
+                    old,
+                    end = end_of_term(),
+                );
+                (claim, old + 1)
+            }
+            None => {
+                let claim = sql!(
+                    "INSERT INTO leases (name, token, expires_at) VALUES ({name}, 1, {end})
+                     ON DUPLICATE KEY UPDATE name = name",
+                    name,
+                    end = end_of_term(),
+                );
+                (claim, 1)
+            }
+        };
+        Ok((self.pool.execute(claim).await? == 1).then_some(Fence { name, token }))
+    }
+
+    /// Renews the lease, and returns when it is lost or may be.
+    pub async fn hold(&self, Fence { name, token }: Fence) {
+        let mut renewed = Instant::now();
+        loop {
+            sleep_until((renewed + RENEWAL).into()).await;
+            let asked = Instant::now();
+            let renewal = sql!(
+                "UPDATE leases SET expires_at = {end} WHERE name = {name} AND token = {token}",
+                name,
+                token,
+                end = end_of_term(),
+            );
+            match timeout_at((renewed + TERM).into(), self.pool.execute(renewal)).await {
+                Ok(Ok(1)) => renewed = asked,
+                Ok(Err(_)) if renewed.elapsed() < TERM => sleep(RETRY).await,
+                _ => return,
+            }
+        }
+    }
+
+    /// Lets the next holder in without waiting for the term to end.
+    pub async fn release(&self, Fence { name, token }: Fence) -> Result<()> {
+        let release = sql!(
+            "UPDATE leases SET expires_at = '2000-01-01' WHERE name = {name} AND token = {token}",
+            name,
+            token,
+        );
+        self.pool.execute(release).await.map(drop)
+    }
+}
+
+impl Fence {
+    /// Whether no later holder exists. Ask while holding the lock on the row to be changed.
+    ///
+    /// This takes no lock of its own, so a frozen holder cannot keep the next one out.
+    pub async fn is_current(self, transaction: &mut Transaction) -> Result<bool> {
+        let current = sql!("SELECT token FROM leases WHERE name = {name}", name = self.name);
+        Ok(transaction.optional(current).await? == Some(self.token))
+    }
+}
+
+fn end_of_term() -> Sql {
+    sql!("UTC_TIMESTAMP(3) + INTERVAL {seconds} SECOND", seconds = TERM.as_secs())
+}

@@ -1,0 +1,20 @@
+//! MySQL access: the shard map, pools, statements, transactions and migrations.
+//!
+//! No statement or transaction can span servers, so none can assume that two shards share one.
+
+mod cluster;
+mod error;
+mod lease;
+pub mod migrate;
+mod pool;
+mod row;
+pub mod sql;
+mod transaction;
+
+pub use cluster::{Cluster, MysqlArgs, ShardMap};
+pub use error::{Error, Result};
+pub use lease::{Fence, Lease};
+pub use pool::{Executor, Pool};
+pub use row::{Column, FromRow, Row};
+pub use sql::{Literal, Sql};
+pub use transaction::{Transaction, retry};

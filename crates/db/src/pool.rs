@@ -1,0 +1,174 @@
+//! Connections to one server.
+//!
+//! sqlx's own pool pings on every release, hides a refused connection behind a timeout, and can
+//! take back a connection whose transaction is still open. This one takes a connection back only
+//! when it is known to be idle. Any other is closed, which makes every call safe to cancel.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::TryStreamExt;
+use metrics::{Histogram, histogram};
+use parking_lot::Mutex;
+use sqlx::mysql::{MySqlConnectOptions, MySqlConnection};
+use sqlx::{AssertSqlSafe, Connection as _, Either};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use crate::{Error, FromRow, Result, Row, Sql, Transaction};
+
+/// `wait_timeout` makes the server take a frozen process's locks away from it.
+const SESSION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    SET SESSION wait_timeout = 10, innodb_lock_wait_timeout = 3, autocommit = 1,
+        sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
+/// Safely below `wait_timeout`.
+const MAX_IDLE: Duration = Duration::from_secs(8);
+/// A connection that has rested this long is pinged, in case the server has restarted.
+const TRUSTED_IDLE: Duration = Duration::from_secs(1);
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Somewhere to run statements: a [`Pool`] or a [`Transaction`].
+pub trait Executor: Sized + Send {
+    /// Runs the statements, and returns the rows of them all and how many rows they changed.
+    fn run<T: FromRow>(self, sql: Sql) -> impl Future<Output = Result<(Vec<T>, u64)>> + Send;
+
+    /// Returns how many rows were changed; a row that already had its new values does not count.
+    fn execute(self, sql: Sql) -> impl Future<Output = Result<u64>> + Send {
+        async { Ok(self.run::<Option<Vec<u8>>>(sql).await?.1) }
+    }
+
+    fn all<T: FromRow>(self, sql: Sql) -> impl Future<Output = Result<Vec<T>>> + Send {
+        async { Ok(self.run(sql).await?.0) }
+    }
+
+    fn optional<T: FromRow>(self, sql: Sql) -> impl Future<Output = Result<Option<T>>> + Send {
+        async { Ok(self.all(sql).await?.pop()) }
+    }
+
+    fn one<T: FromRow>(self, sql: Sql) -> impl Future<Output = Result<T>> + Send {
+        async { self.optional(sql).await?.ok_or(Error::Corrupt("a required row is missing")) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Pool {
+    shared: Arc<Shared>,
+    statement_timeout: Duration,
+}
+
+struct Shared {
+    options: MySqlConnectOptions,
+    permits: Arc<Semaphore>,
+    idle: Mutex<Vec<(MySqlConnection, Instant)>>,
+    waits: Histogram,
+}
+
+impl Pool {
+    pub(crate) fn new(options: MySqlConnectOptions, lane: &'static str, size: usize) -> Self {
+        let shared = Shared {
+            options,
+            permits: Arc::new(Semaphore::new(size)),
+            idle: Mutex::default(),
+            waits: histogram!("fanfare_mysql_pool_wait_seconds", "lane" => lane),
+        };
+        Self { shared: Arc::new(shared), statement_timeout: STATEMENT_TIMEOUT }
+    }
+
+    /// The same connections, for statements that are meant to take long.
+    pub fn with_timeout(&self, statement_timeout: Duration) -> Self {
+        Self { shared: self.shared.clone(), statement_timeout }
+    }
+
+    /// The server and database, without credentials.
+    pub fn address(&self) -> String {
+        address(&self.shared.options)
+    }
+
+    pub async fn begin(&self) -> Result<Transaction> {
+        self.acquire().await.map(Transaction::new)
+    }
+
+    async fn acquire(&self) -> Result<Connection> {
+        let asked = Instant::now();
+        let permit = timeout(ACQUIRE_TIMEOUT, self.shared.permits.clone().acquire_owned()).await;
+        self.shared.waits.record(asked.elapsed());
+        let Ok(Ok(permit)) = permit else { return Err(Error::Busy) };
+        let raw =
+            timeout(ACQUIRE_TIMEOUT, self.reuse_or_open()).await.or(Err(Error::Timeout))??;
+        Ok(Connection { raw: Some(raw), pool: self.clone(), _permit: permit })
+    }
+
+    async fn reuse_or_open(&self) -> Result<MySqlConnection> {
+        loop {
+            let Some((mut raw, since)) = self.shared.idle.lock().pop() else { break };
+            let rested = since.elapsed();
+            if rested < TRUSTED_IDLE || (rested < MAX_IDLE && raw.ping().await.is_ok()) {
+                return Ok(raw);
+            }
+        }
+        let mut raw = MySqlConnection::connect_with(&self.shared.options).await?;
+        sqlx::raw_sql(SESSION).execute(&mut raw).await?;
+        Ok(raw)
+    }
+}
+
+pub(crate) fn address(options: &MySqlConnectOptions) -> String {
+    let database = options.get_database().unwrap_or_default();
+    format!("{}:{}/{database}", options.get_host(), options.get_port())
+}
+
+impl Executor for &Pool {
+    async fn run<T: FromRow>(self, sql: Sql) -> Result<(Vec<T>, u64)> {
+        if sql.is_empty() {
+            return Ok((Vec::new(), 0));
+        }
+        let mut connection = self.acquire().await?;
+        let outcome = connection.run(sql).await?;
+        connection.release();
+        Ok(outcome)
+    }
+}
+
+/// A connection on loan. Dropping it closes it, and the server rolls back what was open.
+pub(crate) struct Connection {
+    /// Empty while a statement is in flight, and for good if that fails or is cancelled.
+    raw: Option<MySqlConnection>,
+    pool: Pool,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Connection {
+    pub(crate) async fn run<T: FromRow>(&mut self, sql: Sql) -> Result<(Vec<T>, u64)> {
+        let mut raw = self.raw.take().ok_or(sqlx::Error::WorkerCrashed)?;
+        let (mut rows, mut changed) = (Vec::new(), 0);
+        let exchange = async {
+            let mut results = sqlx::raw_sql(AssertSqlSafe(sql.0)).fetch_many(&mut raw);
+            while let Some(result) = results.try_next().await? {
+                match result {
+                    Either::Left(done) => changed += done.rows_affected(),
+                    Either::Right(row) => rows.push(Row::decode(row)?),
+                }
+            }
+            Ok(())
+        };
+        let outcome = timeout(self.pool.statement_timeout, exchange).await;
+        outcome.unwrap_or(Err(Error::Timeout)).inspect_err(|error| {
+            metrics::counter!("fanfare_mysql_errors_total").increment(1);
+            if matches!(error, Error::Connection(_)) {
+                // What broke this connection has most likely broken the others.
+                self.pool.shared.idle.lock().clear();
+            }
+        })?;
+        // Buffers keep the size of the largest statement otherwise.
+        raw.shrink_buffers();
+        self.raw = Some(raw);
+        Ok((rows, changed))
+    }
+
+    pub(crate) fn release(self) {
+        if let Some(raw) = self.raw {
+            self.pool.shared.idle.lock().push((raw, Instant::now()));
+        }
+    }
+}

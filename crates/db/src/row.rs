@@ -1,0 +1,92 @@
+//! Reading rows into Rust values.
+
+use std::any::type_name;
+
+use fanfare_model::{
+    BroadcastId, Fingerprint, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
+};
+use sqlx::Row as _;
+use sqlx::mysql::MySqlRow;
+use uuid::Uuid;
+
+use crate::{Error, Result};
+
+/// A row, read from left to right.
+pub struct Row {
+    row: MySqlRow,
+    next: usize,
+}
+
+impl Row {
+    pub(crate) fn decode<T: FromRow>(row: MySqlRow) -> Result<T> {
+        T::from_row(&mut Self { row, next: 0 })
+    }
+
+    /// The next column.
+    pub fn take<T: Column>(&mut self) -> Result<T> {
+        let bytes: Option<&[u8]> = self.row.try_get_unchecked(self.next)?;
+        self.next += 1;
+        bytes.map_or_else(T::null, T::parse).ok_or(Error::Corrupt(type_name::<T>()))
+    }
+}
+
+pub trait FromRow: Sized + Send {
+    fn from_row(row: &mut Row) -> Result<Self>;
+}
+
+/// A value as the text protocol sends it.
+pub trait Column: Sized + Send {
+    fn parse(bytes: &[u8]) -> Option<Self>;
+
+    fn null() -> Option<Self> {
+        None
+    }
+}
+
+impl<T: Column> FromRow for T {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        row.take()
+    }
+}
+
+impl<T: Column> Column for Option<T> {
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        T::parse(bytes).map(Some)
+    }
+
+    fn null() -> Option<Self> {
+        Some(None)
+    }
+}
+
+macro_rules! columns {
+    ($($($type:ty),+ => |$bytes:ident| $parse:expr;)*) => {$($(
+        impl Column for $type {
+            fn parse($bytes: &[u8]) -> Option<Self> {
+                $parse
+            }
+        }
+    )+)*};
+}
+columns! {
+    u8, u16, u32, u64, i32, i64, String => |bytes| str::from_utf8(bytes).ok()?.parse().ok();
+    bool => |bytes| Some(bytes != b"0");
+    Vec<u8> => |bytes| Some(bytes.to_vec());
+    Uuid => |bytes| Self::from_slice(bytes).ok();
+    Fingerprint => |bytes| bytes.try_into().ok().map(Self);
+    Timestamp => |bytes| i64::parse(bytes).map(Self::from_micros);
+    BroadcastId, ItemId, ListId, MessageId, Shard, UserId => |bytes| Column::parse(bytes).map(Self);
+}
+
+macro_rules! tuples {
+    ($last:ident) => {};
+    ($first:ident $($rest:ident)+) => {
+        impl<$first: FromRow, $($rest: FromRow),+> FromRow for ($first, $($rest),+) {
+            fn from_row(row: &mut Row) -> Result<Self> {
+                Ok(($first::from_row(row)?, $($rest::from_row(row)?),+))
+            }
+        }
+        tuples!($($rest)+);
+    };
+}
+tuples!(A B C D E F G H);

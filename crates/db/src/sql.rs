@@ -1,0 +1,190 @@
+//! Statements, built so that no caller's text can become SQL.
+//!
+//! Hundreds of tables times every batch size would exhaust a server's prepared statements, so
+//! statements go as text, often several to a round trip. That is safe because [`sql!`](crate::sql!)
+//! takes only a literal template and [`Literal`] values, which print as digits or as hex.
+
+use std::fmt::{self, Display, Formatter, Write};
+
+use fanfare_model::{
+    BroadcastId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
+};
+use uuid::Uuid;
+
+/// Builds an [`Sql`] from a template and the [`Literal`]s that it names.
+///
+/// ```
+/// # use fanfare_db::{sql, sql::list};
+/// let name = "'; --";
+/// let statement = sql!("DO {name} IN ({ids})", name, ids = list([1_u8, 2]));
+/// assert_eq!(statement.as_str(), "DO x'273b202d2d' IN (1,2)");
+/// ```
+#[macro_export]
+macro_rules! sql {
+    (@value $name:ident) => { $name };
+    (@value $name:ident $value:expr) => { $value };
+    ($template:literal $(, $name:ident $(= $value:expr)?)* $(,)?) => {{
+        // `concat!` stops `format_args!` from capturing variables that are not `Literal`s.
+        let statement = $crate::Sql::from_template(format_args!(
+            concat!($template)
+            $(, $name = $crate::sql::Quoted(&$crate::sql!(@value $name $($value)?)))*
+        ));
+        statement
+    }};
+}
+
+/// One or more statements, or a fragment of one. Has no `Debug`, because it holds users' data.
+#[derive(Clone, Default)]
+pub struct Sql(pub(crate) String);
+
+impl Sql {
+    #[doc(hidden)]
+    pub fn from_template(template: fmt::Arguments) -> Self {
+        Self(fmt::format(template))
+    }
+
+    /// Appends a statement to run in the same round trip, unless an earlier one fails.
+    pub fn push(&mut self, next: Self) {
+        if self.is_empty() {
+            *self = next;
+        } else if !next.is_empty() {
+            self.0.push(';');
+            self.0.push_str(&next.0);
+        }
+    }
+
+    /// `statement` around this fragment, or nothing if the fragment is an empty list.
+    pub fn if_any(self, statement: impl FnOnce(Self) -> Self) -> Self {
+        if self.is_empty() { self } else { statement(self) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromIterator<Self> for Sql {
+    fn from_iter<I: IntoIterator<Item = Self>>(statements: I) -> Self {
+        let mut all = Self::default();
+        statements.into_iter().for_each(|statement| all.push(statement));
+        all
+    }
+}
+
+/// The values, separated by commas. Tuples print as rows, for `VALUES` and `IN`.
+pub fn list(values: impl IntoIterator<Item: Literal>) -> Sql {
+    join(",", values)
+}
+
+pub fn join(separator: &'static str, values: impl IntoIterator<Item: Literal>) -> Sql {
+    let mut text = String::new();
+    for (index, value) in values.into_iter().enumerate() {
+        _ = write!(text, "{}{}", if index == 0 { "" } else { separator }, Quoted(&value));
+    }
+    Sql(text)
+}
+
+/// The name of a shard's table, such as `inbox_07`.
+pub fn table(stem: &'static str, shard: Shard) -> Sql {
+    Sql(format!("{stem}_{shard}"))
+}
+
+/// A value that can be written into a statement. Implement it only by way of another `Literal`.
+pub trait Literal {
+    fn write(&self, out: &mut Formatter) -> fmt::Result;
+}
+
+#[doc(hidden)]
+pub struct Quoted<'a, T: ?Sized>(pub &'a T);
+
+impl<T: Literal + ?Sized> Display for Quoted<'_, T> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        self.0.write(out)
+    }
+}
+
+impl Literal for Sql {
+    fn write(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl Literal for [u8] {
+    fn write(&self, out: &mut Formatter) -> fmt::Result {
+        write!(out, "x'{}'", hex::encode(self))
+    }
+}
+
+impl<T: Literal> Literal for Option<T> {
+    fn write(&self, out: &mut Formatter) -> fmt::Result {
+        match self {
+            Some(value) => value.write(out),
+            None => out.write_str("NULL"),
+        }
+    }
+}
+
+impl<T: Literal + ?Sized> Literal for &T {
+    fn write(&self, out: &mut Formatter) -> fmt::Result {
+        (**self).write(out)
+    }
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        impl Literal for $number {
+            fn write(&self, out: &mut Formatter) -> fmt::Result {
+                self.fmt(out)
+            }
+        }
+    )*};
+}
+numbers!(u8, u16, u32, u64, usize, i32, i64);
+
+macro_rules! by_way_of {
+    ($($type:ty => |$it:ident| $inner:expr,)*) => {$(
+        impl Literal for $type {
+            fn write(&self, out: &mut Formatter) -> fmt::Result {
+                let $it = self;
+                $inner.write(out)
+            }
+        }
+    )*};
+}
+by_way_of! {
+    bool => |it| u8::from(*it),
+    str => |it| it.as_bytes(),
+    String => |it| it.as_bytes(),
+    Vec<u8> => |it| it.as_slice(),
+    Uuid => |it| it.as_bytes().as_slice(),
+    BroadcastId => |it| it.0,
+    Fingerprint => |it| it.0.as_slice(),
+    IdempotencyKey => |it| it.as_str(),
+    ItemId => |it| it.0,
+    ListId => |it| it.0,
+    MessageId => |it| it.0,
+    Shard => |it| it.0,
+    Timestamp => |it| it.micros(),
+    UserId => |it| it.0,
+}
+
+macro_rules! rows {
+    ($last:ident) => {};
+    ($first:ident $($rest:ident)+) => {
+        #[expect(non_snake_case)]
+        impl<$first: Literal, $($rest: Literal),+> Literal for ($first, $($rest),+) {
+            fn write(&self, out: &mut Formatter) -> fmt::Result {
+                let ($first, $($rest),+) = self;
+                write!(out, "({}", Quoted($first))?;
+                $(write!(out, ",{}", Quoted($rest))?;)+
+                out.write_char(')')
+            }
+        }
+        rows!($($rest)+);
+    };
+}
+rows!(A B C D E F G H I J);

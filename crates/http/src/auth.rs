@@ -1,0 +1,106 @@
+//! API keys and their scopes. A handler takes one of the extractors here to require a scope.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use governor::{DefaultDirectRateLimiter, Quota};
+use sha2::{Digest, Sha256};
+use strum::EnumString;
+
+use crate::{Problem, Result};
+
+const MIN_KEY_BYTES: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Scope {
+    Read,
+    Write,
+    Broadcast,
+    Admin,
+}
+
+/// What one key may do.
+pub(crate) struct Grant {
+    scopes: Vec<Scope>,
+    limiter: Option<DefaultDirectRateLimiter>,
+}
+
+/// Keys are looked up by their hash, so the time that takes says nothing about them.
+pub(crate) struct Keys(HashMap<[u8; 32], Arc<Grant>>);
+
+impl Keys {
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        let mut keys = HashMap::new();
+        for (number, entry) in (1..).zip(text.split_whitespace()) {
+            let (key, grant) = parse_entry(entry).with_context(|| format!("entry {number}"))?;
+            let earlier = keys.insert(Sha256::digest(key).into(), Arc::new(grant));
+            ensure!(earlier.is_none(), "entry {number} repeats a key");
+        }
+        ensure!(!keys.is_empty(), "configure at least one key, as KEY:SCOPE,SCOPE");
+        Ok(Self(keys))
+    }
+
+    pub fn admit(&self, headers: &HeaderMap) -> Result<Arc<Grant>> {
+        let credentials = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
+        let grant = credentials
+            .and_then(|credentials| credentials.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .and_then(|(_, key)| self.0.get::<[u8; 32]>(&Sha256::digest(key.trim()).into()));
+        let Some(grant) = grant else {
+            let detail = "send `Authorization: Bearer KEY` with a configured key";
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));
+        };
+        if grant.limiter.as_ref().is_some_and(|limiter| limiter.check().is_err()) {
+            let detail = "this key is over its rate limit: slow down";
+            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail));
+        }
+        Ok(grant.clone())
+    }
+}
+
+/// No error quotes the entry, since any piece of it may be a key.
+fn parse_entry(entry: &str) -> anyhow::Result<(&str, Grant)> {
+    let (key, rest) = entry.rsplit_once(':').context("write KEY:SCOPE,SCOPE")?;
+    ensure!(key.len() >= MIN_KEY_BYTES, "a key has at least {MIN_KEY_BYTES} characters");
+    let (scopes, rate) = rest.split_once('@').map_or((rest, None), |(it, rate)| (it, Some(rate)));
+    let scopes = scopes.split(',').map(str::parse).collect::<Result<_, _>>().ok();
+    let scopes = scopes.context("the scopes are read, write, broadcast and admin")?;
+    let rate = rate.map(str::parse::<NonZeroU32>).transpose();
+    let rate = rate.context("after @ comes a number of requests per second")?;
+    let limiter = rate.map(|rate| DefaultDirectRateLimiter::direct(Quota::per_second(rate)));
+    Ok((key, Grant { scopes, limiter }))
+}
+
+macro_rules! extractors {
+    ($($(#[$doc:meta])* $name:ident: $needs:literal = $scopes:pat,)*) => {$(
+        $(#[$doc])*
+        pub struct $name;
+
+        impl<S: Sync> FromRequestParts<S> for $name {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+                let grant = parts.extensions.get::<Arc<Grant>>();
+                if grant.is_some_and(|it| it.scopes.iter().any(|scope| matches!(scope, $scopes))) {
+                    return Ok(Self);
+                }
+                let detail = concat!("use a key with the scope ", $needs);
+                Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail))
+            }
+        }
+    )*};
+}
+extractors! {
+    Read: "`read`" = Scope::Read,
+    Write: "`write`" = Scope::Write,
+    Broadcast: "`broadcast`" = Scope::Broadcast,
+    Admin: "`admin`" = Scope::Admin,
+    /// Whoever may start a broadcast may also watch it.
+    ReadOrBroadcast: "`read` or `broadcast`" = Scope::Read | Scope::Broadcast,
+}

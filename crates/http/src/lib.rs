@@ -1,0 +1,20 @@
+//! What the HTTP services share: keys, errors, limits, paging, CSV bodies and their docs.
+//!
+//! A handler names its scope and its input as extractors, and returns a [`Problem`] to refuse.
+
+pub mod auth;
+mod body;
+pub mod csv;
+mod docs;
+mod extract;
+mod middleware;
+mod openapi;
+pub mod page;
+mod problem;
+mod server;
+
+pub use extract::{Idempotency, Json, Path, Query};
+pub use middleware::Slot;
+pub use openapi::describe;
+pub use problem::{Problem, Result};
+pub use server::{HttpArgs, Server};

@@ -1,0 +1,124 @@
+//! What happens around every request: its id, key, limits, metrics and log line.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequestParts, MatchedPath, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use metrics::{counter, histogram};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tracing::{Instrument, debug, info_span, warn};
+
+use crate::auth::Keys;
+use crate::body::Lingering;
+use crate::{Problem, Result};
+
+const REQUEST_ID: &str = "x-request-id";
+const METHODS: [&str; 6] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD"];
+
+pub(crate) struct Gate {
+    pub keys: Keys,
+    pub slots: Arc<Semaphore>,
+    pub timeout: Duration,
+}
+
+/// A request's place under `--max-requests` and `--request-timeout`.
+#[derive(Clone)]
+pub struct Slot(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+
+impl Slot {
+    /// Frees the request from both limits. For long work that has limits of its own.
+    pub fn leave(&self) {
+        self.0.lock().take();
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Slot {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        parts.extensions.get().cloned().ok_or_else(|| Problem::internal("the request has no slot"))
+    }
+}
+
+pub(crate) async fn handle(
+    State(gate): State<Arc<Gate>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let started = Instant::now();
+    let id = request_id(&request);
+    // Labels come from fixed sets, never from what the client wrote.
+    let method = method_label(request.method());
+    let matched = request.extensions().get::<MatchedPath>();
+    let route: Arc<str> = matched.map_or("unmatched", MatchedPath::as_str).into();
+    let span = info_span!(
+        "request",
+        request_id = id.to_str().unwrap_or_default(),
+        method,
+        route = &*route
+    );
+
+    let mut response = admit(&gate, request, next).instrument(span.clone()).await.into_response();
+
+    let (status, elapsed) = (response.status(), started.elapsed());
+    let millis = elapsed.as_millis() as u64;
+    if status.is_server_error() {
+        warn!(parent: &span, status = status.as_u16(), millis, "replied");
+    } else {
+        debug!(parent: &span, status = status.as_u16(), millis, "replied");
+    }
+    let status = status.as_str().to_owned();
+    counter!("fanfare_http_requests_total", "method" => method, "route" => route.clone(), "status" => status)
+        .increment(1);
+    histogram!("fanfare_http_request_seconds", "method" => method, "route" => route)
+        .record(elapsed);
+    response.headers_mut().insert(REQUEST_ID, id);
+    response
+}
+
+async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response> {
+    if !request.body().is_end_stream() {
+        request = request.map(|body| Body::new(Lingering(body)));
+    }
+    if !matches!(request.uri().path(), "/docs" | "/openapi.json") {
+        let grant = gate.keys.admit(request.headers())?;
+        request.extensions_mut().insert(grant);
+    }
+    let permit = gate.slots.clone().try_acquire_owned();
+    let permit = permit.map_err(|_| Problem::overloaded("too many requests are in progress"))?;
+    let slot = Slot(Arc::new(Mutex::new(Some(permit))));
+    request.extensions_mut().insert(slot.clone());
+
+    let mut response = std::pin::pin!(next.run(request));
+    if let Ok(response) = tokio::time::timeout(gate.timeout, &mut response).await {
+        return Ok(response);
+    }
+    if slot.0.lock().is_some() {
+        let detail = "this took too long, and a write may or may not have happened: repeat it";
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "timeout", detail));
+    }
+    Ok(response.await)
+}
+
+/// The caller's id if it is a plain token, or else a new one.
+fn request_id(request: &Request) -> HeaderValue {
+    let is_plain = |id: &&HeaderValue| {
+        let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(byte);
+        (1..=128).contains(&id.len()) && id.as_bytes().iter().all(plain)
+    };
+    let given = request.headers().get(REQUEST_ID).filter(is_plain);
+    given.cloned().unwrap_or_else(|| {
+        let id = uuid::Uuid::new_v4().to_string();
+        id.try_into().unwrap_or(HeaderValue::from_static("unknown"))
+    })
+}
+
+fn method_label(method: &Method) -> &'static str {
+    METHODS.into_iter().find(|&known| method == known).unwrap_or("OTHER")
+}

@@ -1,0 +1,17 @@
+//! What every service needs to run: logs, metrics, health, supervised tasks and shutdown.
+//!
+//! This crate knows nothing of messages, likes or counters.
+
+mod admin;
+mod batcher;
+mod retry;
+mod secret;
+mod service;
+mod telemetry;
+
+pub use batcher::{Batcher, Overloaded};
+pub use humantime::parse_duration;
+pub use retry::{Backoff, NotReady, every, wait_for};
+pub use secret::Secret;
+pub use service::{RuntimeArgs, Service, run};
+pub use tokio_util::sync::CancellationToken;
