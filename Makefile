@@ -1,0 +1,41 @@
+.DEFAULT_GOAL := help
+SHELL := bash
+export PATH := $(or $(FANFARE_TOOLS),$(CURDIR)/.local/tools)/bin:$(PATH)
+
+.PHONY: help install build up demo down clean-data test lint schemas bench
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+
+install: ## Install MySQL, Redis and Kafka for the local stack
+	@scripts/install
+
+build: install ## Build the binaries in release mode
+	cargo build --locked --release --workspace --bins
+
+up: build ## Start the servers and the services on loopback, and write .local/env
+	@scripts/stack up
+
+demo: up ## Take a short tour on generated data
+	@scripts/demo
+
+down: ## Stop what `make up` started, and keep its data
+	@scripts/stack down
+
+clean-data: ## Stop it, and remove its data
+	@scripts/stack clean
+
+test: install ## Run every test on a stack of its own; ONLY=name picks some
+	cargo build --locked --workspace --all-targets
+	cargo test --locked --workspace --no-fail-fast -- $(ONLY)
+
+lint: install ## Run rustfmt, clippy and shellcheck
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	git grep -lE '^#(!/usr/bin/env bash| shellcheck shell)' -- ':!*.md' | xargs shellcheck -x
+
+schemas: ## Write schemas/ again from the Rust types
+	FANFARE_UPDATE=1 $(MAKE) test ONLY=schemas::
+
+bench: build ## Measure against the baselines; ONLY=name picks one benchmark
+	$(or $(CARGO_TARGET_DIR),target)/release/fanfare-bench $(ONLY)

@@ -1,0 +1,30 @@
+//! The parts of Fanfare that can be installed apart, and what each needs.
+
+use fanfare_bus::{Topic, topics};
+use fanfare_db::migrate::Schema;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    Messaging,
+}
+
+impl Part {
+    pub fn schema(self) -> Schema {
+        match self {
+            Self::Messaging => Schema { name: "messaging", shards: 100, migrations: &[] },
+        }
+    }
+
+    pub fn topics(self) -> &'static [Topic] {
+        match self {
+            Self::Messaging => &[
+                topics::BROADCAST_REQUESTS,
+                topics::MESSAGE_REQUESTS,
+                topics::PACKETS,
+                topics::BROADCAST_EVENTS,
+                topics::INBOX_NOTIFICATIONS,
+                topics::DEAD_LETTERS,
+            ],
+        }
+    }
+}

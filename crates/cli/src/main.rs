@@ -1,0 +1,29 @@
+//! `fanfare`, the operator's command.
+
+mod catalog;
+mod migrate;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Sets up, drives and checks a Fanfare deployment.
+#[derive(Parser)]
+#[command(name = "fanfare", version)]
+enum Command {
+    Migrate(migrate::Migrate),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Migrate(command) => command.run().await,
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

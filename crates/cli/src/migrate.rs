@@ -1,0 +1,69 @@
+//! `fanfare migrate`.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::ValueEnum;
+use fanfare_bus::{Bus, KafkaArgs, Topic};
+use fanfare_db::MysqlArgs;
+use fanfare_runtime::Backoff;
+
+use crate::catalog::Part;
+
+/// Create or update the tables and topics. Safe to repeat or interrupt
+#[derive(clap::Args)]
+pub struct Migrate {
+    /// Only these parts; all by default
+    #[arg(long, env = "FANFARE_PARTS", value_delimiter = ',')]
+    parts: Vec<Part>,
+
+    /// Only verify that the topics exist, for a Kafka that someone else runs
+    #[arg(long, env = "FANFARE_NO_CREATE_TOPICS")]
+    no_create_topics: bool,
+
+    /// Replicas of each new topic; the brokers' default otherwise
+    #[arg(long, env = "FANFARE_REPLICATION_FACTOR")]
+    replication_factor: Option<u16>,
+
+    #[command(flatten)]
+    mysql: MysqlArgs,
+
+    #[command(flatten)]
+    kafka: KafkaArgs,
+}
+
+impl Migrate {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let cluster = self.mysql.shard_map()?.lane("migrate", 4);
+        let bus = Bus::new(&self.kafka)?;
+        let parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts };
+        for part in parts {
+            let schema = part.schema();
+            let (name, version) = (schema.name, schema.version());
+            match schema.migrate(&cluster).await.with_context(|| format!("the {name} tables"))? {
+                had if had < version => println!("{name}: tables migrated to version {version}"),
+                had => println!("{name}: tables already at version {had}"),
+            }
+            if self.no_create_topics {
+                bus.verify(part.topics()).await?;
+            } else {
+                bus.create(part.topics(), self.replication_factor).await?;
+                await_topics(&bus, part.topics()).await?;
+            }
+            println!("{name}: {} topics in place", part.topics().len());
+        }
+        Ok(())
+    }
+}
+
+/// A new topic takes a moment to show in every broker's metadata.
+async fn await_topics(bus: &Bus, topics: &[Topic]) -> anyhow::Result<()> {
+    let visible = async {
+        let mut backoff = Backoff::default();
+        while bus.verify(topics).await.is_err() {
+            backoff.wait().await;
+        }
+    };
+    _ = tokio::time::timeout(Duration::from_secs(30), visible).await;
+    Ok(bus.verify(topics).await?)
+}

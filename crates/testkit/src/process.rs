@@ -1,0 +1,113 @@
+//! One running service.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use tempfile::NamedTempFile;
+
+use crate::{API_KEY, Client, eventually, free_port, until};
+
+/// Killed when dropped. If the test is failing, the end of its log is printed.
+pub struct Process {
+    command: Command,
+    child: Child,
+    log: NamedTempFile,
+    /// Its API, with a key that has every scope.
+    pub api: Client,
+    pub admin: Client,
+}
+
+/// One of the workspace's binaries, built with the same profile as the running program.
+pub fn binary(name: &str) -> PathBuf {
+    let this = std::env::current_exe().unwrap();
+    let mut nearby = this.ancestors().skip(1).take(2).map(|folder| folder.join(name));
+    nearby.find(|path| path.is_file()).unwrap_or_else(|| panic!("build {name} first"))
+}
+
+impl Process {
+    /// Starts it without waiting for it to be ready.
+    pub fn spawn(mut command: Command) -> Self {
+        let [listen, admin] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
+        let log = NamedTempFile::new().unwrap();
+        command
+            .env("FANFARE_LISTEN", &listen)
+            .env("FANFARE_ADMIN_LISTEN", &admin)
+            .stdin(Stdio::null());
+        command
+            .stdout(log.as_file().try_clone().unwrap())
+            .stderr(log.as_file().try_clone().unwrap());
+        let child = command.spawn().unwrap();
+        let [api, admin] = [listen, admin].map(|it| Client::new(&format!("http://{it}"), API_KEY));
+        Self { command, child, log, api, admin }
+    }
+
+    pub async fn ready(&mut self) {
+        until("a service to be ready", async || {
+            assert_eq!(self.child.try_wait().unwrap(), None, "it exited");
+            self.is_ready().await
+        })
+        .await;
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        let reply = self.admin.request("GET", "/readyz").send().await;
+        reply.is_ok_and(|reply| reply.status().is_success())
+    }
+
+    /// SIGKILL.
+    pub fn kill(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+
+    /// Kills it if it runs, and starts it again at the same addresses.
+    pub async fn restart(&mut self) {
+        self.kill();
+        self.child = self.command.spawn().unwrap();
+        self.ready().await;
+    }
+
+    /// Sends `TERM`, `STOP`, `CONT` or the like.
+    pub fn signal(&self, name: &str) {
+        let script = format!("kill -{name} {}", self.pid());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    pub async fn exited(&mut self) -> ExitStatus {
+        eventually("a service to exit", async || self.child.try_wait().unwrap()).await
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.log.path()).unwrap()).into_owned()
+    }
+
+    /// The sum of the series that begin with `prefix`.
+    pub async fn metric(&self, prefix: &str) -> f64 {
+        let page = self.admin.get("/metrics").await.text;
+        let series = page.lines().filter(|line| line.starts_with(prefix));
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// The most memory that it has ever held. Linux only.
+    pub fn peak_megabytes(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            let end = lines[lines.len().saturating_sub(12)..].join("\n");
+            eprintln!("--- {}\n{end}", self.command.get_program().display());
+        }
+    }
+}
