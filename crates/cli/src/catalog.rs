@@ -11,7 +11,7 @@ pub enum Part {
 impl Part {
     pub fn schema(self) -> Schema {
         match self {
-            Self::Messaging => Schema { name: "messaging", shards: 100, migrations: &[] },
+            Self::Messaging => fanfare_message_store::SCHEMA,
         }
     }
 

@@ -1,6 +1,7 @@
 //! `fanfare`, the operator's command.
 
 mod catalog;
+mod messaging;
 mod migrate;
 
 use std::process::ExitCode;
@@ -12,12 +13,15 @@ use clap::Parser;
 #[command(name = "fanfare", version)]
 enum Command {
     Migrate(migrate::Migrate),
+    #[command(flatten)]
+    Messaging(messaging::Command),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Migrate(command) => command.run().await,
+        Command::Messaging(command) => command.run().await,
     };
     outcome.map_or_else(
         |error| {

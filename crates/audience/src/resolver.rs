@@ -1,0 +1,180 @@
+//! From an audience to its members.
+
+use std::collections::HashMap;
+
+use fanfare_db::{Cluster, Pool};
+use fanfare_message_store::follower_pages::Pages;
+use fanfare_message_store::sets::{IdSet, Member, Members, Writer};
+use fanfare_message_store::{Result, broadcasts, follows, ledger, lists};
+use fanfare_model::messaging::{Audience, Phase, SetOp, Source};
+use fanfare_model::{BroadcastId, Invalid, UserId};
+use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use uuid::Uuid;
+
+use crate::algebra::combine;
+use crate::followers::{FollowerService, FollowersArgs};
+use crate::sorter::{Sorter, sorted};
+
+/// How many merges run at once. Small audiences have turns of their own, so they never wait for large ones.
+const LARGE_TURNS: usize = 3;
+const SMALL_TURNS: usize = 8;
+const SMALL: u64 = 200_000;
+
+pub struct Resolver {
+    cluster: Cluster,
+    service: Option<FollowerService>,
+    large: Semaphore,
+    small: Semaphore,
+}
+
+/// A resolved audience that has not been read yet.
+struct Resolved {
+    members: Members,
+    /// How many ids reading it takes, at most.
+    work: u64,
+    /// If it is exactly a stored set, which then needs no copy.
+    stored: Option<IdSet>,
+}
+
+impl Resolver {
+    /// The code of the [`Invalid`] that the follower service's failure gives.
+    pub const FOLLOWERS_UNAVAILABLE: &str = crate::followers::UNAVAILABLE;
+
+    pub fn new(cluster: Cluster, followers: FollowersArgs) -> anyhow::Result<Self> {
+        let service = FollowerService::new(followers)?;
+        Ok(Self {
+            cluster,
+            service,
+            large: Semaphore::new(LARGE_TURNS),
+            small: Semaphore::new(SMALL_TURNS),
+        })
+    }
+
+    /// Stores the audience of a broadcast.
+    pub async fn freeze(&self, broadcast: BroadcastId) -> Result<IdSet> {
+        let audience = broadcasts::audience(self.control(), broadcast).await?;
+        match self.resolve(&audience, broadcast.0).await? {
+            Resolved { stored: Some(set), .. } => Ok(set),
+            Resolved { members, work, .. } => {
+                let _turn = self.turn(work).await;
+                Writer::new(self.control()).write_all(members).await
+            }
+        }
+    }
+
+    pub async fn count(&self, audience: &Audience) -> Result<u64> {
+        match self.resolve(audience, Uuid::new_v4()).await? {
+            Resolved { stored: Some(set), .. } => Ok(set.size()),
+            Resolved { members, work, .. } => {
+                let _turn = self.turn(work).await;
+                members.try_fold(0, |count, batch| future::ok(count + batch.len() as u64)).await
+            }
+        }
+    }
+
+    async fn resolve(&self, audience: &Audience, owner: Uuid) -> Result<Resolved> {
+        let mut fetched = HashMap::new();
+        for source in audience.sources() {
+            if let (Source::FollowersOf(account), Some(service)) = (source, &self.service)
+                && !fetched.contains_key(account)
+            {
+                let pages = Pages { pool: self.control().clone(), owner, account: *account };
+                fetched.insert(*account, self.fetch(service, &pages).await?);
+            }
+        }
+        self.node(audience, &fetched).await
+    }
+
+    /// Takes no turn while it waits for the service, so a slow one holds up no other audience.
+    async fn fetch(&self, service: &FollowerService, pages: &Pages) -> Result<IdSet> {
+        let count = service.fetch(pages).await?;
+        let _turn = self.turn(u64::from(count) * 10_000).await;
+        let mut sorter = Sorter::new(self.control());
+        for number in 0..count {
+            sorter.extend(&pages.ids(number).await?).await?;
+        }
+        sorter.finish().await
+    }
+
+    async fn node(
+        &self,
+        audience: &Audience,
+        fetched: &HashMap<UserId, IdSet>,
+    ) -> Result<Resolved> {
+        match audience {
+            Audience::All => {
+                Err(Invalid::field("audience", "Fanfare has no list of all users to count").into())
+            }
+            Audience::Source(source) => self.leaf(source, fetched).await,
+            Audience::Combined(op, operands) => {
+                let (mut streams, mut work) = (Vec::new(), 0);
+                for operand in operands {
+                    let operand = self.operand(operand, fetched).await?;
+                    streams.push(operand.members);
+                    work += operand.work;
+                }
+                Ok(Resolved { members: combine(*op, streams), work, stored: None })
+            }
+        }
+    }
+
+    fn operand<'a>(
+        &'a self,
+        audience: &'a Audience,
+        fetched: &'a HashMap<UserId, IdSet>,
+    ) -> future::BoxFuture<'a, Result<Resolved>> {
+        self.node(audience, fetched).boxed()
+    }
+
+    async fn leaf(&self, source: &Source, fetched: &HashMap<UserId, IdSet>) -> Result<Resolved> {
+        let control = self.control();
+        let streamed = |members, work| Resolved { members, work, stored: None };
+        let stored = |set: IdSet| Resolved {
+            members: set.members(control),
+            work: set.size(),
+            stored: Some(set),
+        };
+        Ok(match *source {
+            Source::Users(ref users) => {
+                let members = sorted(users.iter().copied().map(Member).collect());
+                streamed(stream::iter([Ok(members)]).boxed(), users.len() as u64)
+            }
+            Source::List(id) => {
+                let list = lists::get(control, id).await?.ok_or_else(|| lists::missing(id))?;
+                stored(IdSet::load(control, list.set).await?)
+            }
+            Source::FollowersOf(account) => match fetched.get(&account) {
+                Some(set) => stored(set.clone()),
+                None => {
+                    let work = follows::count_up_to(&self.cluster, account, SMALL + 1).await?;
+                    streamed(follows::followers(&self.cluster, account), work)
+                }
+            },
+            Source::TargetedBy(id) | Source::RecipientsOf(id) => {
+                let recipients = matches!(source, Source::RecipientsOf(_));
+                let other = broadcasts::referenced(control, id).await?;
+                other.check_ready(recipients)?;
+                // It was stopped before it had an audience, so it reached no one.
+                let Some(set) = other.set else { return Ok(streamed(stream::empty().boxed(), 0)) };
+                let set = IdSet::load(control, set).await?;
+                if !recipients {
+                    return Ok(stored(set));
+                }
+                let ledgers = ledger::all(&self.cluster, id, Phase::Deliver).await?;
+                let passed = set.prefix(ledgers.iter().map(|it| (it.key.shard, it.next_offset)));
+                let operands =
+                    vec![passed.members(control), ledger::skipped(&self.cluster, &ledgers)];
+                streamed(combine(SetOp::Difference, operands), passed.size())
+            }
+        })
+    }
+
+    async fn turn(&self, work: u64) -> Option<SemaphorePermit<'_>> {
+        if work <= SMALL { &self.small } else { &self.large }.acquire().await.ok()
+    }
+
+    fn control(&self) -> &Pool {
+        self.cluster.control()
+    }
+}

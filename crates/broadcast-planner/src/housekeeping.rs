@@ -1,0 +1,63 @@
+//! When to remove what.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use fanfare_db::Cluster;
+use fanfare_message_store::{Result, housekeeping};
+use fanfare_model::{Shard, Timestamp};
+use fanfare_runtime::{CancellationToken, every, parse_duration};
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Retention")]
+pub struct Retention {
+    /// How long a finished broadcast can be referred to and recalled
+    #[arg(long, env = "FANFARE_BROADCAST_RETENTION", default_value = "90d", value_parser = parse_duration)]
+    broadcast_retention: Duration,
+
+    /// How long an uploaded list is kept
+    #[arg(long, env = "FANFARE_LIST_RETENTION", default_value = "90d", value_parser = parse_duration)]
+    list_retention: Duration,
+
+    /// Remove messages older than this from inboxes; by default they stay. At least twice the replay horizon
+    #[arg(long, env = "FANFARE_INBOX_RETENTION", value_parser = parse_duration)]
+    inbox_retention: Option<Duration>,
+
+    /// The pause between rounds of clean-up
+    #[arg(long, env = "FANFARE_HOUSEKEEPING_INTERVAL", default_value = "1m", value_parser = parse_duration)]
+    housekeeping_interval: Duration,
+}
+
+impl Retention {
+    pub fn check(&self, replay_horizon: Duration) -> anyhow::Result<()> {
+        ensure!(
+            self.inbox_retention.is_none_or(|kept| kept / 2 >= replay_horizon),
+            "--inbox-retention must be at least twice --replay-horizon, because a stored message \
+             is what keeps a replay of it from being delivered again"
+        );
+        Ok(())
+    }
+
+    pub async fn run(
+        &self,
+        cluster: &Cluster,
+        replay_horizon: Duration,
+        stop: CancellationToken,
+    ) -> anyhow::Result<()> {
+        every(self.housekeeping_interval, stop, || self.round(cluster, replay_horizon)).await
+    }
+
+    async fn round(&self, cluster: &Cluster, replay_horizon: Duration) -> Result<()> {
+        let now = Timestamp::now();
+        housekeeping::broadcasts(cluster, now - self.broadcast_retention).await?;
+        housekeeping::lists(cluster.control(), now - self.list_retention).await?;
+        housekeeping::sets(cluster.control(), now).await?;
+        housekeeping::leftovers(cluster, now, replay_horizon).await?;
+        if let Some(kept) = self.inbox_retention {
+            for shard in Shard::inboxes() {
+                housekeeping::inbox(cluster, shard, now - kept).await?;
+            }
+        }
+        Ok(())
+    }
+}

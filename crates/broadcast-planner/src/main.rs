@@ -1,0 +1,77 @@
+//! broadcast-planner: freezes audiences, and paces their packets to the writers.
+//!
+//! Every replica accepts requests from Kafka. One holds the lease and does the rest, so that
+//! pacing is one function in one process; the others stand by.
+
+mod chores;
+mod dispatch;
+mod housekeeping;
+mod leader;
+mod pacing;
+mod requests;
+mod singles;
+
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+use fanfare_audience::{FollowersArgs, Resolver};
+use fanfare_bus::{Bus, KafkaArgs, topics};
+use fanfare_db::MysqlArgs;
+use fanfare_message_store::SCHEMA;
+use fanfare_runtime::{RuntimeArgs, wait_for};
+
+use crate::housekeeping::Retention;
+use crate::leader::Leader;
+use crate::pacing::Tolerance;
+use crate::requests::Requests;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Args {
+    /// Queued single sends per second, for the whole deployment
+    #[arg(long, env = "FANFARE_QUEUED_SEND_RATE", default_value = "500")]
+    queued_send_rate: NonZeroU32,
+
+    #[command(flatten)]
+    tolerance: Tolerance,
+    #[command(flatten)]
+    retention: Retention,
+    #[command(flatten)]
+    followers: FollowersArgs,
+    #[command(flatten)]
+    mysql: MysqlArgs,
+    #[command(flatten)]
+    kafka: KafkaArgs,
+    #[command(flatten)]
+    runtime: RuntimeArgs,
+}
+
+fn main() -> ExitCode {
+    let Args { queued_send_rate, tolerance, retention, followers, mysql, kafka, runtime } =
+        Args::parse();
+    fanfare_runtime::run(runtime, async |service| {
+        retention.check(kafka.replay_horizon)?;
+        let (map, bus) = (mysql.shard_map()?, Bus::new(&kafka)?);
+        let resolver = Arc::new(Resolver::new(map.lane("audiences", 6), followers)?);
+        let cluster = map.lane("requests", Requests::CONNECTIONS);
+        wait_for("MySQL", || SCHEMA.verify(&cluster)).await?;
+        let needed = [
+            topics::BROADCAST_REQUESTS,
+            topics::MESSAGE_REQUESTS,
+            topics::BROADCAST_EVENTS,
+            topics::INBOX_NOTIFICATIONS,
+            topics::DEAD_LETTERS,
+        ];
+        wait_for("Kafka", || bus.verify(&needed)).await?;
+        let partitions = wait_for("Kafka", || bus.partitions(topics::PACKETS)).await?;
+
+        let requests = Requests { cluster, producer: bus.producer().clone() };
+        service.spawn("requests", |stop| bus.clone().consume(requests, stop));
+        let leader =
+            Leader { map, bus, resolver, partitions, queued_send_rate, tolerance, retention };
+        service.spawn("leader", |stop| leader.run(stop));
+        Ok(())
+    })
+}

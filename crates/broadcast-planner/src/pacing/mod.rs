@@ -1,0 +1,31 @@
+//! The rules of pacing, free of I/O and of the clock.
+
+mod bucket;
+mod ceiling;
+mod governor;
+mod run;
+mod scheduler;
+#[cfg(test)]
+mod tests;
+
+pub use bucket::Bucket;
+pub use ceiling::SharedCeiling;
+pub use governor::{Allowance, Governor, Tolerance};
+pub use scheduler::{Grant, Scheduler};
+
+/// Why sending is no faster than it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Limit {
+    Idle,
+    Brake,
+    /// Every broadcast is at its own rate.
+    Rate,
+    Ceiling,
+    /// Backed off because chat slowed down.
+    Chat,
+    /// Backed off because the writers' commits slowed down.
+    Commits,
+    /// As fast as the writers go.
+    Writers,
+}

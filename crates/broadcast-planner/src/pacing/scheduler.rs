@@ -1,0 +1,207 @@
+//! Deciding what to send next: weighted fair shares, within every rate and the window.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use fanfare_message_store::broadcasts::Broadcast;
+use fanfare_message_store::ledger::Key;
+use fanfare_message_store::sets::Span;
+use fanfare_model::messaging::{Phase, Priority, Rate};
+use fanfare_model::{BroadcastId, Shard};
+
+use super::run::{BURST, Lane, Run};
+use super::{Allowance, Bucket, Limit};
+use crate::chores::Loaded;
+
+/// Every shard in flight costs a ledger row to read each tick.
+const MAX_LANES_IN_FLIGHT: usize = 2000;
+const MIN_PATIENCE: Duration = Duration::from_secs(2);
+
+type RunKey = (BroadcastId, Phase);
+
+#[derive(Debug)]
+pub struct Grant {
+    pub broadcast: BroadcastId,
+    pub phase: Phase,
+    pub span: Span,
+    pub is_repeat: bool,
+}
+
+pub struct Scheduler {
+    runs: BTreeMap<RunKey, Run>,
+    pace: Bucket,
+    ceiling: Bucket,
+    /// How much the last run to be chosen had been served. No run starts or resumes further behind.
+    served: f64,
+    /// How long packets have lately taken to reach a ledger.
+    latency: Duration,
+    advanced: u64,
+}
+
+impl Scheduler {
+    pub fn new(now: Instant) -> Self {
+        let mut pace = Bucket::default();
+        pace.fill(0.0, now);
+        let (runs, ceiling, latency) = Default::default();
+        Self { runs, pace, ceiling, served: 0.0, latency, advanced: 0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+
+    /// The run sends nothing until it is configured.
+    pub fn insert(&mut self, loaded: &Loaded) {
+        self.runs.entry((loaded.id, loaded.phase)).or_insert_with(|| Run::new(loaded, self.served));
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&RunKey) -> bool) {
+        self.runs.retain(|key, _| keep(key));
+    }
+
+    /// Takes the broadcast's current options. Returns false if it has no run.
+    pub fn configure(&mut self, broadcast: &Broadcast, phase: Phase) -> bool {
+        // A recall is urgent, however gently the message was sent.
+        let rate = broadcast.rate.filter(|_| phase == Phase::Deliver);
+        self.set_options((broadcast.id, phase), broadcast.version, rate, broadcast.priority)
+    }
+
+    pub(super) fn set_options(
+        &mut self,
+        key: RunKey,
+        version: u32,
+        rate: Option<Rate>,
+        priority: Priority,
+    ) -> bool {
+        let Some(run) = self.runs.get_mut(&key) else { return false };
+        // It may have been paused between two scans, and its packets dropped.
+        if run.version.replace(version).is_some_and(|before| version > before + 1) {
+            run.lanes.iter_mut().for_each(Lane::repeat_soon);
+        }
+        (run.rate, run.weight) = (rate.map(per_second), priority.weight());
+        true
+    }
+
+    pub fn in_flight(&self) -> Vec<Key> {
+        let keys = self.runs.iter().flat_map(|(&(broadcast, phase), run)| {
+            let lanes = run.lanes.iter().filter(|lane| lane.in_flight() > 0);
+            lanes.map(move |lane| Key { broadcast, phase, shard: lane.shard })
+        });
+        keys.collect()
+    }
+
+    pub fn observe(&mut self, key: Key, offset: u64, now: Instant) {
+        let Some(run) = self.runs.get_mut(&(key.broadcast, key.phase)) else { return };
+        let lane = run.lanes.iter_mut().find(|lane| lane.shard == key.shard);
+        if let Some((gain, took)) = lane.and_then(|lane| lane.observe(offset, now)) {
+            self.advanced += gain;
+            self.latency = took.map_or(self.latency, |took| (self.latency * 15 + took) / 16);
+            run.lanes.retain(|lane| !lane.is_finished());
+        }
+    }
+
+    pub fn take_advanced(&mut self) -> u64 {
+        std::mem::take(&mut self.advanced)
+    }
+
+    pub fn take_finished(&mut self) -> Vec<RunKey> {
+        self.runs.extract_if(.., |_, run| run.lanes.is_empty()).map(|(key, _)| key).collect()
+    }
+
+    /// Counts sends that were made elsewhere against the ceiling.
+    pub fn charge_ceiling(&mut self, sends: u64) {
+        self.ceiling.take(sends);
+    }
+
+    /// What to send now, and why it is not more.
+    pub fn plan(
+        &mut self,
+        allowance: Allowance,
+        ceiling: Option<Rate>,
+        is_up: impl Fn(Shard) -> bool,
+        now: Instant,
+    ) -> (Vec<Grant>, Limit) {
+        let mut grants = self.repeats(allowance.window, &is_up, now);
+        // A stalled shard gives up its room, so that it holds up no other.
+        let lanes =
+            || self.runs.values().flat_map(|run| &run.lanes).filter(|lane| lane.in_flight() > 0);
+        let moving: u64 = lanes().filter(|lane| !lane.is_stalled()).map(Lane::in_flight).sum();
+        let mut room = allowance.window.saturating_sub(moving);
+        let mut lane_room = MAX_LANES_IN_FLIGHT.saturating_sub(lanes().count());
+        let mut pace = self.pace.fill(allowance.pace, now);
+        let mut ceiling = self.ceiling.allowance(ceiling.map(per_second), now);
+
+        let mut limit = if self.runs.is_empty() { Limit::Idle } else { Limit::Rate };
+        let configured = self.runs.iter_mut().filter(|(_, run)| run.version.is_some());
+        let mut wanting: Vec<_> = configured
+            .map(|(key, run)| (key, run.bucket.allowance(run.rate, now).min(run.room()), run))
+            .filter(|&(_, own, _)| own > 0)
+            .collect();
+        for (_, _, run) in &mut wanting {
+            run.served = run.served.max(self.served);
+        }
+        while let Some(next) =
+            (0..wanting.len()).min_by(|&a, &b| wanting[a].2.served.total_cmp(&wanting[b].2.served))
+        {
+            let (&(broadcast, phase), own, ref mut run) = wanting[next];
+            let most = own.min(pace).min(ceiling).min(BURST);
+            if most == 0 || room < most || lane_room == 0 {
+                limit = [(ceiling, Limit::Ceiling), (pace, allowance.cause)]
+                    .into_iter()
+                    .find_map(|(left, limit)| (left == 0).then_some(limit))
+                    .unwrap_or(Limit::Writers);
+                break;
+            }
+            let served = run.served;
+            let Some((shard, offsets)) = run.grant(most, &is_up, now) else {
+                limit = Limit::Writers;
+                wanting.swap_remove(next);
+                continue;
+            };
+            let count = offsets.end - offsets.start;
+            grants.push(Grant {
+                broadcast,
+                phase,
+                span: Span { set: run.set, shard, offsets },
+                is_repeat: false,
+            });
+            self.served = served;
+            self.pace.take(count);
+            self.ceiling.take(count);
+            (room, lane_room, pace, ceiling) =
+                (room - count, lane_room - 1, pace - count, ceiling - count);
+            wanting[next].1 -= count;
+            if count == own {
+                wanting.swap_remove(next);
+            }
+        }
+        (grants, limit)
+    }
+
+    /// Repeats cost no tokens: their recipients were paid for, and get only one row.
+    fn repeats(
+        &mut self,
+        mut room: u64,
+        is_up: impl Fn(Shard) -> bool,
+        now: Instant,
+    ) -> Vec<Grant> {
+        let patience = MIN_PATIENCE.max(self.latency * 3);
+        let mut grants = Vec::new();
+        for (&(broadcast, phase), run) in &mut self.runs {
+            for lane in run.lanes.iter_mut().filter(|lane| is_up(lane.shard)) {
+                if room > 0
+                    && let Some(offsets) = lane.repeat(patience, now)
+                {
+                    room = room.saturating_sub(offsets.end - offsets.start);
+                    let span = Span { set: run.set, shard: lane.shard, offsets };
+                    grants.push(Grant { broadcast, phase, span, is_repeat: true });
+                }
+            }
+        }
+        grants
+    }
+}
+
+fn per_second(rate: Rate) -> f64 {
+    rate.0.get().into()
+}

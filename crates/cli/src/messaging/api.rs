@@ -1,0 +1,82 @@
+//! Calling dm-api.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use fanfare_runtime::Secret;
+use reqwest::{Method, RequestBuilder, StatusCode, Url};
+use serde_json::Value;
+
+use super::show::{plain, print};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "API")]
+pub struct Api {
+    /// Where dm-api is
+    #[arg(long, env = "FANFARE_DM_URL")]
+    url: Url,
+
+    /// An API key, or `file:PATH`
+    #[arg(long, env = "FANFARE_API_KEY", hide_env_values = true)]
+    key: Secret,
+
+    /// Print the reply as JSON
+    #[arg(long)]
+    pub json: bool,
+
+    #[arg(skip)]
+    client: std::cell::OnceCell<reqwest::Client>,
+}
+
+/// dm-api answered with a problem.
+#[derive(Debug, thiserror::Error)]
+#[error("{detail} ({status})")]
+pub struct Refused {
+    pub status: StatusCode,
+    detail: String,
+}
+
+impl Api {
+    pub fn request(&self, method: Method, path: &[&str]) -> anyhow::Result<RequestBuilder> {
+        let mut url = self.url.clone();
+        url.path_segments_mut()
+            .ok()
+            .context("--url must begin with http")?
+            .pop_if_empty()
+            .push("v1")
+            .extend(path);
+        let client = match self.client.get() {
+            Some(client) => client,
+            None => {
+                let client =
+                    reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).build()?;
+                self.client.get_or_init(|| client)
+            }
+        };
+        Ok(client.request(method, url).bearer_auth(self.key.expose()))
+    }
+
+    pub async fn get(&self, path: &[&str]) -> anyhow::Result<Value> {
+        call(self.request(Method::GET, path)?).await
+    }
+
+    pub fn print(
+        &self,
+        reply: &Value,
+        readable: impl FnOnce(&Value) -> String,
+    ) -> anyhow::Result<()> {
+        print(&if self.json { reply.to_string() } else { readable(reply) })
+    }
+}
+
+pub async fn call(request: RequestBuilder) -> anyhow::Result<Value> {
+    let response = request.send().await.context("cannot reach dm-api")?;
+    let status = response.status();
+    let reply = response.json::<Value>().await;
+    if status.is_success() {
+        return reply.context("the reply is not dm-api's");
+    }
+    let problem = reply.unwrap_or_default();
+    let field = problem.get("field").map(|field| format!("{}: ", plain(field))).unwrap_or_default();
+    Err(Refused { status, detail: field + &plain(&problem["detail"]) }.into())
+}

@@ -1,0 +1,67 @@
+//! The subcommands that go to MySQL itself.
+
+use anyhow::ensure;
+use fanfare_db::{Cluster, MysqlArgs};
+use fanfare_message_store::{SCHEMA, audit, clock};
+use fanfare_model::BroadcastId;
+use indicatif::HumanCount;
+use itertools::Itertools;
+
+use super::show::print;
+
+async fn connect(mysql: &MysqlArgs) -> anyhow::Result<Cluster> {
+    let cluster = mysql.shard_map()?.lane("cli", 2);
+    SCHEMA.verify(&cluster).await?;
+    Ok(cluster)
+}
+
+/// Compare a broadcast's frozen audience with the inbox rows. Fails if they differ
+#[derive(clap::Args)]
+pub struct Audit {
+    id: BroadcastId,
+
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    mysql: MysqlArgs,
+}
+
+impl Audit {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let audit = audit::run(&connect(&self.mysql).await?, self.id).await?;
+        let lines = [
+            ("targeted", audit.targeted),
+            ("exactly once", audit.exactly_once),
+            ("blocked", audit.blocked),
+            ("not reached", audit.not_reached),
+            ("missing", audit.missing),
+            ("duplicated", audit.duplicated),
+            ("unexpected", audit.unexpected),
+        ];
+        let lines =
+            lines.map(|(what, count)| format!("{what:<13}{:>11}", HumanCount(count).to_string()));
+        print(&if self.json { serde_json::to_string(&audit)? } else { lines.join("\n") })?;
+        ensure!(
+            audit.is_clean(),
+            "the rows differ from the audience, for users such as {}",
+            audit.examples.iter().join(", ")
+        );
+        Ok(())
+    }
+}
+
+/// Run this after restoring a database: it makes devices start their sync afresh
+#[derive(clap::Args)]
+pub struct Restored {
+    #[command(flatten)]
+    mysql: MysqlArgs,
+}
+
+impl Restored {
+    pub async fn run(self) -> anyhow::Result<()> {
+        clock::renew_epochs(&connect(&self.mysql).await?).await?;
+        print("Every earlier sync cursor now gets `cursor_invalid`.")
+    }
+}

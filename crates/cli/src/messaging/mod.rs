@@ -1,0 +1,52 @@
+//! The subcommands for broadcasts and inboxes.
+
+mod api;
+mod control;
+mod database;
+mod send;
+mod show;
+mod watch;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Send(send::Send),
+    Count(send::Count),
+    Watch(watch::Watch),
+    /// Show a broadcast, or what became of it for one user
+    Status(control::Status),
+    List(control::List),
+    /// Pause a broadcast
+    Pause(control::Target),
+    /// Resume a paused broadcast
+    Resume(control::Target),
+    /// Stop the rest of a broadcast
+    Cancel(control::Target),
+    /// Stop a broadcast, and withdraw what it delivered
+    Recall(control::Target),
+    Set(control::Set),
+    Sending(control::Sending),
+    Inbox(control::Inbox),
+    Audit(database::Audit),
+    Restored(database::Restored),
+}
+
+impl Command {
+    pub async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Send(command) => command.run().await,
+            Self::Count(command) => command.run().await,
+            Self::Watch(command) => command.run().await,
+            Self::Status(command) => command.run().await,
+            Self::List(command) => command.run().await,
+            Self::Pause(target) => target.act("pause").await,
+            Self::Resume(target) => target.act("resume").await,
+            Self::Cancel(target) => target.act("cancel").await,
+            Self::Recall(target) => target.act("recall").await,
+            Self::Set(command) => command.run().await,
+            Self::Sending(command) => command.run().await,
+            Self::Inbox(command) => command.run().await,
+            Self::Audit(command) => command.run().await,
+            Self::Restored(command) => command.run().await,
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The messages to all users, held in memory so that they add no round trip to a sync.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fanfare_db::{Cluster, Pool, Result};
+use fanfare_message_store::log::{Entry, Kind};
+use fanfare_message_store::{announcements, broadcasts};
+use fanfare_model::messaging::State;
+use fanfare_model::{MessageId, Timestamp};
+use tokio::sync::{Mutex, watch};
+
+pub struct Feed {
+    cluster: Cluster,
+    current: watch::Sender<Arc<Snapshot>>,
+    refreshing: Mutex<()>,
+}
+
+/// Everything up to `head`, and nothing after it.
+#[derive(Default)]
+pub struct Snapshot {
+    pub head: u64,
+    /// Goings-live and recalls, by number.
+    changes: Vec<(u64, Entry)>,
+    announcements: HashMap<MessageId, Announcement>,
+    /// Ordinary broadcasts whose recall rows are still being sent.
+    pub recalling: Vec<MessageId>,
+}
+
+pub struct Announcement {
+    pub expires_at: Option<Timestamp>,
+    /// As JSON.
+    pub content: Arc<[u8]>,
+}
+
+impl Feed {
+    pub const POLL: Duration = Duration::from_millis(200);
+
+    pub async fn open(cluster: Cluster) -> Result<Self> {
+        let head = announcements::head(cluster.control()).await?;
+        let snapshot = Snapshot::load(cluster.control(), head).await?;
+        Ok(Self {
+            cluster,
+            current: watch::Sender::new(Arc::new(snapshot)),
+            refreshing: Mutex::new(()),
+        })
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.current.borrow().clone()
+    }
+
+    /// Resolves when there is something after `number` to tell a device.
+    pub async fn passes(&self, number: u64) {
+        _ = self.current.subscribe().wait_for(|it| it.after(number).next().is_some()).await;
+    }
+
+    pub async fn poll(&self) -> fanfare_message_store::Result<()> {
+        // Starting writes, and that may fail while reading still works.
+        let started = announcements::start_due(&self.cluster).await;
+        self.refresh().await?;
+        started
+    }
+
+    pub async fn refresh(&self) -> Result<()> {
+        let _only_one = self.refreshing.lock().await;
+        let head = announcements::head(self.cluster.control()).await?;
+        if head != self.snapshot().head {
+            self.current
+                .send_replace(Arc::new(Snapshot::load(self.cluster.control(), head).await?));
+        }
+        Ok(())
+    }
+}
+
+impl Snapshot {
+    /// `head` was read first, so every change up to it has committed. Later ones wait for the next load.
+    async fn load(control: &Pool, head: u64) -> Result<Self> {
+        let current = announcements::current(control).await?;
+        let live: Vec<_> =
+            current.iter().filter(|it| it.state == State::Live).map(|it| it.id).collect();
+        let mut contents: HashMap<_, _> =
+            broadcasts::readable(control, &live).await?.into_iter().collect();
+
+        let mut snapshot = Self { head, ..Self::default() };
+        let seen = |number: Option<u64>| number.filter(|&number| number <= head);
+        for broadcast in current {
+            let Some(live_at) = broadcast.live_at else {
+                snapshot.recalling.push(broadcast.id.into());
+                continue;
+            };
+            let entry = |kind| Entry::new(kind, broadcast.id.into(), broadcast.sender, live_at);
+            if let Some(number) = seen(broadcast.recall_number) {
+                snapshot.changes.push((number, entry(Kind::Recall)));
+            } else if let Some((number, content)) =
+                seen(broadcast.live_number).zip(contents.remove(&broadcast.id))
+            {
+                let (entry, expires_at) = (entry(Kind::Broadcast), broadcast.expires_at);
+                snapshot.changes.push((number, entry));
+                snapshot
+                    .announcements
+                    .insert(entry.id, Announcement { expires_at, content: content.into() });
+            }
+        }
+        snapshot.changes.sort_unstable_by_key(|&(number, _)| number);
+        Ok(snapshot)
+    }
+
+    /// What a device that has seen up to `number` has yet to hear.
+    pub fn after(&self, number: u64) -> impl Iterator<Item = (u64, Entry)> {
+        let unseen = &self.changes[self.changes.partition_point(|&(it, _)| it <= number)..];
+        unseen
+            .iter()
+            .copied()
+            .filter(|(_, entry)| entry.kind == Kind::Recall || self.is_live(entry.id))
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = Entry> {
+        self.after(0).map(|(_, entry)| entry).filter(|entry| entry.kind == Kind::Broadcast)
+    }
+
+    /// By this replica's clock, so expiry holds with no planner running.
+    pub fn is_live(&self, id: MessageId) -> bool {
+        self.get(id).is_some_and(|it| it.expires_at.is_none_or(|end| Timestamp::now() < end))
+    }
+
+    pub fn get(&self, id: MessageId) -> Option<&Announcement> {
+        self.announcements.get(&id)
+    }
+}

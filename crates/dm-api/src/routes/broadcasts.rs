@@ -1,0 +1,177 @@
+//! Creating and reading broadcasts.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::{Idempotency, Json, Path, Problem, Query, Result, auth};
+use fanfare_message_store::broadcasts::{self, Body, Broadcast, Filter};
+use fanfare_model::messaging::{
+    self, BroadcastRequest, Content, Failure, Priority, Progress, Rate, RecipientStatus,
+};
+use fanfare_model::{BroadcastId, Timestamp, UserId};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Routes, Shared, opaque, refuse};
+use crate::app::App;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create_broadcast, list_broadcasts))
+        .routes(routes!(get_broadcast))
+        .routes(routes!(get_recipient))
+}
+
+/// A mass send, and where it stands.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Broadcast)]
+pub struct Report {
+    id: BroadcastId,
+    state: messaging::State,
+    created_at: Timestamp,
+    finished_at: Option<Timestamp>,
+    /// Why it `failed`.
+    error: Option<Failure>,
+    /// Null until the audience is known, and always for all users.
+    progress: Option<Progress>,
+    idempotency_key: Option<String>,
+    /// As it was sent, with `{"user_count": N}` in place of `users`.
+    #[schema(value_type = Object)]
+    audience: Value,
+    send_at: Option<Timestamp>,
+    expires_at: Option<Timestamp>,
+    rate: Option<Rate>,
+    priority: Priority,
+    #[serde(flatten)]
+    content: Content,
+}
+
+impl Report {
+    async fn all(app: &App, mut all: Vec<Broadcast>) -> Result<Vec<Self>> {
+        broadcasts::refresh(&app.db, &mut all).await;
+        let ids: Vec<_> = all.iter().map(|it| it.id).collect();
+        let mut bodies = broadcasts::bodies(app.db.control(), &ids).await?;
+        let report = |broadcast: Broadcast| {
+            let Body { content, outline: audience } = bodies.remove(&broadcast.id)?;
+            let (progress, content) = (broadcast.progress(), content.at(Timestamp::now()));
+            let Broadcast {
+                id, state, created_at, finished_at, error, key: idempotency_key, ..
+            } = broadcast;
+            let Broadcast { send_at, expires_at, rate, priority, .. } = broadcast;
+            Some(Self {
+                id,
+                state,
+                created_at,
+                finished_at,
+                error,
+                progress,
+                idempotency_key,
+                audience,
+                send_at,
+                expires_at,
+                rate,
+                priority,
+                content,
+            })
+        };
+        Ok(all.into_iter().filter_map(report).collect())
+    }
+
+    pub async fn of(app: &App, broadcast: Broadcast) -> Result<Json<Self>> {
+        let report = Self::all(app, vec![broadcast]).await?.pop();
+        report.map(Json).ok_or_else(|| Problem::internal("a broadcast has no body"))
+    }
+}
+
+/// Start a mass send
+#[utoipa::path(
+    post, path = "/v1/broadcasts", security(("key" = ["broadcast"])), request_body = BroadcastRequest,
+    params(("Idempotency-Key" = Option<String>, Header, description = "Scoped to the sender, and never expires")),
+    responses((status = 202, body = Report, description = "It is stored, and will be delivered")),
+)]
+async fn create_broadcast(
+    _: auth::Broadcast,
+    State(app): Shared,
+    Idempotency(key): Idempotency,
+    Json(request): Json<BroadcastRequest>,
+) -> Result<(StatusCode, Json<Report>)> {
+    Idempotency::refuse_in_body(&request.idempotency_key)?;
+    let broadcast = broadcasts::accept(&app.db, &request.validate(key)?, Timestamp::now())
+        .await
+        .map_err(refuse)?;
+    if broadcast.to_all {
+        // Only to be prompt: the next poll does the same.
+        _ = app.inbox.feed.refresh().await;
+    }
+    Ok((StatusCode::ACCEPTED, Report::of(&app, broadcast).await?))
+}
+
+/// Get a broadcast and its progress
+#[utoipa::path(
+    get, path = "/v1/broadcasts/{id}", security(("key" = ["read"]), ("key" = ["broadcast"])),
+    params(("id" = String, Path)), responses((status = 200, body = Report, description = "The broadcast")),
+)]
+async fn get_broadcast(
+    _: auth::ReadOrBroadcast,
+    State(app): Shared,
+    Path(id): Path<String>,
+) -> Result<Json<Report>> {
+    Report::of(&app, broadcasts::get(app.db.control(), opaque(&id)?).await.map_err(refuse)?).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ListQuery {
+    state: Option<messaging::State>,
+    sender_id: Option<UserId>,
+    biz_code: Option<String>,
+    idempotency_key: Option<String>,
+    /// 50 by default.
+    #[param(minimum = 1, maximum = 200)]
+    limit: Option<usize>,
+    /// The previous page's `next_cursor`.
+    cursor: Option<String>,
+}
+
+/// List broadcasts
+#[utoipa::path(
+    get, path = "/v1/broadcasts", security(("key" = ["read"]), ("key" = ["broadcast"])), params(ListQuery),
+    responses((status = 200, body = Page<Report>, description = "Newest first")),
+)]
+async fn list_broadcasts(
+    _: auth::ReadOrBroadcast,
+    State(app): Shared,
+    Query(query): Query<ListQuery>,
+) -> Result<Json<Page<Report>>> {
+    let ListQuery { state, sender_id: sender, biz_code, idempotency_key: key, limit, cursor } =
+        query;
+    let page = PageQuery { limit, cursor };
+    let (filter, limit) =
+        (Filter { state, sender, biz_code, key, before: page.after()? }, page.limit()?);
+    let mut found = broadcasts::page(app.db.control(), filter, limit + 1).await?;
+    let next_cursor = page::cut(&mut found, limit, |it| it.id);
+    Ok(Json(Page { items: Report::all(&app, found).await?, next_cursor }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Recipient {
+    status: RecipientStatus,
+}
+
+/// See what became of a broadcast for one user
+#[utoipa::path(
+    get, path = "/v1/broadcasts/{id}/recipients/{user}", security(("key" = ["read"]), ("key" = ["broadcast"])),
+    params(("id" = String, Path), ("user" = UserId, Path)),
+    responses((status = 200, body = Recipient, description = "Until the audience is known, everyone is `pending`")),
+)]
+async fn get_recipient(
+    _: auth::ReadOrBroadcast,
+    State(app): Shared,
+    Path((id, user)): Path<(String, UserId)>,
+) -> Result<Json<Recipient>> {
+    let status = broadcasts::recipient(&app.db, opaque(&id)?, user).await.map_err(refuse)?;
+    Ok(Json(Recipient { status }))
+}

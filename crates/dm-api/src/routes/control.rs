@@ -1,0 +1,107 @@
+//! Steering broadcasts, one at a time or all together.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use fanfare_http::{Json, Path, Result, auth};
+use fanfare_message_store::{broadcasts, sending};
+use fanfare_model::messaging::{Action, BroadcastPatch, Sending};
+use tokio::time::{Instant, sleep_until, timeout};
+use utoipa_axum::routes;
+
+use super::broadcasts::Report;
+use super::{Routes, Shared, opaque, refuse};
+use crate::app::App;
+use crate::inbox::STALE_FOR;
+
+const SETTLE_TIMEOUT: Duration = Duration::from_millis(1500);
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(pause))
+        .routes(routes!(resume))
+        .routes(routes!(cancel))
+        .routes(routes!(recall))
+        .routes(routes!(patch_broadcast))
+        .routes(routes!(get_sending, put_sending))
+}
+
+async fn act(app: &App, id: &str, action: Action) -> Result<Json<Report>> {
+    let broadcast = broadcasts::act(&app.db, opaque(id)?, action).await.map_err(refuse)?;
+    let is_withdrawn = action == Action::Recall || (action == Action::Cancel && broadcast.to_all);
+    let hidden_everywhere = Instant::now() + if is_withdrawn { STALE_FOR } else { Duration::ZERO };
+    // The reply has the final figures if every server answers. Otherwise the planner gets them later.
+    let settled = timeout(SETTLE_TIMEOUT, broadcasts::settle(&app.db, broadcast.clone())).await;
+    sleep_until(hidden_everywhere).await;
+    Report::of(app, settled.ok().and_then(Result::ok).unwrap_or(broadcast)).await
+}
+
+macro_rules! actions {
+    ($($(#[doc = $doc:literal])* $name:ident: $action:ident at $path:literal;)*) => {$(
+        $(#[doc = $doc])*
+        #[utoipa::path(
+            post, path = $path, security(("key" = ["broadcast"])), params(("id" = String, Path)),
+            responses((status = 200, body = Report, description = "The broadcast; repeating this is harmless")),
+        )]
+        async fn $name(_: auth::Broadcast, State(app): Shared, Path(id): Path<String>) -> Result<Json<Report>> {
+            act(&app, &id, Action::$action).await
+        }
+    )*};
+}
+actions! {
+    /// Pause a broadcast
+    ///
+    /// 409 if it has finished, or is to all users.
+    pause: Pause at "/v1/broadcasts/{id}/pause";
+    /// Resume a broadcast
+    ///
+    /// 409 if it has finished, or is to all users.
+    resume: Resume at "/v1/broadcasts/{id}/resume";
+    /// Cancel a broadcast
+    ///
+    /// Stops the rest, and leaves a finished one unchanged.
+    cancel: Cancel at "/v1/broadcasts/{id}/cancel";
+    /// Recall a broadcast
+    ///
+    /// Stops the rest, hides the message from every read, and tells the devices that have it.
+    recall: Recall at "/v1/broadcasts/{id}/recall";
+}
+
+/// Change a broadcast's rate, priority or start
+#[utoipa::path(
+    patch, path = "/v1/broadcasts/{id}", security(("key" = ["broadcast"])), params(("id" = String, Path)),
+    request_body = BroadcastPatch, responses((status = 200, body = Report, description = "The broadcast")),
+)]
+async fn patch_broadcast(
+    _: auth::Broadcast,
+    State(app): Shared,
+    Path(id): Path<String>,
+    Json(patch): Json<BroadcastPatch>,
+) -> Result<Json<Report>> {
+    Report::of(&app, broadcasts::patch(&app.db, opaque(&id)?, patch).await.map_err(refuse)?).await
+}
+
+/// Get the brake and the ceiling
+#[utoipa::path(
+    get, path = "/v1/sending", security(("key" = ["read"]), ("key" = ["broadcast"])),
+    responses((status = 200, body = Sending, description = "The current settings")),
+)]
+async fn get_sending(_: auth::ReadOrBroadcast, State(app): Shared) -> Result<Json<Sending>> {
+    Ok(Json(sending::get(app.db.control()).await?))
+}
+
+/// Set the brake and the ceiling
+///
+/// Replaces both. They apply to all broadcasts and queued single sends together, and not to chat.
+#[utoipa::path(
+    put, path = "/v1/sending", security(("key" = ["broadcast"])), request_body = Sending,
+    responses((status = 200, body = Sending, description = "The new settings")),
+)]
+async fn put_sending(
+    _: auth::Broadcast,
+    State(app): Shared,
+    Json(settings): Json<Sending>,
+) -> Result<Json<Sending>> {
+    sending::set(app.db.control(), settings).await?;
+    Ok(Json(settings))
+}

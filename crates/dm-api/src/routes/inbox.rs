@@ -1,0 +1,154 @@
+//! Reading a user's inbox.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::{Json, Path, Problem, Query, Result, Slot, auth};
+use fanfare_model::{Invalid, UserId};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Routes, Shared, opaque};
+use crate::inbox::{ConversationItem, Item, SyncPage};
+
+const MAX_SYNC_ITEMS: usize = 2000;
+const MAX_WAIT: Duration = Duration::from_secs(30);
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(sync))
+        .routes(routes!(get_message))
+        .routes(routes!(list_conversations))
+        .routes(routes!(list_history))
+        .routes(routes!(mark_read))
+        .routes(routes!(get_unread))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct SyncQuery {
+    /// From the last sync. Without it: the newest `limit` items.
+    cursor: Option<String>,
+    /// 2,000 by default.
+    #[param(minimum = 1, maximum = 2000)]
+    limit: Option<usize>,
+    /// Seconds to hold an empty reply.
+    #[param(minimum = 0, maximum = 30)]
+    wait: Option<f64>,
+}
+
+/// Get what is new in an inbox
+///
+/// 409 `cursor_invalid` if the cursor is not this user's or predates a database restore.
+#[utoipa::path(
+    get, path = "/v1/users/{id}/sync", security(("key" = ["read"])),
+    params(("id" = UserId, Path), SyncQuery),
+    responses((status = 200, body = SyncPage, description = "Oldest first")),
+)]
+async fn sync(
+    _: auth::Read,
+    State(app): Shared,
+    Path(user): Path<UserId>,
+    Query(query): Query<SyncQuery>,
+    slot: Slot,
+) -> Result<Json<SyncPage>> {
+    let limit = page::limit(query.limit, MAX_SYNC_ITEMS, MAX_SYNC_ITEMS)?;
+    let wait = Duration::try_from_secs_f64(query.wait.unwrap_or(0.0))
+        .ok()
+        .filter(|&wait| wait <= MAX_WAIT);
+    let wait = wait.ok_or_else(|| Invalid::field("wait", "wait is from 0 to 30 seconds"))?;
+    app.inbox.sync(user, query.cursor.as_deref(), limit, wait, slot).await.map(Json)
+}
+
+/// Get one message of a user's
+#[utoipa::path(
+    get, path = "/v1/users/{id}/messages/{message}", security(("key" = ["read"])),
+    params(("id" = UserId, Path), ("message" = String, Path)),
+    responses((status = 200, body = Item, description = "The message")),
+)]
+async fn get_message(
+    _: auth::Read,
+    State(app): Shared,
+    Path((user, id)): Path<(UserId, String)>,
+) -> Result<Json<Item>> {
+    let message = app.inbox.message(user, opaque(&id)?).await?;
+    message.map(Json).ok_or_else(|| Problem::not_found("this user has no such message"))
+}
+
+/// List a user's conversations
+#[utoipa::path(
+    get, path = "/v1/users/{id}/conversations", security(("key" = ["read"])),
+    params(("id" = UserId, Path), PageQuery),
+    responses((status = 200, body = Page<ConversationItem>, description = "Latest first")),
+)]
+async fn list_conversations(
+    _: auth::Read,
+    State(app): Shared,
+    Path(user): Path<UserId>,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<ConversationItem>>> {
+    app.inbox.conversations(user, page.after()?, page.limit()?).await.map(Json)
+}
+
+/// List the messages of a conversation
+#[utoipa::path(
+    get, path = "/v1/users/{id}/conversations/{peer}/messages", security(("key" = ["read"])),
+    params(("id" = UserId, Path), ("peer" = UserId, Path), PageQuery),
+    responses((status = 200, body = Page<Item>, description = "Newest first, by `sent_at` and then `id`")),
+)]
+async fn list_history(
+    _: auth::Read,
+    State(app): Shared,
+    Path((user, peer)): Path<(UserId, UserId)>,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<Item>>> {
+    app.inbox.history(user, peer, page.after()?, page.limit()?).await.map(Json)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ReadMark {
+    /// The last message read. Without it: the whole conversation.
+    message_id: Option<String>,
+}
+
+/// Mark a conversation read
+///
+/// The mark never moves back.
+#[utoipa::path(
+    post, path = "/v1/users/{id}/conversations/{peer}/read", security(("key" = ["write"])),
+    params(("id" = UserId, Path), ("peer" = UserId, Path)), request_body = ReadMark,
+    responses((status = 204, description = "Marked")),
+)]
+async fn mark_read(
+    _: auth::Write,
+    State(app): Shared,
+    Path((user, peer)): Path<(UserId, UserId)>,
+    Json(mark): Json<ReadMark>,
+) -> Result<StatusCode> {
+    app.inbox.mark_read(user, peer, mark.message_id.as_deref().map(opaque).transpose()?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Unread {
+    /// Messages, not parts; never the user's own, nor recalled ones.
+    total: u64,
+}
+
+/// Count a user's unread messages
+#[utoipa::path(
+    get, path = "/v1/users/{id}/unread", security(("key" = ["read"])), params(("id" = UserId, Path)),
+    responses((status = 200, body = Unread, description = "The total")),
+)]
+async fn get_unread(
+    _: auth::Read,
+    State(app): Shared,
+    Path(user): Path<UserId>,
+) -> Result<Json<Unread>> {
+    Ok(Json(Unread { total: app.inbox.unread(user).await? }))
+}

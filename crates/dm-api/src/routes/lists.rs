@@ -1,0 +1,150 @@
+//! Uploaded lists, and counting an audience.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use fanfare_audience::Sorter;
+use fanfare_http::csv::{Columns, Row, Upload};
+use fanfare_http::{Json, Path, Problem, Query, Result, Slot, auth};
+use fanfare_message_store::lists::{self, List};
+use fanfare_model::messaging::Audience;
+use fanfare_model::{Invalid, ListId, Timestamp, UserId};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Routes, Shared, opaque, refuse};
+
+const DEFAULT_COLUMN: &str = "user_id";
+/// Counting reads whole audiences, so it has limits of its own.
+const COUNT_TIMEOUT: Duration = Duration::from_mins(10);
+static COUNTS: Semaphore = Semaphore::const_new(32);
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(upload_list))
+        .routes(routes!(get_list, delete_list))
+        .routes(routes!(count_audience))
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = List)]
+struct Summary {
+    id: ListId,
+    /// Distinct ids.
+    size: u64,
+    /// Rows that repeated an id.
+    duplicates: u64,
+    created_at: Timestamp,
+}
+
+impl From<List> for Summary {
+    fn from(List { id, size, duplicates, created_at, .. }: List) -> Self {
+        Self { id, size, duplicates, created_at }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct UploadQuery {
+    /// The column of ids, in any case or spacing. By default `user_id`, or a file's only column.
+    column: Option<String>,
+}
+
+/// Upload a list of users
+///
+/// All or nothing: a bad row is 422, and `detail` names its line.
+#[utoipa::path(
+    post, path = "/v1/lists", security(("key" = ["broadcast"])), params(UploadQuery),
+    request_body(content = String, content_type = "text/csv", description = "Up to 50 million rows and 2 GiB"),
+    responses((status = 201, body = Summary, description = "The list")),
+)]
+async fn upload_list(
+    _: auth::Broadcast,
+    State(app): Shared,
+    Query(UploadQuery { column }): Query<UploadQuery>,
+    upload: Upload,
+) -> Result<(StatusCode, Json<Summary>)> {
+    let name = column.clone().unwrap_or_else(|| DEFAULT_COLUMN.to_owned());
+    let mut rows =
+        upload.rows(column.map_or(Columns::Only(DEFAULT_COLUMN), Columns::Chosen), move |header| {
+            let column = header.required(&name)?;
+            Ok(move |row: &Row| row.parse::<UserId>(&column))
+        });
+    let mut sorter = Sorter::new(app.bulk.control());
+    while let Some(ids) = rows.next().await? {
+        sorter.extend(&ids).await.map_err(refuse)?;
+    }
+    let count = sorter.count();
+    if count == 0 {
+        return Err(Invalid::new("the file has no ids").into());
+    }
+    let set = sorter.finish().await.map_err(refuse)?;
+    let list = lists::create(app.bulk.control(), &set, count).await.map_err(refuse)?;
+    Ok((StatusCode::CREATED, Json(list.into())))
+}
+
+/// Get a list's summary
+#[utoipa::path(
+    get, path = "/v1/lists/{id}", security(("key" = ["read"]), ("key" = ["broadcast"])), params(("id" = String, Path)),
+    responses((status = 200, body = Summary, description = "The list")),
+)]
+async fn get_list(
+    _: auth::ReadOrBroadcast,
+    State(app): Shared,
+    Path(id): Path<String>,
+) -> Result<Json<Summary>> {
+    let list = lists::get(app.db.control(), opaque(&id)?).await.map_err(refuse)?;
+    Ok(Json(list.ok_or_else(|| Problem::not_found("there is no such list"))?.into()))
+}
+
+/// Delete a list
+///
+/// 409 while an unfinished broadcast needs it.
+#[utoipa::path(
+    delete, path = "/v1/lists/{id}", security(("key" = ["broadcast"])), params(("id" = String, Path)),
+    responses((status = 204, description = "Deleted")),
+)]
+async fn delete_list(
+    _: auth::Broadcast,
+    State(app): Shared,
+    Path(id): Path<String>,
+) -> Result<StatusCode> {
+    lists::delete(app.db.control(), opaque(&id)?).await.map_err(refuse)?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct CountRequest {
+    audience: Audience,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Count {
+    /// Exact, before blocks.
+    count: u64,
+}
+
+/// Count an audience without sending
+#[utoipa::path(
+    post, path = "/v1/audiences/count", security(("key" = ["broadcast"])), request_body = CountRequest,
+    responses((status = 200, body = Count, description = "The count")),
+)]
+async fn count_audience(
+    _: auth::Broadcast,
+    State(app): Shared,
+    slot: Slot,
+    Json(CountRequest { audience }): Json<CountRequest>,
+) -> Result<Json<Count>> {
+    audience.validate()?;
+    let _turn =
+        COUNTS.try_acquire().map_err(|_| Problem::overloaded("too many counts are in progress"))?;
+    slot.leave();
+    let count = tokio::time::timeout(COUNT_TIMEOUT, app.resolver.count(&audience)).await;
+    let count = count.map_err(|_| Problem::overloaded("the count took over 10 minutes"))?;
+    Ok(Json(Count { count: count.map_err(refuse)? }))
+}

@@ -1,0 +1,95 @@
+//! Sending a message to one user.
+
+use std::time::Instant;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use fanfare_bus::{Outgoing, topics};
+use fanfare_http::{Idempotency, Json, Problem, Result, auth};
+use fanfare_message_store::chat::claims;
+use fanfare_model::messaging::MessageRequest;
+use fanfare_model::{IdempotencyKey, MessageId, Timestamp};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Routes, Shared, refuse};
+use crate::app::App;
+
+const ASYNC: &str = "respond-async";
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(send_message))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Sent {
+    id: MessageId,
+    sent_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Queued {
+    id: MessageId,
+}
+
+/// Send a message to one user
+///
+/// 403 `blocked` if the recipient blocks the sender.
+#[utoipa::path(
+    post, path = "/v1/messages", security(("key" = ["write"])), request_body = MessageRequest,
+    params(
+        ("Idempotency-Key" = Option<String>, Header, description = "Scoped to the sender and the recipient"),
+        ("Prefer" = Option<String>, Header, description = "`respond-async` queues the message, to be written at a configured rate"),
+    ),
+    responses(
+        (status = 201, body = Sent, description = "It is in both inboxes"),
+        (status = 202, body = Queued, description = "Kafka has it; if it is then refused, it is dead-lettered"),
+    ),
+)]
+async fn send_message(
+    _: auth::Write,
+    State(app): Shared,
+    Idempotency(key): Idempotency,
+    headers: HeaderMap,
+    Json(request): Json<MessageRequest>,
+) -> Result<Response> {
+    Idempotency::refuse_in_body(&request.idempotency_key)?;
+    if prefers_async(&headers) {
+        let queued = Queued { id: enqueue(&app, request, key).await? };
+        return Ok(
+            (StatusCode::ACCEPTED, [("preference-applied", ASYNC)], Json(queued)).into_response()
+        );
+    }
+    let (message, started) = (request.validate(key.as_ref())?, Instant::now());
+    let sent_at = app.chat.send(&message).await.map_err(refuse)?;
+    app.chat_load.record(started.elapsed());
+    Ok((StatusCode::CREATED, Json(Sent { id: message.id, sent_at })).into_response())
+}
+
+async fn enqueue(
+    app: &App,
+    mut request: MessageRequest,
+    key: Option<IdempotencyKey>,
+) -> Result<MessageId> {
+    let is_callers_key = key.is_some();
+    let key = key.unwrap_or_else(IdempotencyKey::random);
+    let message = request.clone().validate(Some(&key))?;
+    let is_claimed = is_callers_key && claims::take(&app.db, &message).await.map_err(refuse)?;
+
+    request.idempotency_key = Some(key);
+    let record = Outgoing::json(topics::MESSAGE_REQUESTS, &request).keyed(message.recipient);
+    if let Err(error) = app.producer.publish([record]).await {
+        if is_claimed {
+            claims::release(&app.db, &message).await?;
+        }
+        return Err(Problem::unavailable(error));
+    }
+    Ok(message.id)
+}
+
+fn prefers_async(headers: &HeaderMap) -> bool {
+    let values = headers.get_all("prefer").iter().filter_map(|value| value.to_str().ok());
+    values.flat_map(|value| value.split([',', ';'])).any(|it| it.trim().eq_ignore_ascii_case(ASYNC))
+}

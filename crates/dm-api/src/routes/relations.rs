@@ -1,0 +1,134 @@
+//! Blocks and follows.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use fanfare_http::csv::{Columns, Imported, Row, Rows, Upload};
+use fanfare_http::{Json, Path, Result, auth};
+use fanfare_message_store::{blocks, follows};
+use fanfare_model::{Invalid, UserId};
+use utoipa_axum::routes;
+
+use super::{Routes, Shared};
+
+type Pair = Path<(UserId, UserId)>;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(block, unblock))
+        .routes(routes!(follow, unfollow))
+        .routes(routes!(import_blocks))
+        .routes(routes!(import_follows))
+}
+
+/// Block a sender
+///
+/// Applies to chat and to broadcasts, but not to messages to all users.
+#[utoipa::path(
+    put, path = "/v1/users/{id}/blocks/{sender}", security(("key" = ["write"])),
+    params(("id" = UserId, Path), ("sender" = UserId, Path)), responses((status = 204, description = "Blocked")),
+)]
+async fn block(
+    _: auth::Write,
+    State(app): Shared,
+    Path((user, sender)): Pair,
+) -> Result<StatusCode> {
+    blocks::set(&app.db, user, sender, true).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Unblock a sender
+#[utoipa::path(
+    delete, path = "/v1/users/{id}/blocks/{sender}", security(("key" = ["write"])),
+    params(("id" = UserId, Path), ("sender" = UserId, Path)), responses((status = 204, description = "Not blocked")),
+)]
+async fn unblock(
+    _: auth::Write,
+    State(app): Shared,
+    Path((user, sender)): Pair,
+) -> Result<StatusCode> {
+    blocks::set(&app.db, user, sender, false).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Add a follower
+#[utoipa::path(
+    put, path = "/v1/users/{id}/followers/{follower}", security(("key" = ["write"])),
+    params(("id" = UserId, Path), ("follower" = UserId, Path)), responses((status = 204, description = "Following")),
+)]
+async fn follow(
+    _: auth::Write,
+    State(app): Shared,
+    Path((user, follower)): Pair,
+) -> Result<StatusCode> {
+    follows::set(&app.db, user, follower, true).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Remove a follower
+#[utoipa::path(
+    delete, path = "/v1/users/{id}/followers/{follower}", security(("key" = ["write"])),
+    params(("id" = UserId, Path), ("follower" = UserId, Path)), responses((status = 204, description = "Not following")),
+)]
+async fn unfollow(
+    _: auth::Write,
+    State(app): Shared,
+    Path((user, follower)): Pair,
+) -> Result<StatusCode> {
+    follows::set(&app.db, user, follower, false).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Import blocks
+///
+/// Not atomic, and safe to repeat. Never alters a pair that a live call has touched.
+#[utoipa::path(
+    post, path = "/v1/blocks/import", security(("key" = ["admin"])),
+    request_body(content = String, content_type = "text/csv", description = "With `user_id` and `blocked_id`"),
+    responses((status = 200, body = Imported, description = "Every row was valid")),
+)]
+async fn import_blocks(
+    _: auth::Admin,
+    State(app): Shared,
+    upload: Upload,
+) -> Result<Json<Imported>> {
+    import(pairs(upload, &["user_id", "blocked_id"]), |batch| blocks::import(&app.bulk, batch))
+        .await
+}
+
+/// Import follows
+///
+/// Not atomic, and safe to repeat. Never alters a pair that a live call has touched.
+#[utoipa::path(
+    post, path = "/v1/follows/import", security(("key" = ["admin"])),
+    request_body(content = String, content_type = "text/csv", description = "With `follower_id` and `followee_id`"),
+    responses((status = 200, body = Imported, description = "Every row was valid")),
+)]
+async fn import_follows(
+    _: auth::Admin,
+    State(app): Shared,
+    upload: Upload,
+) -> Result<Json<Imported>> {
+    import(pairs(upload, &["followee_id", "follower_id"]), |batch| {
+        follows::import(&app.bulk, batch)
+    })
+    .await
+}
+
+fn pairs(upload: Upload, names: &'static [&'static str; 2]) -> Rows<(UserId, UserId)> {
+    upload.rows(Columns::Named(names), |header| {
+        let (first, second) = (header.required(names[0])?, header.required(names[1])?);
+        Ok(move |row: &Row| Ok::<_, Invalid>((row.parse(&first)?, row.parse(&second)?)))
+    })
+}
+
+async fn import<T, F>(mut rows: Rows<T>, store: impl Fn(Vec<T>) -> F) -> Result<Json<Imported>>
+where
+    F: Future<Output = fanfare_db::Result<()>>,
+{
+    let mut imported = 0;
+    while let Some(batch) = rows.next().await? {
+        imported += batch.len() as u64;
+        store(batch).await?;
+    }
+    Ok(Json(Imported { imported }))
+}

@@ -1,0 +1,56 @@
+//! Messages to all users, which every dm-api holds in memory.
+//!
+//! Going live and being recalled each take a number from a row that is locked until commit, so a
+//! reader that has seen a number has seen all before it.
+
+use fanfare_db::{Cluster, Executor, Pool, Sql, Transaction, sql};
+use fanfare_model::Timestamp;
+use fanfare_model::messaging::{Action, State};
+
+use crate::Result;
+use crate::broadcasts::{self, Broadcast};
+
+pub(crate) async fn next_number(transaction: &mut Transaction) -> fanfare_db::Result<u64> {
+    let next = sql!(
+        "UPDATE messaging_state SET announcements = announcements + 1; {head}",
+        head = select_head()
+    );
+    transaction.one(next).await
+}
+
+fn select_head() -> Sql {
+    sql!("SELECT announcements FROM messaging_state")
+}
+
+/// The latest number. It also moves when any broadcast is recalled, or its recall finishes.
+pub async fn head(pool: &Pool) -> fanfare_db::Result<u64> {
+    pool.one(select_head()).await
+}
+
+/// What is live, what has been recalled since it was, and the other recalls still on their way.
+pub async fn current(pool: &Pool) -> fanfare_db::Result<Vec<Broadcast>> {
+    let (live, recalled) = (<&str>::from(State::Live), <&str>::from(State::Recalled));
+    let queries = [
+        sql!(
+            "to_all = 1 AND cleaned = 0 AND state IN ({live}, {recalled}) AND live_number IS NOT NULL",
+            live,
+            recalled
+        ),
+        sql!("due_at = 0 AND recalling"),
+    ];
+    pool.all(queries.into_iter().map(Broadcast::select).collect()).await
+}
+
+/// Makes live those whose time has come. Any process may, so none has to wait for a planner.
+pub async fn start_due(cluster: &Cluster) -> Result<()> {
+    let due = Broadcast::select(sql!(
+        "to_all = 1 AND cleaned = 0 AND state = {scheduled} AND due_at <= {now}
+            AND NOT (SELECT paused FROM messaging_state) ORDER BY due_at, id LIMIT 100",
+        scheduled = <&str>::from(State::Scheduled),
+        now = Timestamp::now(),
+    ));
+    for Broadcast { id, .. } in cluster.control().all(due).await? {
+        broadcasts::act(cluster, id, Action::Start).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! shard-writer: writes packets of recipients into their inboxes, exactly once.
+//!
+//! It keeps no state, so any number can run. Kafka shares the shards out between them.
+
+mod writer;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use fanfare_bus::{Bus, KafkaArgs, topics};
+use fanfare_db::MysqlArgs;
+use fanfare_message_store::{SCHEMA, load};
+use fanfare_runtime::{RuntimeArgs, every, wait_for};
+
+use crate::writer::Writer;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Args {
+    /// Transactions at once on each MySQL server
+    #[arg(long, env = "FANFARE_WRITER_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+    writer_connections: u16,
+
+    #[command(flatten)]
+    mysql: MysqlArgs,
+    #[command(flatten)]
+    kafka: KafkaArgs,
+    #[command(flatten)]
+    runtime: RuntimeArgs,
+}
+
+fn main() -> ExitCode {
+    let Args { writer_connections, mysql, kafka, runtime } = Args::parse();
+    fanfare_runtime::run(runtime, async |service| {
+        let (map, bus) = (mysql.shard_map()?, Bus::new(&kafka)?);
+        let cluster = map.lane("writes", writer_connections);
+        wait_for("MySQL", || SCHEMA.verify(&cluster)).await?;
+        let needed = [topics::PACKETS, topics::INBOX_NOTIFICATIONS, topics::DEAD_LETTERS];
+        wait_for("Kafka", || bus.verify(&needed)).await?;
+
+        let commits = load::Reporter::new(load::Lane::Commits);
+        let (reporter, reports) = (commits.clone(), map.lane("reports", 1));
+        service.spawn("load reports", |stop| async move {
+            every(load::INTERVAL, stop, || reporter.report(reports.control())).await
+        });
+        let producer = bus.producer().clone();
+        let writer = Writer { cluster, connections: writer_connections.into(), producer, commits };
+        service.spawn("packets", |stop| bus.consume(writer, stop));
+        Ok(())
+    })
+}
