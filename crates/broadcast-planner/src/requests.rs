@@ -4,7 +4,7 @@ use fanfare_bus::{Failure, Handler, Outgoing, Producer, Record, Rejection, Topic
 use fanfare_db::Cluster;
 use fanfare_message_store::{Error, broadcasts};
 use fanfare_model::messaging::{BroadcastEvent, BroadcastRequest, NewBroadcast, State};
-use fanfare_model::{IdempotencyKey, Invalid, Timestamp};
+use fanfare_model::{Invalid, Timestamp};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde::Deserialize;
@@ -41,12 +41,7 @@ impl Handler for Requests {
     const MAX_BATCH: usize = 200;
 
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
-        let (requests, mut rejections): (Vec<_>, Vec<_>) = batch
-            .iter()
-            .map(|&record| {
-                parse(record).map(|request| (record, request)).map_err(|why| (record, why))
-            })
-            .partition_result();
+        let (requests, mut rejections) = Record::sift(batch, BroadcastRequest::validate_record);
         // Of two requests with one key, the first must win.
         let by_key = requests
             .into_iter()
@@ -66,12 +61,6 @@ impl Handler for Requests {
             .map(|(record, why)| Outgoing::json(topics::BROADCAST_EVENTS, &rejection(record, why)));
         Ok(self.producer.publish(events.collect_vec()).await?)
     }
-}
-
-fn parse(record: &Record) -> Result<NewBroadcast, Invalid> {
-    let mut request: BroadcastRequest = record.parse()?;
-    let key = IdempotencyKey::required(request.idempotency_key.take())?;
-    request.validate(Some(key))
 }
 
 /// Carries whatever can be read of the request, so that its producer can tell which it was.

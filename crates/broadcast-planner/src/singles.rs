@@ -8,8 +8,8 @@ use fanfare_bus::{Failure, Handler, Outgoing, Record, Rejection, Topic, topics};
 use fanfare_db::Cluster;
 use fanfare_message_store::Error;
 use fanfare_message_store::chat::{Chat, claims};
+use fanfare_model::Invalid;
 use fanfare_model::messaging::{MessageRequest, NewMessage};
-use fanfare_model::{IdempotencyKey, Invalid};
 use fanfare_runtime::CancellationToken;
 use futures::future::try_join_all;
 use itertools::Itertools;
@@ -82,12 +82,7 @@ impl Handler for Singles {
     const MAX_BATCH: usize = 200;
 
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
-        let (messages, mut rejections): (Vec<_>, Vec<_>) = batch
-            .iter()
-            .map(|&record| {
-                parse(record).map(|message| (record, message)).map_err(|why| (record, why))
-            })
-            .partition_result();
+        let (messages, mut rejections) = Record::sift(batch, MessageRequest::validate_record);
         let mut waiting = messages.as_slice();
         while !waiting.is_empty() {
             let admitted = self.term.run_until_cancelled(self.admit(waiting.len())).await;
@@ -104,10 +99,4 @@ impl Handler for Singles {
         }
         Ok(rejections)
     }
-}
-
-fn parse(record: &Record) -> Result<NewMessage, Invalid> {
-    let mut request: MessageRequest = record.parse()?;
-    let key = IdempotencyKey::required(request.idempotency_key.take())?;
-    request.validate(Some(&key))
 }

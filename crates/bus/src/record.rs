@@ -27,6 +27,21 @@ impl Record {
         json::parse(&self.value)
     }
 
+    /// Parses and checks each record of a batch, and sets aside those that fail.
+    pub fn sift<'a, T: DeserializeOwned, U>(
+        batch: &[&'a Self],
+        check: impl Fn(T) -> Result<U, Invalid>,
+    ) -> (Vec<(&'a Self, U)>, Vec<Rejection<'a>>) {
+        let (mut valid, mut rejections) = (Vec::new(), Vec::new());
+        for &record in batch {
+            match record.parse().and_then(&check) {
+                Ok(value) => valid.push((record, value)),
+                Err(why) => rejections.push((record, why)),
+            }
+        }
+        (valid, rejections)
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         let (_, value) = self.headers.iter().rfind(|(key, _)| key == name)?;
         str::from_utf8(value).ok()

@@ -14,7 +14,7 @@ use clap::Parser;
 enum Command {
     Migrate(migrate::Migrate),
     #[command(flatten)]
-    Messaging(messaging::Command),
+    Messaging(Box<messaging::Command>),
 }
 
 #[tokio::main]

@@ -34,22 +34,17 @@ impl Handler for Writer {
     const MAX_BATCH: usize = 1000;
 
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
-        let (packets, rejections): (Vec<_>, Vec<_>) = batch
-            .iter()
-            .map(|&record| {
-                parse(record).map(|packet| (packet, record.at)).map_err(|why| (record, why))
-            })
-            .partition_result();
+        let (packets, rejections) = Record::sift(batch, check);
 
-        let ids = packets.iter().map(|(packet, _)| packet.broadcast_id).unique().collect_vec();
+        let ids = packets.iter().map(|(_, packet)| packet.broadcast_id).unique().collect_vec();
         let broadcasts = broadcasts::by_ids(self.cluster.control(), &ids).await?;
         let broadcasts: HashMap<_, _> = broadcasts.iter().map(|it| (it.id, it)).collect();
         let braked = sending::get(self.cluster.control()).await?.paused;
 
         let mut shards = BTreeMap::<Shard, Vec<_>>::new();
-        for (packet, sent_at) in &packets {
+        for (record, packet) in &packets {
             match broadcasts.get(&packet.broadcast_id) {
-                Some(&broadcast) if is_wanted(broadcast, packet.phase, *sent_at, braked) => {
+                Some(&broadcast) if is_wanted(broadcast, packet.phase, record.at, braked) => {
                     shards.entry(Shard(packet.shard)).or_default().push((broadcast, packet));
                 }
                 _ => counter!("fanfare_packets_dropped_total", "reason" => "not_sending")
@@ -106,10 +101,10 @@ impl Writer {
     }
 }
 
-fn parse(record: &Record) -> Result<Packet, Invalid> {
+fn check(packet: Packet) -> Result<Packet, Invalid> {
     let malformed =
         || Invalid::field("user_ids", "a packet has 1 to 500 ascending ids of its shard");
-    Some(record.parse()?).filter(Packet::is_well_formed).ok_or_else(malformed)
+    Some(packet).filter(Packet::is_well_formed).ok_or_else(malformed)
 }
 
 /// Packets of a broadcast that is paused or stopped are dropped; on resuming it sends them again.

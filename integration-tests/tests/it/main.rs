@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod messaging;
 mod schemas;
 
 /// A file of the public data sets. Its test needs `#[cfg_attr(not(test_data), ignore = …)]`.

@@ -96,6 +96,12 @@ pub struct NewBroadcast {
 }
 
 impl BroadcastRequest {
+    /// For a Kafka record, which carries its key.
+    pub fn validate_record(mut self) -> Result<NewBroadcast, Invalid> {
+        let key = IdempotencyKey::required(self.idempotency_key.take())?;
+        self.validate(Some(key))
+    }
+
     pub fn validate(self, key: Option<IdempotencyKey>) -> Result<NewBroadcast, Invalid> {
         let Self { sender_id, biz_code, attachment, recommended_account, parts, .. } = self;
         let content = Content { sender_id, biz_code, attachment, recommended_account, parts };

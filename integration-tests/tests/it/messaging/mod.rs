@@ -1,0 +1,244 @@
+//! dm-api, broadcast-planner and shard-writer together.
+
+mod announcements;
+mod audiences;
+mod chat;
+mod cli;
+mod control;
+mod conventions;
+mod conversations;
+mod faults;
+mod follower_service;
+mod housekeeping;
+mod kafka;
+mod mass_send;
+mod model;
+mod rates;
+mod sync;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fanfare_db::{Executor, Pool};
+use fanfare_model::{Shard, Timestamp};
+use fanfare_testkit::{Client, Deployment, Process, eventually};
+use serde_json::{Value, json};
+
+/// A migrated deployment with one of each service.
+pub struct World {
+    pub deployment: Deployment,
+    pub api: Client,
+    pub dm: Process,
+    pub planner: Process,
+    pub writer: Process,
+}
+
+impl World {
+    pub async fn start() -> Self {
+        Self::of(Deployment::new().await).await
+    }
+
+    pub async fn of(mut deployment: Deployment) -> Self {
+        deployment.cli(&["migrate", "--parts", "messaging"]).await;
+        let start = |service| deployment.start(service, &[]);
+        let (dm, planner, writer) =
+            tokio::join!(start("dm-api"), start("broadcast-planner"), start("shard-writer"));
+        deployment.set("FANFARE_DM_URL", &dm.api.url);
+        Self { deployment, api: dm.api.clone(), dm, planner, writer }
+    }
+
+    /// Posts a broadcast, and returns its id.
+    pub async fn post(&self, body: &Value) -> String {
+        id(&self.api.post("/v1/broadcasts", body).await.expect(202))
+    }
+
+    /// Posts a broadcast, and returns it once it has completed.
+    pub async fn deliver(&self, body: &Value) -> Value {
+        self.reaches(&self.post(body).await, "completed").await
+    }
+
+    pub async fn get(&self, id: &str) -> Value {
+        adding_up(self.api.get(&format!("/v1/broadcasts/{id}")).await.expect(200))
+    }
+
+    pub async fn act(&self, id: &str, action: &str) -> Value {
+        adding_up(self.api.call("POST", &format!("/v1/broadcasts/{id}/{action}")).await.expect(200))
+    }
+
+    pub async fn patch(&self, id: &str, patch: Value) -> Value {
+        self.api.send("PATCH", &format!("/v1/broadcasts/{id}"), &patch).await.expect(200)
+    }
+
+    /// Waits for the broadcast to satisfy `check`. Rides out 503s.
+    pub async fn when(&self, id: &str, what: &str, check: impl Fn(&Value) -> bool) -> Value {
+        eventually(what, async || {
+            let reply = self.api.get(&format!("/v1/broadcasts/{id}")).await;
+            (reply.status != 503).then(|| adding_up(reply.expect(200))).filter(&check)
+        })
+        .await
+    }
+
+    pub async fn reaches(&self, id: &str, state: &str) -> Value {
+        let is_over = |it: &Value| {
+            !it["finished_at"].is_null() && it["progress"]["pending"].as_u64() < Some(1)
+        };
+        let is_there =
+            |it: &Value| is_over(it) || (it["state"] == state && it["finished_at"].is_null());
+        let broadcast = self.when(id, state, is_there).await;
+        assert_eq!(broadcast["state"], state, "{broadcast}");
+        broadcast
+    }
+
+    pub async fn delivers_at_least(&self, id: &str, count: u64) -> u64 {
+        delivered(&self.when(id, "deliveries", |it| delivered(it) >= count).await)
+    }
+
+    pub async fn status(&self, id: &str, user: u64) -> Value {
+        self.api.get(&format!("/v1/broadcasts/{id}/recipients/{user}")).await.expect(200)["status"]
+            .take()
+    }
+
+    /// Uploads a list, and returns it as an audience.
+    pub async fn list(&self, users: impl IntoIterator<Item = u64>) -> Value {
+        let file: String = users.into_iter().map(|user| format!("{user}\n")).collect();
+        json!({"list": self.api.post_csv("/v1/lists", file).await.expect(201)["id"]})
+    }
+
+    pub async fn chat(&self, sender: u64, recipient: u64, text: &str) -> String {
+        id(&self.api.post("/v1/messages", &message(sender, recipient, text)).await.expect(201))
+    }
+
+    pub async fn block(&self, user: u64, sender: u64) {
+        self.api.call("PUT", &format!("/v1/users/{user}/blocks/{sender}")).await.expect(204);
+    }
+
+    pub async fn unread(&self, user: u64) -> Value {
+        self.api.get(&format!("/v1/users/{user}/unread")).await.expect(200)["total"].take()
+    }
+
+    /// What a new device of the user's is shown.
+    pub async fn inbox(&self, user: u64) -> Vec<String> {
+        texts(&Device::new(user).sync(&self.api).await)
+    }
+
+    /// Asserts, from the tables themselves, that these users and no others have one row each.
+    pub async fn assert_one_each(&self, users: impl IntoIterator<Item = u64>) {
+        let expected: BTreeMap<_, _> = users.into_iter().map(|user| (user, 1)).collect();
+        let rows = rows(&self.deployment.db, 0..100).await;
+        let wrong = rows.iter().find(|(user, count)| expected.get(user) != Some(count));
+        assert_eq!((wrong, rows.len()), (None, expected.len()));
+    }
+}
+
+/// How many inbox rows each user has. Asserts that they are in their own shard's table.
+pub async fn rows(db: &Pool, shards: std::ops::Range<u16>) -> BTreeMap<u64, u64> {
+    let mut all = BTreeMap::new();
+    for shard in shards.map(Shard) {
+        let count = Deployment::raw(format!(
+            "SELECT user_id, COUNT(*) FROM inbox_{shard} GROUP BY user_id"
+        ));
+        let counts: Vec<(u64, u64)> = db.all(count).await.unwrap();
+        assert!(counts.iter().all(|(user, _)| user % 100 == u64::from(shard.0)));
+        all.extend(counts);
+    }
+    all
+}
+
+/// Every report that any test sees must add up.
+fn adding_up(broadcast: Value) -> Value {
+    if let Some(progress) = broadcast["progress"].as_object() {
+        let skipped = progress["skipped"].as_object().unwrap().values();
+        let parts = skipped.chain([&progress["delivered"], &progress["pending"]]);
+        assert_eq!(
+            progress["targeted"],
+            parts.map(|it| it.as_u64().unwrap()).sum::<u64>(),
+            "{broadcast}"
+        );
+        assert!(broadcast["state"] != "completed" || progress["pending"] == 0, "{broadcast}");
+    }
+    broadcast
+}
+
+/// A client that follows its cursor.
+#[derive(Clone)]
+pub struct Device {
+    pub user: u64,
+    pub cursor: String,
+}
+
+impl Device {
+    pub fn new(user: u64) -> Self {
+        Self { user, cursor: String::new() }
+    }
+
+    /// A device that has synced, and so has a cursor.
+    pub async fn synced(user: u64, api: &Client) -> Self {
+        let mut device = Self::new(user);
+        device.sync(api).await;
+        device
+    }
+
+    pub fn path(&self, query: &str) -> String {
+        format!("/v1/users/{}/sync?cursor={}&{query}", self.user, self.cursor)
+    }
+
+    /// One sync. Returns its items, and whether there are more.
+    pub async fn page(&mut self, api: &Client, query: &str) -> (Vec<Value>, bool) {
+        let page = api.get(&self.path(query)).await.expect(200);
+        self.cursor = page["cursor"].as_str().unwrap().to_owned();
+        (page["items"].as_array().unwrap().clone(), page["has_more"].as_bool().unwrap())
+    }
+
+    pub async fn sync(&mut self, api: &Client) -> Vec<Value> {
+        self.page(api, "").await.0
+    }
+
+    /// Syncs until something comes.
+    pub async fn next(&mut self, api: &Client) -> Vec<Value> {
+        eventually("an item", async || Some(self.sync(api).await).filter(|items| !items.is_empty()))
+            .await
+    }
+}
+
+/// A broadcast from user 1.
+pub fn broadcast(audience: Value, text: &str) -> Value {
+    json!({"sender_id": "1", "audience": audience, "parts": [{"type": "text", "text": text}]})
+}
+
+pub fn users(ids: impl IntoIterator<Item = u64>) -> Value {
+    json!({"users": ids.into_iter().collect::<Value>()})
+}
+
+pub fn message(sender: u64, recipient: u64, text: &str) -> Value {
+    json!({"sender_id": sender, "recipient_id": recipient, "parts": [{"type": "text", "text": text}]})
+}
+
+/// `body` with more fields.
+pub fn with(mut body: Value, more: Value) -> Value {
+    body.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    body
+}
+
+pub fn id(reply: &Value) -> String {
+    reply["id"].as_str().unwrap().to_owned()
+}
+
+pub fn delivered(broadcast: &Value) -> u64 {
+    broadcast["progress"]["delivered"].as_u64().unwrap_or(0)
+}
+
+/// Each message's first text, or the kind of an item that is not a message.
+pub fn texts(items: &[Value]) -> Vec<String> {
+    items
+        .iter()
+        .map(|it| it["parts"][0]["text"].as_str().or(it["kind"].as_str()).unwrap().to_owned())
+        .collect()
+}
+
+pub fn from_now(seconds: u64) -> Timestamp {
+    Timestamp::now() + Duration::from_secs(seconds)
+}
+
+pub fn time(value: &Value) -> Timestamp {
+    value.as_str().unwrap().parse().unwrap()
+}
