@@ -38,4 +38,4 @@ schemas: ## Write schemas/ again from the Rust types
 	FANFARE_UPDATE=1 $(MAKE) test ONLY=schemas::
 
 bench: build ## Measure against the baselines; ONLY=name picks one benchmark
-	$(or $(CARGO_TARGET_DIR),target)/release/fanfare-bench $(ONLY)
+	ulimit -n "$$(ulimit -Hn)"; $(or $(CARGO_TARGET_DIR),target)/release/fanfare-bench $(ONLY)

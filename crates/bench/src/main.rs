@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed benchmark")]
 
 mod load;
+mod messaging;
 mod report;
 
 use clap::{Parser, ValueEnum};
@@ -16,7 +17,20 @@ struct Args {
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-enum Benchmark {}
+enum Benchmark {
+    MassSend,
+    TenMillion,
+    LargeInbox,
+    Chat,
+    ChatDuringSend,
+    EmptySync,
+    LongHistory,
+    WaitingSyncs,
+    Difference,
+    SmallSends,
+    Rates,
+    Controls,
+}
 
 #[tokio::main]
 async fn main() {
@@ -24,7 +38,21 @@ async fn main() {
     let mut report = Report::default();
     for benchmark in if only.is_empty() { Benchmark::value_variants() } else { &only } {
         eprintln!("== {benchmark:?}");
-        match *benchmark {}
+        let report = &mut report;
+        match *benchmark {
+            Benchmark::MassSend => messaging::mass_send::million(report).await,
+            Benchmark::TenMillion => messaging::mass_send::ten_million(report).await,
+            Benchmark::LargeInbox => messaging::mass_send::large_inbox(report).await,
+            Benchmark::Chat => messaging::chat::throughput(report).await,
+            Benchmark::ChatDuringSend => messaging::chat::during_a_send(report).await,
+            Benchmark::EmptySync => messaging::inbox::empty_sync(report).await,
+            Benchmark::LongHistory => messaging::inbox::long_history(report).await,
+            Benchmark::WaitingSyncs => messaging::inbox::waiting(report).await,
+            Benchmark::Difference => messaging::audiences::difference(report).await,
+            Benchmark::SmallSends => messaging::audiences::small_sends(report).await,
+            Benchmark::Rates => messaging::pacing::rates(report).await,
+            Benchmark::Controls => messaging::pacing::controls(report).await,
+        }
     }
     println!("{report}");
 }

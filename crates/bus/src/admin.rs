@@ -1,5 +1,6 @@
 //! Making topics, and checking that they exist.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
@@ -32,6 +33,18 @@ impl Bus {
             }
         };
         tokio::task::spawn_blocking(ask).await.map_err(|panic| NotReady::Refused(panic.into()))?
+    }
+
+    /// The offsets of the records that each partition holds.
+    pub async fn offsets(&self, topic: Topic) -> anyhow::Result<Vec<Range<i64>>> {
+        let (name, producer) = (self.name(topic), self.producer().client());
+        let partitions = 0..i32::from(self.partitions(topic).await?);
+        let ask = move |partition| {
+            let (first, end) =
+                producer.client().fetch_watermarks(&name, partition, METADATA_TIMEOUT)?;
+            Ok(first..end)
+        };
+        tokio::task::spawn_blocking(|| partitions.map(ask).collect()).await?
     }
 
     pub async fn verify(&self, topics: &[Topic]) -> Result<(), NotReady> {

@@ -195,17 +195,19 @@ pub struct Tail(StreamConsumer);
 impl Tail {
     /// Starts with what is published from now on.
     pub async fn from_now(bus: &Bus, topic: Topic) -> anyhow::Result<Self> {
-        Self::open(bus, topic, Offset::End).await
+        // `Offset::End` is looked up later, and would miss what comes in between.
+        let ends = bus.offsets(topic).await?.into_iter().map(|it| Offset::Offset(it.end));
+        Self::open(bus, topic, ends)
     }
 
     pub async fn from_start(bus: &Bus, topic: Topic) -> anyhow::Result<Self> {
-        Self::open(bus, topic, Offset::Beginning).await
+        Self::open(bus, topic, (0..bus.partitions(topic).await?).map(|_| Offset::Beginning))
     }
 
-    async fn open(bus: &Bus, topic: Topic, start: Offset) -> anyhow::Result<Self> {
+    fn open(bus: &Bus, topic: Topic, starts: impl Iterator<Item = Offset>) -> anyhow::Result<Self> {
         let mut list = TopicPartitionList::new();
-        for partition in 0..bus.partitions(topic).await? {
-            list.add_partition_offset(&bus.name(topic), partition.into(), start)?;
+        for (partition, start) in (0..).zip(starts) {
+            list.add_partition_offset(&bus.name(topic), partition, start)?;
         }
         let mut config = bus.config(&FETCHING);
         // librdkafka insists on a group, though this consumer never joins it.

@@ -142,12 +142,7 @@ impl Deployment {
 
     /// How many records the topic has ever been given.
     pub async fn count(&self, topic: Topic) -> i64 {
-        use rdkafka::consumer::{BaseConsumer, Consumer};
-        let bus = self.bus().await;
-        let consumer: BaseConsumer = bus.config(&[]).create().unwrap();
-        let end =
-            |it: u16| consumer.fetch_watermarks(&bus.name(topic), it.into(), PATIENCE).unwrap().1;
-        (0..bus.partitions(topic).await.unwrap()).map(end).sum()
+        self.bus().await.offsets(topic).await.unwrap().iter().map(|it| it.end).sum()
     }
 
     /// Moves a group whose members have all gone back to the start of a topic.

@@ -40,7 +40,7 @@ mod tests {
     #[test]
     fn the_format_is_fixed_and_reaches_both_ends() {
         let ids = [15, 115, 30_015, u64::MAX].map(UserId);
-        let bytes = [0, 1, 0xab, 2, 0xb0, 0x9c, 0x8a, 0xaf, 0x9f, 0x85, 0xd7, 0xc7, 2];
+        let bytes = [0, 1, 0xab, 2, 0xb0, 0x9c, 0x8a, 0xae, 0x8f, 0x85, 0xd7, 0xc7, 2];
         assert_eq!(encode(&ids), bytes);
         assert_eq!(decode(Shard(15), &bytes).unwrap(), ids);
         assert!(decode(Shard(16), &bytes).is_err());

@@ -35,7 +35,9 @@ async fn followers(
     match query["user_id"].as_str() {
         DOWN => return Err(StatusCode::BAD_GATEWAY),
         CIRCULAR => {
-            return Ok(Json(json!({"items": [1], "next_cursor": format!("p&={}", (page + 1) % 3)})));
+            return Ok(Json(
+                json!({"items": [1], "next_cursor": format!("p&={}", (page + 1) % 3)}),
+            ));
         }
         _ => {}
     }

@@ -8,8 +8,10 @@ use fanfare_testkit::{Servers, tool, until};
 use super::*;
 
 async fn waiting(replica: &Process, count: u8) {
-    until("syncs to wait", async || replica.metric("fanfare_syncs_waiting").await == f64::from(count))
-        .await;
+    until("syncs to wait", async || {
+        replica.metric("fanfare_syncs_waiting").await == f64::from(count)
+    })
+    .await;
 }
 
 /// The items of a sync that waits while `cause` runs. Fails if only its deadline ended the wait.

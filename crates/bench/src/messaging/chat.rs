@@ -1,0 +1,70 @@
+//! Chat: its throughput, and how it fares during a mass send.
+
+use tokio::time::sleep;
+
+use super::*;
+use crate::load::{self, Timings};
+use crate::report::Target::{AtLeast, AtMost};
+use crate::report::{Report, medians};
+
+async fn send(api: &Client, number: u64) {
+    assert_eq!(api.post("/v1/messages", &chat_message(number)).await.status, 201);
+}
+
+async fn flat_out(api: &Client, deployment: &Deployment) -> [f64; 3] {
+    let before = inbox_rows(deployment).await;
+    let timings =
+        load::closed(64, Duration::from_secs(5), async |number| send(api, number).await).await;
+    assert_eq!(inbox_rows(deployment).await - before, 2 * timings.count());
+    [timings.per_second(), timings.percentile(50.0), timings.percentile(99.0)]
+}
+
+pub async fn throughput(report: &mut Report) {
+    let servers = &servers();
+    let (fanfare, tables) = (Fanfare::start(servers).await, migrated(servers).await);
+    let plain = baselines::plain_chat(&tables).await;
+    let [plain_rate, _, plain_p99, rate, p50, p99] = medians(async || {
+        let ([a, b, c], [d, e, f]) =
+            (flat_out(&plain, &tables).await, flat_out(&fanfare.api, &fanfare.deployment).await);
+        [a, b, c, d, e, f]
+    })
+    .await;
+    report.note("Chat sends from 64 clients", rate, "/s");
+    report.note("  p50", p50, "ms");
+    report.note("  p99", p99, "ms");
+    report.note("  plain handler", plain_rate, "/s");
+    report.note("  plain handler's p99", plain_p99, "ms");
+    report.check("  against the plain handler", rate / plain_rate, "×", AtLeast(0.8));
+}
+
+/// Any reply but 201 fails the benchmark.
+async fn at_200_a_second<T>(api: &Client, end: impl Future<Output = T>) -> (Timings, T) {
+    load::open(200, end, async |number| send(api, number).await).await
+}
+
+pub async fn during_a_send(report: &mut Report) {
+    let servers = &servers();
+    let [alone, idle_p99, beside, p99] = medians(async || {
+        let quiet = Fanfare::start(servers).await;
+        let alone = quiet.verify(&quiet.send(&quiet.upload(0..MILLION).await).await, MILLION).await;
+        quiet.remove().await;
+
+        let fanfare = Fanfare::start(servers).await;
+        let everyone = fanfare.upload(0..MILLION).await;
+        at_200_a_second(&fanfare.api, sleep(Duration::from_secs(2))).await;
+        let (idle, ()) = at_200_a_second(&fanfare.api, sleep(Duration::from_secs(4))).await;
+        let (busy, sent) = at_200_a_second(&fanfare.api, fanfare.send(&everyone)).await;
+        let beside = fanfare.verify(&sent, MILLION).await;
+        fanfare.remove().await;
+        [alone, idle.percentile(99.0), beside, busy.percentile(99.0)]
+    })
+    .await;
+    report.note("Chat at 200/s, idle p99", idle_p99, "ms");
+    report.check(
+        "  p99 during a 1-million send, no errors",
+        p99,
+        "ms",
+        AtMost((3.0 * idle_p99).max(idle_p99 + 50.0)),
+    );
+    report.check("  the send's speed against alone", 100.0 * beside / alone, "%", AtLeast(40.0));
+}
