@@ -46,7 +46,7 @@ launch_redis() {
 
 launch_kafka() {
   local config=$STACK/kafka.properties controller listeners
-  local java=(java -Xmx768M -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true -Dlog4j2.level=WARN -cp "$TOOLS/kafka/*")
+  local java=(java -Xmx768M -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Djava.net.preferIPv4Stack=true -Dlog4j2.level=WARN -cp "$TOOLS/kafka/*")
   controller=127.0.0.1:$(port kafka-controller)
   listeners=PLAINTEXT://$(kafka_brokers),CONTROLLER://$controller
   cat >"$config" <<PROPERTIES

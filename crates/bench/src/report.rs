@@ -69,10 +69,10 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// The medians of three rounds. A round measures each side once, so the sides alternate.
+/// The medians of three rounds, or of `ROUNDS`. A round measures each side once, so the sides alternate.
 pub async fn medians<const N: usize>(mut round: impl AsyncFnMut() -> [f64; N]) -> [f64; N] {
     let mut rounds = Vec::new();
-    for number in 1..=3 {
+    for number in 1..=std::env::var("ROUNDS").map_or(3, |it| it.parse().unwrap()) {
         let figures = round().await;
         eprintln!("   round {number}: {figures:.1?}");
         rounds.push(figures);

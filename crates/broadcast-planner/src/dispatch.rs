@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fanfare_bus::{Outgoing, Producer, topics};
-use fanfare_db::Cluster;
+use fanfare_db::{Cluster, Pool};
 use fanfare_message_store::broadcasts::{self, Broadcast, Step};
 use fanfare_message_store::{ledger, load, sending, sets};
 use fanfare_model::messaging::{Packet, Phase, Sending};
@@ -14,6 +14,7 @@ use fanfare_runtime::{Backoff, CancellationToken};
 use futures::future::join_all;
 use metrics::{counter, gauge};
 use strum::VariantArray;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use crate::chores::{Chore, Chores};
@@ -26,7 +27,7 @@ const SCAN: Duration = Duration::from_millis(100);
 /// Later ones wait until these finish.
 const MAX_ACTIVE: usize = 10_000;
 const LEDGER_TIMEOUT: Duration = Duration::from_secs(1);
-const AWAY_FOR: Duration = Duration::from_secs(2);
+const PROBE_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Dispatcher {
     cluster: Cluster,
@@ -40,8 +41,8 @@ pub struct Dispatcher {
     active: HashMap<(BroadcastId, Phase), Broadcast>,
     sending: Sending,
     next_scan: Instant,
-    /// Until when each server is left alone.
-    away: Vec<Instant>,
+    /// The servers that are away, each with a task that ends when it answers again.
+    away: HashMap<usize, AbortOnDropHandle<()>>,
 }
 
 impl Dispatcher {
@@ -57,7 +58,7 @@ impl Dispatcher {
             active: HashMap::new(),
             sending: Sending::default(),
             next_scan: now,
-            away: vec![now; cluster.servers().len()],
+            away: HashMap::new(),
             cluster,
         }
     }
@@ -112,7 +113,7 @@ impl Dispatcher {
             );
         }
         self.scheduler.charge_ceiling(self.ceiling.take_spent());
-        let is_up = |shard| self.away[self.cluster.server_of(shard)] <= now;
+        let is_up = |shard| !self.away.contains_key(&self.cluster.server_of(shard));
         let (grants, limit) =
             self.scheduler.plan(self.governor.allowance(), self.sending.rate, is_up, now);
         self.ceiling.publish(self.sending, !matches!(limit, Limit::Idle | Limit::Rate));
@@ -154,7 +155,8 @@ impl Dispatcher {
 
     async fn read_ledgers(&mut self) {
         let mut keys = self.scheduler.in_flight();
-        keys.retain(|key| self.away[self.cluster.server_of(key.shard)] <= Instant::now());
+        self.away.retain(|_, probe| !probe.is_finished());
+        keys.retain(|key| !self.away.contains_key(&self.cluster.server_of(key.shard)));
         let reads = self.cluster.by_server(keys, |key| key.shard).into_iter().map(
             |(pool, keys)| async move {
                 let ledgers = tokio::time::timeout(LEDGER_TIMEOUT, ledger::get(pool, &keys)).await;
@@ -173,9 +175,9 @@ impl Dispatcher {
                 }
                 Err(error) => {
                     warn!(server = pool.address(), %error, "holding back this server's shards");
-                    for key in keys {
-                        self.away[self.cluster.server_of(key.shard)] = now + AWAY_FOR;
-                    }
+                    let probe = AbortOnDropHandle::new(tokio::spawn(answers(pool.clone())));
+                    self.away
+                        .extend(keys.first().map(|key| (self.cluster.server_of(key.shard), probe)));
                 }
             }
         }
@@ -207,6 +209,13 @@ impl Dispatcher {
             }
         }
         Ok(())
+    }
+}
+
+async fn answers(pool: Pool) {
+    tokio::time::sleep(PROBE_PAUSE).await;
+    while !pool.is_reachable().await {
+        tokio::time::sleep(PROBE_PAUSE).await;
     }
 }
 

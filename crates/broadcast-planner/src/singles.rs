@@ -8,12 +8,13 @@ use fanfare_bus::{Failure, Handler, Outgoing, Record, Rejection, Topic, topics};
 use fanfare_db::Cluster;
 use fanfare_message_store::Error;
 use fanfare_message_store::chat::{Chat, claims};
-use fanfare_model::Invalid;
 use fanfare_model::messaging::{MessageRequest, NewMessage};
-use fanfare_runtime::CancellationToken;
+use fanfare_model::{Invalid, Timestamp};
+use fanfare_runtime::{Backoff, CancellationToken};
 use futures::future::try_join_all;
 use itertools::Itertools;
 use tokio::sync::Mutex;
+use tracing::warn;
 
 use crate::leader::Leader;
 use crate::pacing::{Bucket, SharedCeiling};
@@ -56,13 +57,27 @@ impl Singles {
         }
     }
 
+    /// Retries here, because repeating the whole batch would spend the rate on it again.
+    async fn persist(&self, message: &NewMessage) -> Result<Timestamp, Error> {
+        let mut backoff = Backoff::default();
+        loop {
+            match self.chat.send(message).await {
+                Err(Error::Db(error)) if !self.term.is_cancelled() => {
+                    warn!(%error, "a queued send will be tried again");
+                }
+                outcome => return outcome,
+            }
+            backoff.wait().await;
+        }
+    }
+
     async fn send_in_order<'a>(
         &self,
         messages: Vec<&(&'a Record, NewMessage)>,
     ) -> Result<Vec<Rejection<'a>>, Error> {
         let mut rejections = Vec::new();
         for (record, message) in messages {
-            match self.chat.send(message).await {
+            match self.persist(message).await {
                 Ok(_) => {}
                 Err(Error::Invalid(why)) => rejections.push((*record, why)),
                 Err(refusal @ Error::Blocked) => {

@@ -50,6 +50,7 @@ pub struct Bus {
 pub(crate) struct Settings {
     args: KafkaArgs,
     options: Vec<(String, String)>,
+    pub linger: Duration,
 }
 
 impl Settings {
@@ -70,9 +71,14 @@ impl Settings {
 
 impl Bus {
     pub fn new(args: &KafkaArgs) -> anyhow::Result<Self> {
+        Self::with_linger(args, Duration::from_millis(2))
+    }
+
+    /// Records wait up to `linger` for others to share a request with.
+    pub fn with_linger(args: &KafkaArgs, linger: Duration) -> anyhow::Result<Self> {
         let options = parse_options(args.kafka_options.as_ref().map_or("", Secret::expose));
         let options = options.context("--kafka-options")?;
-        let settings = Arc::new(Settings { args: args.clone(), options });
+        let settings = Arc::new(Settings { args: args.clone(), options, linger });
         let producer = Producer::new(settings.clone()).map_err(without_value)?;
         Ok(Self { settings, producer })
     }

@@ -132,7 +132,8 @@ fn connect(settings: &Settings) -> KafkaResult<FutureProducer> {
         .config(&[
             ("enable.idempotence", "true"),
             ("allow.auto.create.topics", "false"),
-            ("linger.ms", "2"),
+            ("linger.ms", &settings.linger.as_millis().to_string()),
+            ("sticky.partitioning.linger.ms", "200"),
             ("message.max.bytes", &MAX_RECORD_BYTES.to_string()),
             ("message.timeout.ms", "10000"),
             // The same choice of partition as the Java client makes.

@@ -1,5 +1,7 @@
 //! A record as it was read.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use fanfare_model::{Invalid, Timestamp, json};
 use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, Headers};
@@ -51,7 +53,11 @@ impl Record {
 impl From<&BorrowedMessage<'_>> for Record {
     fn from(message: &BorrowedMessage<'_>) -> Self {
         let millis = message.timestamp().to_millis().filter(|&millis| millis > 0);
-        let headers = message.headers().into_iter().flat_map(Headers::iter);
+        let headers = message.headers().into_iter().flat_map(|headers| {
+            // rdkafka panics on a name that is not UTF-8, and any producer can send one.
+            let get = |index| catch_unwind(AssertUnwindSafe(|| headers.try_get(index))).ok()?;
+            (0..headers.count()).filter_map(get)
+        });
         Self {
             partition: message.partition(),
             offset: message.offset(),

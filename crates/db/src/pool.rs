@@ -85,6 +85,10 @@ impl Pool {
         address(&self.shared.options)
     }
 
+    pub async fn is_reachable(&self) -> bool {
+        self.execute(crate::sql!("DO 1")).await.is_ok()
+    }
+
     pub async fn begin(&self) -> Result<Transaction> {
         self.acquire().await.map(Transaction::new)
     }

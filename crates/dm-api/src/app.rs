@@ -14,6 +14,8 @@ use fanfare_runtime::{NotReady, Service, every, wait_for};
 use crate::inbox::{Feed, Inbox, Waiters};
 
 const SWEEP_PAUSE: Duration = Duration::from_millis(500);
+/// A request to Kafka for each hint would cost nearly as much as storing its message.
+const HINT_LINGER: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Capacity {
@@ -50,7 +52,7 @@ impl App {
         mysql: &MysqlArgs,
         kafka: &KafkaArgs,
     ) -> anyhow::Result<Arc<Self>> {
-        let (map, bus) = (mysql.shard_map()?, Bus::new(kafka)?);
+        let (map, bus) = (mysql.shard_map()?, Bus::with_linger(kafka, HINT_LINGER)?);
         let (db, bulk) = (map.lane("control", 6), map.lane("bulk", 4));
         let resolver = Resolver::new(bulk.clone(), followers)?;
         wait_for("MySQL", || SCHEMA.verify(&db)).await?;
@@ -63,7 +65,7 @@ impl App {
 
         let waiters = Arc::new(Waiters::new(capacity.max_waiting, service.stopping()));
         let notifier = Notifier { waiters: waiters.clone(), producer: bus.producer().clone() };
-        let background = map.lane("background", 2);
+        let background = map.lane("background", 3);
         let reads = map.lane("reads", capacity.read_connections);
         let inbox =
             Inbox::open(reads, background.clone(), waiters.clone(), notifier.clone()).await?;
@@ -85,6 +87,10 @@ impl App {
         let it = app.clone();
         service.spawn("announcements", |stop| async move {
             every(Feed::POLL, stop, || it.inbox.feed.poll()).await
+        });
+        let it = app.clone();
+        service.spawn("schedule", |stop| async move {
+            every(Feed::POLL, stop, || it.inbox.feed.start_due()).await
         });
         let it = app.clone();
         service.spawn("chat sweep", |stop| async move {

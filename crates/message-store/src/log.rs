@@ -98,6 +98,34 @@ pub fn append_for_each(clock: &mut Clock, users: &[UserId], entry: Entry) -> Sql
     )
 }
 
+/// Counts the messages from `peer` that come after `key` in their conversation, and after `position` in the log.
+pub(crate) fn count_incoming(
+    user: UserId,
+    peer: UserId,
+    (at, id): (Timestamp, MessageId),
+    position: Position,
+    clock: &Clock,
+) -> Sql {
+    sql!(
+        "SELECT COUNT(*) FROM {inbox} WHERE user_id = {user} AND ({range}) AND peer_id = {peer}
+            AND peer_id <> user_id AND kind IN {kinds} AND (at, message_id) > ({at}, {id})",
+        user,
+        peer,
+        at,
+        id,
+        inbox = table(clock.shard),
+        range = between(position, clock.position.period()),
+        kinds = (Kind::Received, Kind::Broadcast),
+    )
+}
+
+/// The condition for rows after `position` up to the end of a period: one range for each.
+fn between(position: Position, last: u32) -> Sql {
+    let (first, seq) = (position.period(), position.seq());
+    let later = list((first..=last).skip(1)).if_any(|it| sql!("OR period IN ({it})", it));
+    sql!("(period = {first} AND seq > {seq}) {later}", first, seq, later)
+}
+
 /// Part of one user's log, oldest first, and the shard's clock as of the same moment.
 pub struct Slice {
     pub clock: Clock,
@@ -131,13 +159,7 @@ impl Reader {
         loop {
             let first = position.period();
             let last = self.horizon(user).max(first).min(first.saturating_add(MAX_WINDOW));
-            let later = list((first..=last).skip(1)).if_any(|it| sql!("OR period IN ({it})", it));
-            let range = sql!(
-                "(period = {first} AND seq > {seq}) {later}",
-                first,
-                later,
-                seq = position.seq()
-            );
+            let range = between(position, last);
             let mut slice = self.probe(user, range, sql!("ASC"), limit - entries.len()).await?;
             entries.append(&mut slice.entries);
             if entries.len() == limit || slice.clock.position.period() <= last {

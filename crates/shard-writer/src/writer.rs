@@ -1,6 +1,7 @@
 //! Turning a batch of packets into few transactions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use fanfare_bus::{Failure, Handler, Outgoing, Producer, Record, Rejection, Topic, topics};
@@ -9,17 +10,24 @@ use fanfare_message_store::broadcasts::{self, Broadcast, Step};
 use fanfare_message_store::delivery::{self, Work};
 use fanfare_message_store::{load, sending};
 use fanfare_model::messaging::{Packet, Phase, State};
-use fanfare_model::{Invalid, Shard, Timestamp};
-use futures::future::join_all;
+use fanfare_model::{BroadcastId, Invalid, Shard, Timestamp};
+use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use metrics::{counter, histogram};
+use tokio::time::timeout;
 use tracing::warn;
 
 /// Larger transactions are hardly faster, and chat on the shard waits for each.
 const TRANSACTION_ROWS: usize = 2000;
 /// A packet that comes again this soon may be one whose writer died before notifying.
 const RENOTIFY_WITHIN: Duration = Duration::from_mins(5);
+
+/// How long a broadcast's state is trusted, and so how late a pause can take hold.
+const ROUND: Duration = Duration::from_millis(800);
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(4);
+
+type ShardPackets<'a> = (Shard, Vec<&'a (&'a Record, Packet)>);
 
 pub struct Writer {
     pub cluster: Cluster,
@@ -35,50 +43,80 @@ impl Handler for Writer {
 
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
         let (packets, rejections) = Record::sift(batch, check);
-
-        let ids = packets.iter().map(|(_, packet)| packet.broadcast_id).unique().collect_vec();
-        let broadcasts = broadcasts::by_ids(self.cluster.control(), &ids).await?;
-        let broadcasts: HashMap<_, _> = broadcasts.iter().map(|it| (it.id, it)).collect();
-        let braked = sending::get(self.cluster.control()).await?.paused;
-
-        let mut shards = BTreeMap::<Shard, Vec<_>>::new();
-        for (record, packet) in &packets {
-            match broadcasts.get(&packet.broadcast_id) {
-                Some(&broadcast) if is_wanted(broadcast, packet.phase, record.at, braked) => {
-                    shards.entry(Shard(packet.shard)).or_default().push((broadcast, packet));
-                }
-                _ => counter!("fanfare_packets_dropped_total", "reason" => "not_sending")
-                    .increment(1),
-            }
-        }
-        let servers =
-            self.cluster.by_server(shards, |(shard, _)| *shard).into_iter().map(|(_, shards)| {
-                let writes =
-                    shards.into_iter().map(|(shard, packets)| self.write_shard(shard, packets));
-                stream::iter(writes.collect_vec()).buffer_unordered(self.connections).concat()
-            });
-        let notifications = join_all(servers).await.concat();
-        self.producer.publish(notifications).await?;
+        let mut shards = packets
+            .iter()
+            .into_group_map_by(|(_, packet)| Shard(packet.shard))
+            .into_iter()
+            .collect_vec();
+        // In the order they came, which is the order the planner chose.
+        shards.sort_by_key(|(_, packets)| packets.first().map(|(record, _)| record.at));
+        let servers = self.cluster.by_server(shards, |(shard, _)| *shard);
+        let writes = servers.into_iter().map(|(_, shards)| self.write_server(shards)).collect_vec();
+        try_join_all(writes).await?;
         Ok(rejections)
     }
 }
 
 impl Writer {
+    /// Writes one server's shards, in rounds that each begin by reading the broadcasts' states.
+    async fn write_server(&self, mut waiting: Vec<ShardPackets<'_>>) -> Result<(), Failure> {
+        while !waiting.is_empty() {
+            let packets = waiting.iter().flat_map(|(_, packets)| packets);
+            let ids = packets.map(|(_, packet)| packet.broadcast_id).unique().collect_vec();
+            let broadcasts = broadcasts::by_ids(self.cluster.control(), &ids).await?;
+            let round = Round {
+                broadcasts: broadcasts.into_iter().map(|it| (it.id, it)).collect(),
+                braked: sending::get(self.cluster.control()).await?.paused,
+                began: Instant::now(),
+                is_hung: AtomicBool::new(false),
+            };
+            let writes =
+                waiting.into_iter().map(|shard| self.write_in_time(&round, shard)).collect_vec();
+            let outcomes: Vec<_> =
+                stream::iter(writes).buffer_unordered(self.connections).collect().await;
+            let (notifications, late): (Vec<_>, _) = outcomes.into_iter().partition_result();
+            self.producer.publish(notifications.concat()).await?;
+            waiting = if round.is_hung.load(Relaxed) { Vec::new() } else { late };
+        }
+        Ok(())
+    }
+
+    /// Gives the shard back if the round has ended before its turn.
+    async fn write_in_time<'a>(
+        &self,
+        round: &Round,
+        shard: ShardPackets<'a>,
+    ) -> Result<Vec<Outgoing>, ShardPackets<'a>> {
+        if round.is_open() { Ok(self.write_shard(round, &shard).await) } else { Err(shard) }
+    }
+
     /// Returns the notifications for what it wrote.
     ///
     /// A failure drops the shard's packets, for the planner to send again. Retrying here would
     /// make every other shard wait for this one's server.
     async fn write_shard(
         &self,
-        shard: Shard,
-        mut packets: Vec<(&Broadcast, &Packet)>,
+        round: &Round,
+        (shard, packets): &ShardPackets<'_>,
     ) -> Vec<Outgoing> {
-        packets.sort_by_key(|(_, packet)| (packet.broadcast_id, packet.phase, packet.offset));
+        let wanted = packets
+            .iter()
+            .filter_map(|(record, packet)| Some((round.wants(packet, record.at)?, packet)));
+        let wanted = wanted
+            .sorted_by_key(|(_, packet)| (packet.broadcast_id, packet.phase, packet.offset))
+            .collect_vec();
+        counter!("fanfare_packets_dropped_total", "reason" => "not_sending")
+            .increment((packets.len() - wanted.len()) as u64);
+
         let mut notifications = Vec::new();
-        for work in transactions(packets) {
+        for work in transactions(wanted) {
             let started = Instant::now();
-            let outcome = delivery::apply(&self.cluster, shard, &work).await;
-            let reached = match outcome {
+            let outcome =
+                timeout(TRANSACTION_TIMEOUT, delivery::apply(&self.cluster, *shard, &work)).await;
+            self.commits.record(started.elapsed());
+            histogram!("fanfare_writer_transaction_seconds").record(started.elapsed());
+            round.is_hung.fetch_or(outcome.is_err(), Relaxed);
+            let reached = match outcome.unwrap_or(Err(fanfare_db::Error::Timeout)) {
                 Ok(reached) => reached,
                 Err(error) => {
                     warn!(shard = shard.0, %error, "packets were dropped, and will be sent again");
@@ -86,8 +124,6 @@ impl Writer {
                     break;
                 }
             };
-            self.commits.record(started.elapsed());
-            histogram!("fanfare_writer_transaction_seconds").record(started.elapsed());
             for (work, reached) in work.iter().zip(reached) {
                 counter!("fanfare_inbox_rows_written_total").increment(reached.now.len() as u64);
                 let users = [reached.before, reached.now].concat();
@@ -101,21 +137,37 @@ impl Writer {
     }
 }
 
+/// What was true when a round of writing began.
+struct Round {
+    broadcasts: HashMap<BroadcastId, Broadcast>,
+    braked: bool,
+    began: Instant,
+    /// The server let a transaction time out, so its other shards are not worth waiting for.
+    is_hung: AtomicBool,
+}
+
+impl Round {
+    fn is_open(&self) -> bool {
+        self.began.elapsed() < ROUND && !self.is_hung.load(Relaxed)
+    }
+
+    /// Packets of a broadcast that is paused or stopped are dropped; on resuming it sends them again.
+    fn wants(&self, packet: &Packet, sent_at: Timestamp) -> Option<&Broadcast> {
+        let (broadcast, now) = (self.broadcasts.get(&packet.broadcast_id)?, Timestamp::now());
+        let is_sending = broadcast.step(now) == Some(Step::Send(packet.phase))
+            && (packet.phase == Phase::Recall || !self.braked);
+        let may_be_unannounced = (broadcast.state, packet.phase)
+            == (State::Completed, Phase::Deliver)
+            && !broadcast.cleaned
+            && now.since(sent_at) < RENOTIFY_WITHIN;
+        (is_sending || may_be_unannounced).then_some(broadcast)
+    }
+}
+
 fn check(packet: Packet) -> Result<Packet, Invalid> {
     let malformed =
         || Invalid::field("user_ids", "a packet has 1 to 500 ascending ids of its shard");
     Some(packet).filter(Packet::is_well_formed).ok_or_else(malformed)
-}
-
-/// Packets of a broadcast that is paused or stopped are dropped; on resuming it sends them again.
-fn is_wanted(broadcast: &Broadcast, phase: Phase, sent_at: Timestamp, braked: bool) -> bool {
-    let now = Timestamp::now();
-    if broadcast.step(now) == Some(Step::Send(phase)) {
-        return phase == Phase::Recall || !braked;
-    }
-    (broadcast.state, phase) == (State::Completed, Phase::Deliver)
-        && !broadcast.cleaned
-        && now.since(sent_at) < RENOTIFY_WITHIN
 }
 
 /// Groups sorted packets into transactions, and within each by broadcast and phase.
@@ -134,6 +186,6 @@ fn transactions<'a>(packets: Vec<(&'a Broadcast, &'a Packet)>) -> Vec<Vec<Work<'
             _ => open.push(Work { broadcast, phase: packet.phase, packets: vec![packet] }),
         }
     }
-    all.push(open);
+    all.extend((!open.is_empty()).then_some(open));
     all
 }

@@ -15,14 +15,14 @@ const RAISE: f64 = 1.1;
 /// What is in flight, and the reports about it, must pass before a cut can show.
 const TIME_TO_SHOW: Duration = Duration::from_secs(1);
 /// Seconds of work in Kafka: enough to keep the writers busy, and little for a new send to wait behind.
-const IN_FLIGHT: f64 = 0.4;
-const WINDOW: std::ops::RangeInclusive<u64> = 16_000..=400_000;
+const IN_FLIGHT: f64 = 0.8;
+const WINDOW: std::ops::RangeInclusive<u64> = 32_000..=400_000;
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Pace")]
 pub struct Tolerance {
     /// Back off when the 95th percentile of chat sends is this far above its idle value, and over twice it
-    #[arg(long, env = "FANFARE_CHAT_TOLERANCE", default_value = "25ms", value_parser = parse_duration)]
+    #[arg(long, env = "FANFARE_CHAT_TOLERANCE", default_value = "40ms", value_parser = parse_duration)]
     pub chat_tolerance: Duration,
 
     /// Back off when the 95th percentile of the writers' transactions is above this

@@ -122,9 +122,13 @@ impl Scheduler {
         now: Instant,
     ) -> (Vec<Grant>, Limit) {
         let mut grants = self.repeats(allowance.window, &is_up, now);
-        // A stalled shard gives up its room, so that it holds up no other.
-        let lanes =
-            || self.runs.values().flat_map(|run| &run.lanes).filter(|lane| lane.in_flight() > 0);
+        // A shard that is stalled or away gives up its room, so that it holds up no other.
+        let lanes = || {
+            self.runs
+                .values()
+                .flat_map(|run| &run.lanes)
+                .filter(|lane| lane.in_flight() > 0 && is_up(lane.shard))
+        };
         let moving: u64 = lanes().filter(|lane| !lane.is_stalled()).map(Lane::in_flight).sum();
         let mut room = allowance.window.saturating_sub(moving);
         let mut lane_room = MAX_LANES_IN_FLIGHT.saturating_sub(lanes().count());

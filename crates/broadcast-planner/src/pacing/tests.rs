@@ -161,6 +161,16 @@ fn dead_shards_hold_up_no_others() {
     assert_eq!(world.delivered(id), 500_000.0);
 }
 
+#[test]
+fn packets_for_a_server_that_is_away_leave_the_window() {
+    let mut world = World::new();
+    world.start(&PLENTY, None, Priority::Normal);
+    world.run(seconds(1), |_| true);
+    let held: Vec<_> = world.scheduler.in_flight().iter().map(|key| key.shard).collect();
+    let (grants, _) = world.scheduler.plan(OPEN, None, |shard| !held.contains(&shard), world.now);
+    assert_eq!(grants.len(), held.len());
+}
+
 /// Runs the governor for `ticks` reports against a MySQL whose load depends on the pace.
 fn govern(
     governor: &mut Governor,

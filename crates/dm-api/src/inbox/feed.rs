@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fanfare_db::{Cluster, Pool, Result};
 use fanfare_message_store::log::{Entry, Kind};
@@ -11,9 +11,13 @@ use fanfare_model::messaging::State;
 use fanfare_model::{MessageId, Timestamp};
 use tokio::sync::{Mutex, watch};
 
+const TRUSTED_FOR: Duration = Duration::from_secs(2);
+
 pub struct Feed {
     cluster: Cluster,
     current: watch::Sender<Arc<Snapshot>>,
+    /// When `current` was last known to be so.
+    confirmed_at: parking_lot::Mutex<Instant>,
     refreshing: Mutex<()>,
 }
 
@@ -43,12 +47,18 @@ impl Feed {
         Ok(Self {
             cluster,
             current: watch::Sender::new(Arc::new(snapshot)),
+            confirmed_at: Instant::now().into(),
             refreshing: Mutex::new(()),
         })
     }
 
+    /// A replica that has lost touch shows no announcements, since any may have been recalled.
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.current.borrow().clone()
+        let current = self.current.borrow().clone();
+        if self.confirmed_at.lock().elapsed() < TRUSTED_FOR {
+            return current;
+        }
+        Arc::new(Snapshot { recalling: current.recalling.clone(), ..Snapshot::default() })
     }
 
     /// Resolves when there is something after `number` to tell a device.
@@ -56,20 +66,27 @@ impl Feed {
         _ = self.current.subscribe().wait_for(|it| it.after(number).next().is_some()).await;
     }
 
-    pub async fn poll(&self) -> fanfare_message_store::Result<()> {
-        // Starting writes, and that may fail while reading still works.
-        let started = announcements::start_due(&self.cluster).await;
-        self.refresh().await?;
-        started
+    /// Never fails, so that it is not backed off from and is current again as soon as it can be.
+    pub async fn poll(&self) -> Result<()> {
+        if let Err(error) = self.refresh().await {
+            tracing::debug!(%error, "cannot read the announcements");
+        }
+        Ok(())
+    }
+
+    pub async fn start_due(&self) -> fanfare_message_store::Result<()> {
+        announcements::start_due(&self.cluster).await
     }
 
     pub async fn refresh(&self) -> Result<()> {
         let _only_one = self.refreshing.lock().await;
+        let asked_at = Instant::now();
         let head = announcements::head(self.cluster.control()).await?;
-        if head != self.snapshot().head {
+        if head != self.current.borrow().head {
             self.current
                 .send_replace(Arc::new(Snapshot::load(self.cluster.control(), head).await?));
         }
+        *self.confirmed_at.lock() = asked_at;
         Ok(())
     }
 }

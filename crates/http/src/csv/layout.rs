@@ -124,9 +124,9 @@ pub fn detect(sample: &[u8], columns: &Columns) -> Result<Layout, Invalid> {
     let first_row = best.rows.get(first_data);
     if let Columns::Only(name) = columns
         && first_row.is_none_or(|row| filled(row) == 1)
-        && best.rows[..first_data]
-            .last()
-            .is_none_or(|header| filled(header) == 1 || is_prose(header))
+        && best.rows[..first_data].last().is_none_or(|header| {
+            filled(header) == 1 || (is_prose(header) && first_row.is_none_or(|row| row.len() == 1))
+        })
     {
         let index = first_row.and_then(|row| row.iter().position(|it| !it.is_empty())).unwrap_or(0);
         let mut header = vec![String::new(); index];
@@ -170,10 +170,14 @@ fn is_only_numbers(row: &[String]) -> bool {
     row.iter().all(|cell| cell.is_empty() || is_number(cell))
 }
 
-/// Whether a row is a title or a header. `u123` and `1.2E+17` are bad ids, and must not pass as one.
+/// Whether a row is a title or a header. `u123`, `1.2E+17` and `NULL` are bad ids, not titles.
 fn is_words(row: &[String]) -> bool {
     let is_word = |word: &str| {
-        word.chars().any(char::is_alphabetic) && !word.chars().any(|it| it.is_ascii_digit())
+        let is_gap = word.starts_with('#')
+            || ["null", "nan", "none", "n/a", "\\n"].contains(&&*word.to_lowercase());
+        !is_gap
+            && word.chars().any(char::is_alphabetic)
+            && !word.chars().any(|it| it.is_ascii_digit())
     };
     !row.iter().any(|cell| is_number(cell)) && row.iter().flat_map(|it| it.split(' ')).any(is_word)
 }

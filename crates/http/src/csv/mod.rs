@@ -2,6 +2,7 @@
 
 mod layout;
 mod lines;
+mod quotes;
 mod reader;
 #[cfg(test)]
 mod tests;

@@ -11,6 +11,7 @@ use fanfare_model::Invalid;
 
 use super::layout::{self, Column, Columns, Header};
 use super::lines::{self, Lines};
+use super::quotes::Quotes;
 use crate::{Problem, Result};
 
 const MAX_ROWS: u64 = 50_000_000;
@@ -58,7 +59,6 @@ impl Row {
         (first..self.0.len()).all(|index| self.cell(index).is_empty())
     }
 
-    /// A quote that is never closed swallows the lines after it, and their rows with them.
     fn line_breaks(&self) -> u64 {
         self.0.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64
     }
@@ -79,13 +79,12 @@ pub fn read<T, P: FnMut(&Row) -> Result<T, Invalid>>(
     let width =
         layout.header.0.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
 
-    // A last blank line, which only a cell with an open quote takes in, shows that quote up.
-    let input = sample.as_slice().chain(text).chain(b"\n".as_slice());
+    let input = Quotes::new(sample.as_slice().chain(text), layout.separator);
     let mut reader = layout::reader(layout.separator).from_reader(input);
     let (mut row, mut batch) = (Row(ByteRecord::new()), Vec::new());
     let (mut preamble, mut rows) = (layout.preamble, 0);
     loop {
-        reader.get_mut().get_mut().0.get_mut().1.allowance = MAX_ROW_BYTES;
+        reader.get_mut().text.get_mut().1.allowance = MAX_ROW_BYTES;
         let start = reader.position().line();
         match reader.read_byte_record(&mut row.0).map_err(csv::Error::into_kind) {
             Ok(true) if row.is_blank_from(0) => continue,
@@ -100,9 +99,6 @@ pub fn read<T, P: FnMut(&Row) -> Result<T, Invalid>>(
                 invalid.field.as_ref().map(|it| format!(", column {it}")).unwrap_or_default();
             Invalid { detail: format!("line {line}{column}: {}", invalid.detail), ..invalid }
         };
-        if row.0.as_slice().ends_with(b"\n\n") && row.line_breaks() >= end - start {
-            return Err(at_line(start, Invalid::new("a quote opens here and never closes")).into());
-        }
         if preamble > 0 {
             preamble -= 1;
             continue;

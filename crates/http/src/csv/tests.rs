@@ -67,6 +67,9 @@ fn s14_a_refusal_names_the_line_or_the_columns() {
         ("account_id,member_id\n1,2\n", "the columns \"account_id\", \"member_id\""),
         ("account_id,member_id\n1,\n2,\n", "the columns \"account_id\", \"member_id\""),
         ("user_id;User ID\n1;2\n", "\"user_id\", \"User ID\" could each be"),
+        ("user_id\tname\n7\t\"Ann\n8\tBo\n9\tCy \"C\" D\n", "line 2: a quote opens"),
+        ("Email address,Phone number\n,5551234\n", "the columns \"Email address\""),
+        ("NULL\n7\n", "line 1,"),
         ("1,2\n3,4\n", "2 columns and no header"),
         ("PK\u{3}\u{4}\0\0", "not a text file"),
     ] {

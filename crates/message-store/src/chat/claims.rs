@@ -1,8 +1,9 @@
 //! Holding an idempotency key for a message that is queued, and so has no stored copy yet.
 
-use fanfare_db::{Cluster, Executor, sql};
+use fanfare_db::sql::list;
+use fanfare_db::{Cluster, Executor, Sql, sql};
 use fanfare_model::messaging::NewMessage;
-use fanfare_model::{Fingerprint, IdempotencyKey, Timestamp};
+use fanfare_model::{Fingerprint, IdempotencyKey, MessageId, Timestamp, UserId};
 
 use crate::Result;
 
@@ -20,6 +21,16 @@ pub async fn take(cluster: &Cluster, message: &NewMessage) -> Result<bool> {
         return Err(IdempotencyKey::conflict().into());
     }
     Ok(inserted > 0)
+}
+
+/// Selects `(user_id, id, at, fingerprint)` of those that are claimed.
+pub(super) fn select(keys: impl Iterator<Item = (UserId, MessageId)>) -> Sql {
+    list(keys).if_any(|keys| {
+        sql!(
+            "SELECT user_id, id, at, fingerprint FROM chat_claims WHERE (user_id, id) IN ({keys})",
+            keys,
+        )
+    })
 }
 
 /// Frees the key of a message that was refused after all.

@@ -16,10 +16,12 @@ use tokio::sync::Semaphore;
 use super::copies::{self, MessageCopy, Stored, Write};
 use crate::blocks;
 use crate::clock::Clock;
+use crate::log::Kind;
 
 /// Keeps a batch of the largest messages well within `max_allowed_packet`.
-const MAX_BATCH: usize = 100;
-const SERVER_QUEUE: usize = 4096;
+const MAX_BATCH: usize = 50;
+/// A server that hangs fills both of its queues, and those must not use up `--max-requests`.
+const SERVER_QUEUE: usize = 768;
 const SHARD_QUEUE: usize = 256;
 /// Nothing waits for an outbox row to go, so they are removed in few commits.
 const CONFIRM_PAUSE: Duration = Duration::from_millis(100);
@@ -42,16 +44,16 @@ struct Server {
 
 impl Lane {
     pub fn new(cluster: &Cluster, connections: u16) -> Self {
-        let server = |pool: &Pool| Server {
+        let server = |(index, pool): (usize, &Pool)| Server {
             blocks: batcher(pool.clone(), SERVER_QUEUE, check_blocks),
-            writes: batcher(pool.clone(), SERVER_QUEUE, store_where_free),
-            confirms: Batcher::new(SERVER_QUEUE, 1000, {
+            writes: batcher((cluster.clone(), index), SERVER_QUEUE, store_where_free),
+            confirms: Batcher::new(4096, 1000, {
                 let pool = pool.clone();
                 move |keys| remove_from_outbox(pool.clone(), keys)
             }),
             waiting: Arc::new(Semaphore::new(usize::from(connections / 2).max(1))),
         };
-        let servers: Vec<_> = cluster.servers().iter().map(server).collect();
+        let servers: Vec<_> = cluster.servers().iter().enumerate().map(server).collect();
         let shards = Shard::inboxes().map(|shard| {
             let waiting = servers[cluster.server_of(shard)].waiting.clone();
             batcher((cluster.shard(shard).clone(), shard, waiting), SHARD_QUEUE, store_in_turn)
@@ -63,8 +65,8 @@ impl Lane {
         self.server(user).blocks.submit((user, sender)).await?
     }
 
-    pub async fn store(&self, copy: MessageCopy, is_senders: bool) -> Result<Stored> {
-        let (user, write) = (copy.user, Write { copy, is_senders });
+    pub async fn store(&self, copy: MessageCopy, kind: Kind) -> Result<Stored> {
+        let (user, write) = (copy.user, Write { copy, kind });
         match self.server(user).writes.submit(write.clone()).await?? {
             Some(stored) => Ok(stored),
             None => self.shards[user.shard().index()].submit(write).await??.ok_or(Error::Busy),
@@ -109,8 +111,15 @@ async fn check_blocks(pool: Pool, pairs: Vec<(UserId, UserId)>) -> Result<Vec<bo
     Ok(pairs.iter().map(|pair| blocked.contains(pair)).collect())
 }
 
-async fn store_where_free(pool: Pool, writes: Vec<Write>) -> Result<Vec<Option<Stored>>> {
-    let shards: Vec<_> = writes.iter().map(|it| it.copy.user.shard()).unique().collect();
+async fn store_where_free(
+    (cluster, server): (Cluster, usize),
+    writes: Vec<Write>,
+) -> Result<Vec<Option<Stored>>> {
+    let pool = &cluster.servers()[server];
+    let recipients = writes.iter().filter(|it| it.kind == Kind::Sent).map(|it| it.copy.peer);
+    let shards = writes.iter().map(|it| it.copy.user).chain(recipients).map(UserId::shard);
+    let shards: Vec<_> =
+        shards.filter(|&shard| cluster.server_of(shard) == server).unique().collect();
     retry(|| async {
         let mut transaction = pool.begin().await?;
         let clocks = Clock::lock_free(&mut transaction, shards.clone()).await?;

@@ -1,7 +1,7 @@
 //! Messages from one user to another, exactly once in both inboxes.
 //!
-//! The two inboxes may be on different servers. The sender's copy commits first, with an outbox
-//! row; then the recipient's. A retry or [`Chat::sweep`] finishes what a crash left in between.
+//! The two copies share a commit if they can. Otherwise the sender's commits first, with an outbox
+//! row, and then the recipient's. A retry or [`Chat::sweep`] finishes what a crash left between.
 
 pub mod claims;
 mod copies;
@@ -17,6 +17,7 @@ use futures::future::join_all;
 pub use self::copies::{MessageCopy, copies};
 use self::lane::Lane;
 use crate::error::stored;
+use crate::log::Kind;
 use crate::{Error, Result};
 
 /// An outbox row older than this has lost the request that wrote it.
@@ -56,13 +57,18 @@ impl Chat {
             client_ref: message.client_ref.clone(),
             content: json::to_vec(&message.content).into(),
         };
-        let (sent_at, fingerprint) = self.lane.store(sent.clone(), true).await?;
-        if fingerprint != message.fingerprint {
+        let stored = self.lane.store(sent.clone(), Kind::Sent).await?;
+        if stored.fingerprint != message.fingerprint {
             return Err(IdempotencyKey::conflict().into());
         }
-        let is_new = std::mem::replace(&mut sent.sent_at, sent_at) == sent_at;
-        self.deliver(sent, &message.content, is_new).await?;
-        Ok(sent_at)
+        let is_new = std::mem::replace(&mut sent.sent_at, stored.sent_at) == stored.sent_at;
+        if !stored.is_delivered {
+            self.deliver(&sent, is_new).await?;
+        }
+        if is_new {
+            self.announce(&sent, &message.content);
+        }
+        Ok(stored.sent_at)
     }
 
     /// Finishes some of the messages that are in their sender's inbox only.
@@ -76,38 +82,40 @@ impl Chat {
             abandoned.retain(|(user, _)| self.cluster.server_of(user.shard()) == server);
             let sent = copies::by_keys(pool, &abandoned).await?.into_iter().map(async |sent| {
                 let content = stored(&sent.content)?;
-                self.deliver(sent, &content, true).await
+                self.deliver(&sent, true).await?;
+                self.announce(&sent, &content);
+                Ok(())
             });
             join_all(sent).await.into_iter().collect::<Result<()>>()
         });
         join_all(servers).await.into_iter().collect()
     }
 
-    /// `unannounced`: the caller is the one to notify, even if the recipient's copy exists.
-    async fn deliver(&self, sent: MessageCopy, content: &Content, unannounced: bool) -> Result<()> {
-        let MessageCopy { user: sender, peer: recipient, id, sent_at, .. } = sent;
-        if sender != recipient {
-            let received = MessageCopy { user: recipient, peer: sender, client_ref: None, ..sent };
-            self.lane.store(received, false).await?;
+    /// A mere repeat does not `confirm`: if the first request died, the sweep has still to announce it.
+    async fn deliver(&self, sent: &MessageCopy, confirm: bool) -> Result<()> {
+        if let Some(received) = sent.received() {
+            self.lane.store(received, Kind::Received).await?;
+            if confirm {
+                self.lane.confirm(sent.sent_at, sent.user, sent.id);
+            }
         }
-        if !unannounced {
-            return Ok(());
-        }
+        Ok(())
+    }
+
+    fn announce(&self, sent: &MessageCopy, content: &Content) {
         let hint = |kind, user, strong_notify| Notification {
             kind,
             user_ids: vec![user],
             all: false,
-            message_id: Some(id),
+            message_id: Some(sent.id),
             broadcast_id: None,
-            sender_id: sender,
+            sender_id: sent.user,
             strong_notify,
         };
-        (self.notify)(hint(NotificationKind::Sent, sender, false));
-        if sender != recipient {
+        (self.notify)(hint(NotificationKind::Sent, sent.user, false));
+        if sent.user != sent.peer {
             let strong = content.strong_until().is_some_and(|until| Timestamp::now() < until);
-            (self.notify)(hint(NotificationKind::Message, recipient, strong));
-            self.lane.confirm(sent_at, sender, id);
+            (self.notify)(hint(NotificationKind::Message, sent.peer, strong));
         }
-        Ok(())
     }
 }

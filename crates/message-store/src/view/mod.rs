@@ -77,7 +77,7 @@ impl<'a> View<'a> {
         let user = self.user;
         retry(|| async {
             let mut transaction = self.pool.begin().await?;
-            fold::lock(&mut transaction, user).await?;
+            let folded = fold::lock(&mut transaction, user).await?;
             let stored =
                 Conversation::load(&mut transaction, user, &[peer]).await?.into_values().next();
             let Some(mut conversation) = stored.filter(|it| it.read < Some(mark)) else {
@@ -88,7 +88,10 @@ impl<'a> View<'a> {
             (conversation.read, conversation.unread) = (Some(mark), left);
 
             let mut clock = Clock::lock(&mut transaction, user.shard()).await?;
-            let unread = Some((left + overlaid).try_into().unwrap_or(u32::MAX));
+            // Devices get this item after whatever has arrived since the fold, so it counts that too.
+            let newer: u64 =
+                transaction.one(log::count_incoming(user, peer, mark, folded, &clock)).await?;
+            let unread = Some((left + overlaid + newer).try_into().unwrap_or(u32::MAX));
             let entry = Entry { unread, ..Entry::new(Kind::Read, mark.1, peer, Timestamp::now()) };
             let writes = [
                 Conversation::save(user, [&conversation]),

@@ -68,6 +68,13 @@ impl MessageRequest {
     }
 }
 
+impl MessageId {
+    /// Whether it was derived from an idempotency key.
+    pub fn is_from_key(self) -> bool {
+        self.0.get_version() == Some(uuid::Version::Custom)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -75,7 +75,8 @@ impl Content {
         if self.biz_code.as_ref().is_some_and(|code| code.len() > MAX_BIZ_CODE_BYTES) {
             return Err(Invalid::field("biz_code", "a biz_code has at most 255 bytes"));
         }
-        let size = json::to_vec(&self.parts).len() + self.attachment.as_deref().map_or(0, str::len);
+        let size = json::to_vec(&self.parts).len()
+            + self.attachment.as_ref().map_or(0, |it| json::to_vec(it).len());
         if size > MAX_BYTES {
             let detail = format!("the parts and attachment take {size} bytes; the limit is 64 KiB");
             return Err(Invalid::field("parts", detail).with_code("message_too_large"));

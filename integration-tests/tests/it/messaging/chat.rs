@@ -137,6 +137,11 @@ async fn queued_sends_arrive_once_in_order_and_within_their_rate() {
     let queued = queue(&world, "k", &message(1, 8, "queued")).await.expect(202);
     assert_eq!(queue(&world, "k", &message(1, 8, "queued")).await.expect(202), queued);
     queue(&world, "k", &message(1, 8, "other")).await.problem(409, "idempotency_conflict");
+    world
+        .api
+        .post_keyed("/v1/messages", "k", &message(1, 8, "other"))
+        .await
+        .problem(409, "idempotency_conflict");
     queue(&world, "k", &message(1, 9, "blocked")).await.expect(202);
     let numbers: Vec<_> = (0..200).map(|number| number.to_string()).collect();
     let records = numbers

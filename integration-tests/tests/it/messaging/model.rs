@@ -108,7 +108,7 @@ async fn every_client_ends_with_exactly_the_models_messages_and_unread_counts() 
         for conversation in conversations["items"].as_array().unwrap() {
             let from_peer = unread
                 .clone()
-                .filter(|(_, send)| conversation["peer_id"] == send.sender.to_string());
+                .filter(|(_, send)| conversation["peer_id"] == send.sender.to_string().as_str());
             assert_eq!(conversation["unread"], from_peer.count());
         }
     }
