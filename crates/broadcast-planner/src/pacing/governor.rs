@@ -10,6 +10,8 @@ use super::Limit;
 /// Sending never stalls, whatever else is slowing MySQL down.
 pub const MIN_PACE: f64 = 1000.0;
 const MAX_PACE: f64 = 10_000_000.0;
+/// Where a send starts while people chat. Starting flat out would hurt them for the second it takes to notice.
+const PACE_BESIDE_CHAT: f64 = 20_000.0;
 const CUT: f64 = 0.75;
 const RAISE: f64 = 1.1;
 /// What is in flight, and the reports about it, must pass before a cut can show.
@@ -22,7 +24,7 @@ const WINDOW: std::ops::RangeInclusive<u64> = 32_000..=400_000;
 #[command(next_help_heading = "Pace")]
 pub struct Tolerance {
     /// Back off when the 95th percentile of chat sends is this far above its idle value, and over twice it
-    #[arg(long, env = "FANFARE_CHAT_TOLERANCE", default_value = "40ms", value_parser = parse_duration)]
+    #[arg(long, env = "FANFARE_CHAT_TOLERANCE", default_value = "30ms", value_parser = parse_duration)]
     pub chat_tolerance: Duration,
 
     /// Back off when the 95th percentile of the writers' transactions is above this
@@ -75,6 +77,9 @@ impl Governor {
         // A trickle is not what slows chat down, so chat's time then is its own.
         if let Some(chat) = load.chat.filter(|_| !is_sending || self.pace <= MIN_PACE) {
             self.idle_chat = (self.idle_chat * 7 + chat) / 8;
+        }
+        if !is_sending && load.chat.is_some() {
+            (self.pace, self.cause) = (self.pace.min(PACE_BESIDE_CHAT), Limit::Chat);
         }
         if now < self.steady_until {
             return;

@@ -198,6 +198,9 @@ fn the_pace_follows_mysql_down_and_up() {
     let now = &mut Instant::now();
     let governor = &mut Governor::new(tolerance, *now);
 
+    governor.observe(Load { chat: millis(5), commits: None }, 0, false, *now);
+    assert!(governor.allowance().pace < 30_000.0, "a send beside chat starts gently");
+
     let chat_suffers =
         |pace| Load { chat: millis(if pace > 80_000.0 { 90 } else { 5 }), commits: None };
     govern(governor, now, 40, chat_suffers);
