@@ -1,5 +1,6 @@
 .DEFAULT_GOAL := help
 SHELL := bash
+BINARIES := fanfare dm-api broadcast-planner shard-writer
 export PATH := $(or $(FANFARE_TOOLS),$(CURDIR)/.local/tools)/bin:$(PATH)
 
 .PHONY: help install build up demo down clean-data test lint schemas bench
@@ -11,7 +12,7 @@ install: ## Install MySQL, Redis and Kafka for the local stack
 	@scripts/install
 
 build: install ## Build the binaries in release mode
-	cargo build --locked --release --workspace --bins
+	cargo build --locked --release --workspace $(addprefix --bin ,$(BINARIES))
 
 up: build ## Start the servers and the services on loopback, and write .local/env
 	@scripts/stack up
@@ -37,5 +38,6 @@ lint: install ## Run rustfmt, clippy and shellcheck
 schemas: ## Write schemas/ again from the Rust types
 	FANFARE_UPDATE=1 $(MAKE) test ONLY=schemas::
 
-bench: build ## Measure against the baselines; ONLY=name picks one benchmark
+bench: install ## Measure against the baselines; ONLY=name picks one benchmark
+	cargo build --locked --release --workspace --bins
 	ulimit -n "$$(ulimit -Hn)"; $(or $(CARGO_TARGET_DIR),target)/release/fanfare-bench $(ONLY)
