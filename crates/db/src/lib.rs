@@ -4,6 +4,7 @@
 
 mod cluster;
 mod error;
+mod hashed;
 mod lease;
 pub mod migrate;
 mod pool;
@@ -13,8 +14,9 @@ mod transaction;
 
 pub use cluster::{Cluster, MysqlArgs, ShardMap};
 pub use error::{Error, Result};
+pub use hashed::{Shards, union};
 pub use lease::{Fence, Lease};
 pub use pool::{Executor, Pool};
 pub use row::{Column, FromRow, Row};
 pub use sql::{Literal, Sql};
-pub use transaction::{Transaction, retry};
+pub use transaction::{Transaction, retry, retry_races};

@@ -2,6 +2,7 @@
 
 use std::any::type_name;
 
+use fanfare_model::engagement::Name;
 use fanfare_model::{
     BroadcastId, Fingerprint, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
 };
@@ -69,7 +70,7 @@ macro_rules! columns {
     )+)*};
 }
 columns! {
-    u8, u16, u32, u64, i32, i64, String => |bytes| str::from_utf8(bytes).ok()?.parse().ok();
+    u8, u16, u32, u64, i32, i64, Name, String => |bytes| str::from_utf8(bytes).ok()?.parse().ok();
     bool => |bytes| Some(bytes != b"0");
     Vec<u8> => |bytes| Some(bytes.to_vec());
     Uuid => |bytes| Self::from_slice(bytes).ok();

@@ -6,6 +6,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
+use fanfare_model::engagement::Name;
 use fanfare_model::{
     BroadcastId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
 };
@@ -167,6 +168,7 @@ by_way_of! {
     ItemId => |it| it.0,
     ListId => |it| it.0,
     MessageId => |it| it.0,
+    Name => |it| it.as_str(),
     Shard => |it| it.0,
     Timestamp => |it| it.micros(),
     UserId => |it| it.0,

@@ -53,3 +53,13 @@ pub async fn retry<T, F: Future<Output = Result<T>>>(transaction: impl FnMut() -
     let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(5)).with_jitter();
     transaction.retry(pauses).when(Error::is_lock_conflict).await
 }
+
+/// The same, and also after a duplicate key: for one that inserts the rows it found missing.
+pub async fn retry_races<T, F>(transaction: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(5)).with_jitter();
+    let lost_a_race = |error: &Error| error.is_lock_conflict() || error.is_duplicate_key();
+    transaction.retry(pauses.with_max_times(8)).when(lost_a_race).await
+}

@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O, so every rule can be tested as a plain function.
 
+pub mod engagement;
 mod id;
 mod idempotency;
 mod invalid;
@@ -13,5 +14,5 @@ mod time;
 pub use id::{BroadcastId, ItemId, ListId, MessageId, UserId};
 pub use idempotency::{Fingerprint, IdempotencyKey};
 pub use invalid::Invalid;
-pub use shard::Shard;
+pub use shard::{Shard, scramble};
 pub use time::Timestamp;

@@ -8,7 +8,9 @@ mod client;
 mod deployment;
 mod process;
 mod proxy;
+mod redis;
 mod servers;
+mod trap;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -19,7 +21,9 @@ pub use client::{Client, Reply};
 pub use deployment::Deployment;
 pub use process::Process;
 pub use proxy::Proxy;
+pub use redis::RedisServer;
 pub use servers::Servers;
+pub use trap::Trap;
 
 pub const API_KEY: &str = "a-key-with-every-scope";
 

@@ -1,0 +1,62 @@
+//! The ways to change a count.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Name;
+use crate::{IdempotencyKey, Invalid, ItemId};
+
+/// Changes to the counts of one type of item.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Increments {
+    #[schema(min_items = 1, max_items = 1000)]
+    pub increments: Vec<Increment>,
+}
+
+impl Increments {
+    const MAX: usize = 1000;
+
+    pub fn validate(&self) -> Result<(), Invalid> {
+        if (1..=Self::MAX).contains(&self.increments.len()) {
+            return Ok(());
+        }
+        Err(Invalid::field("increments", format_args!("send 1 to {} changes at once", Self::MAX)))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Increment {
+    pub id: ItemId,
+    /// Any field of the type but `like`.
+    pub field: Name,
+    /// May be negative.
+    pub delta: i64,
+}
+
+/// One change to one count.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IncrementRecord {
+    #[serde(rename = "type")]
+    pub kind: Name,
+    pub id: ItemId,
+    /// Any field of the type but `like`.
+    pub field: Name,
+    /// May be negative.
+    pub delta: i64,
+    /// Records with the same type, id, field and key count once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<IdempotencyKey>,
+}
+
+/// The length of an item's likers list. Of several, the one with the highest version holds.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct LikeCount {
+    #[serde(rename = "type")]
+    pub kind: Name,
+    pub item_id: ItemId,
+    pub count: i64,
+    pub version: u64,
+}
