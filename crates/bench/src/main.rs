@@ -2,9 +2,11 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed benchmark")]
 
+mod counters;
 mod load;
 mod messaging;
 mod report;
+mod zipf;
 
 use clap::{Parser, ValueEnum};
 
@@ -30,6 +32,7 @@ enum Benchmark {
     SmallSends,
     Rates,
     Controls,
+    Counters,
 }
 
 #[tokio::main]
@@ -52,6 +55,7 @@ async fn main() {
             Benchmark::SmallSends => messaging::audiences::small_sends(report).await,
             Benchmark::Rates => messaging::pacing::rates(report).await,
             Benchmark::Controls => messaging::pacing::controls(report).await,
+            Benchmark::Counters => counters::run(report).await,
         }
     }
     println!("{report}");

@@ -6,12 +6,14 @@ use fanfare_db::migrate::Schema;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Part {
     Messaging,
+    Counters,
 }
 
 impl Part {
     pub fn schema(self) -> Schema {
         match self {
             Self::Messaging => fanfare_message_store::SCHEMA,
+            Self::Counters => fanfare_counter_store::SCHEMA,
         }
     }
 
@@ -25,6 +27,9 @@ impl Part {
                 topics::INBOX_NOTIFICATIONS,
                 topics::DEAD_LETTERS,
             ],
+            Self::Counters => {
+                &[topics::COUNTER_INCREMENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS]
+            }
         }
     }
 }

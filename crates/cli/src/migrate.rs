@@ -17,6 +17,11 @@ pub struct Migrate {
     #[arg(long, env = "FANFARE_PARTS", value_delimiter = ',')]
     parts: Vec<Part>,
 
+    /// How many tables likes and counters are each spread over; 100 by default. The first
+    /// migration fixes it for good
+    #[arg(long, env = "FANFARE_ITEM_SHARDS", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    item_shards: Option<u16>,
+
     /// Only verify that the topics exist, for a Kafka that someone else runs
     #[arg(long, env = "FANFARE_NO_CREATE_TOPICS")]
     no_create_topics: bool,
@@ -38,8 +43,12 @@ impl Migrate {
         let bus = Bus::new(&self.kafka)?;
         let parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts };
         for part in parts {
-            let schema = part.schema();
+            let mut schema = part.schema();
             let (name, version) = (schema.name, schema.version());
+            if *part != Part::Messaging {
+                let fixed = schema.fix_shards(&cluster, self.item_shards).await;
+                schema = fixed.with_context(|| format!("the {name} tables"))?;
+            }
             match schema.migrate(&cluster).await.with_context(|| format!("the {name} tables"))? {
                 had if had < version => println!("{name}: tables migrated to version {version}"),
                 had => println!("{name}: tables already at version {had}"),

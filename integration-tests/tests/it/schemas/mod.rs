@@ -1,5 +1,6 @@
 //! `schemas/` matches the Rust types, and its examples match both. `make schemas` rewrites it.
 
+mod engagement;
 mod messaging;
 
 use std::fs;

@@ -1,0 +1,148 @@
+//! Each MySQL server's list of recent changes, which is what keeps the caches true.
+//!
+//! A transaction appends the new values that it wrote, so neither a crash nor a lost connection
+//! can come between a change and the news of it.
+
+use std::time::Duration;
+
+use fanfare_db::{Error, Executor, Pool, Result, Sql, sql};
+use fanfare_model::Timestamp;
+use integer_encoding::VarInt;
+
+use crate::Key;
+
+/// How long Redis may be away and still catch up, rather than start empty.
+const RETENTION: Duration = Duration::from_mins(15);
+const ROWS_AT_ONCE: usize = 128;
+
+/// Names an entry. It is a time, so a restored database never gives out the same one again.
+pub(crate) type Position = u64;
+
+/// The tables `NAME_log (position, changes)` and `NAME_clock (origin, position)`.
+///
+/// Each starts with one row, at position 0. `origin` is random, and tells servers apart.
+#[derive(Debug, Clone, Copy)]
+pub struct ChangeLog {
+    name: &'static str,
+}
+
+/// What came after some position.
+pub(crate) struct News {
+    /// Oldest first.
+    pub changes: Vec<(Key, Vec<u8>)>,
+    pub end: Position,
+    pub more: bool,
+}
+
+impl ChangeLog {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name }
+    }
+
+    /// Run this last before COMMIT. It locks the clock, so entries become visible in order.
+    pub fn append(self, changes: impl IntoIterator<Item = (Key, Vec<u8>)>) -> Sql {
+        let changes = encode(changes);
+        if changes.is_empty() {
+            return Sql::default();
+        }
+        sql!(
+            "UPDATE {clock} SET position = GREATEST(position + 1, {now}) WHERE id = 1;
+             INSERT INTO {log} (position, changes) SELECT position, {changes} FROM {clock}",
+            clock = self.table("clock"),
+            log = self.table("log"),
+            now = Timestamp::now(),
+            changes,
+        )
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.name
+    }
+
+    /// The log's origin and its last position.
+    pub(crate) async fn head(self, pool: &Pool) -> Result<(u64, Position)> {
+        pool.one(sql!("SELECT origin, position FROM {clock}", clock = self.table("clock"))).await
+    }
+
+    /// `None` if `position` is not in the log: it was trimmed, or the database was restored.
+    pub(crate) async fn after(self, pool: &Pool, position: Position) -> Result<Option<News>> {
+        let query = sql!(
+            "SELECT position, IF(position = {position}, '', changes) FROM {log}
+             WHERE position >= {position} ORDER BY position LIMIT {limit}",
+            log = self.table("log"),
+            position,
+            limit = ROWS_AT_ONCE,
+        );
+        let rows: Vec<(Position, Vec<u8>)> = pool.all(query).await?;
+        if rows.first().is_none_or(|(first, _)| *first != position) {
+            return Ok(None);
+        }
+        let mut news =
+            News { changes: Vec::new(), end: position, more: rows.len() == ROWS_AT_ONCE };
+        for (position, changes) in rows {
+            news.changes.extend(decode(&changes).ok_or(Error::Corrupt("a change log entry"))?);
+            news.end = position;
+        }
+        Ok(Some(news))
+    }
+
+    /// Deletes a batch of old entries. The newest of them stays, since a reader may rest on it.
+    pub(crate) async fn trim(self, pool: &Pool) -> Result<()> {
+        let (log, old) = (self.table("log"), Timestamp::now() - RETENTION);
+        let newest = sql!("SELECT MAX(position) FROM {log} WHERE position < {old}", log, old);
+        let newest = pool.one::<Option<Position>>(newest).await?.unwrap_or(0);
+        let trim = sql!(
+            "DELETE FROM {log} WHERE position < {newest} ORDER BY position LIMIT 2000",
+            log,
+            newest,
+        );
+        pool.execute(trim).await.map(drop)
+    }
+
+    fn table(self, suffix: &str) -> Sql {
+        Sql::from_template(format_args!("{}_{suffix}", self.name))
+    }
+}
+
+fn encode(changes: impl IntoIterator<Item = (Key, Vec<u8>)>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for (key, value) in changes {
+        bytes.extend(key.id.to_le_bytes());
+        for part in [&*key.scope, &value] {
+            bytes.extend(part.len().encode_var_vec());
+            bytes.extend(part);
+        }
+    }
+    bytes
+}
+
+fn decode(mut bytes: &[u8]) -> Option<Vec<(Key, Vec<u8>)>> {
+    fn part<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+        let (length, prefix) = usize::decode_var(bytes)?;
+        bytes.split_off(..prefix)?;
+        bytes.split_off(..length)
+    }
+    let mut changes = Vec::new();
+    while !bytes.is_empty() {
+        let id = u64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?);
+        let key = Key { id, scope: part(&mut bytes)?.into() };
+        changes.push((key, part(&mut bytes)?.to_vec()));
+    }
+    Some(changes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_round_trip_and_a_cut_entry_is_refused() {
+        let changes = vec![
+            (Key { id: u64::MAX, scope: [1].into() }, vec![]),
+            (Key { id: 0, scope: [].into() }, vec![7; 300]),
+        ];
+        let bytes = encode(changes.clone());
+        assert_eq!(decode(&bytes), Some(changes));
+        assert_eq!(decode(&bytes[..bytes.len() - 1]), None);
+    }
+}

@@ -1,0 +1,35 @@
+//! The HTTP routes.
+
+mod import;
+mod increments;
+mod read;
+mod types;
+
+use std::sync::Arc;
+
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::counters::Counters;
+
+type App = axum::extract::State<Arc<Counters>>;
+
+#[derive(OpenApi)]
+#[openapi(info(
+    title = "Fanfare counter-service",
+    description = "Exact counts for any type of item. A change shows on every replica within a second."
+))]
+struct Api;
+
+pub fn router(counters: Arc<Counters>) -> OpenApiRouter {
+    OpenApiRouter::with_openapi(Api::openapi())
+        .routes(routes!(read::read_items))
+        .routes(routes!(read::read_item))
+        .routes(routes!(read::list_stored))
+        .routes(routes!(increments::increment))
+        .routes(routes!(import::import_counts))
+        .routes(routes!(types::list_types))
+        .routes(routes!(types::add_field))
+        .with_state(counters)
+}

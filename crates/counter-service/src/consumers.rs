@@ -1,0 +1,80 @@
+//! Changes that come through Kafka.
+
+use std::sync::Arc;
+
+use fanfare_bus::{Failure, Handler, Record, Rejection, Topic, topics};
+use fanfare_counter_store::{Change, Claim, Edit, Offset, Write};
+use fanfare_model::engagement::{IncrementRecord, LikeCount, Name};
+use fanfare_model::{Fingerprint, IdempotencyKey, Invalid};
+
+use crate::counters::Counters;
+
+pub struct Increments(pub Arc<Counters>);
+
+impl Handler for Increments {
+    const TOPIC: Topic = topics::COUNTER_INCREMENTS;
+    const GROUP: &str = "counter-increments";
+    const MAX_BATCH: usize = 5000;
+
+    async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
+        let (increments, mut rejections) = Record::sift(batch, Ok::<IncrementRecord, _>);
+        let mut catalog = self.0.fields.current();
+        if increments.iter().any(|(_, it)| catalog.field(&it.kind, it.field.as_str()).is_err()) {
+            catalog = self.0.fields.refresh().await?;
+        }
+
+        let mut writes = Vec::with_capacity(increments.len());
+        for (record, increment) in increments {
+            let (item, &Record { partition, offset, at, .. }) = (increment.id, record);
+            let shard = self.0.writes.shards.of(item.0);
+            // A refused record moves the offset too. Once its field has been added and its dead
+            // letter replayed, a rewind would otherwise count it a second time.
+            let offset = Some(Offset { partition, shard, offset, at });
+            let mut write = Write { offset, ..Write::default() };
+            match catalog.writable(&increment.kind, increment.field.as_str()) {
+                Ok(field) => {
+                    write.changes.push(Change { item, field, edit: Edit::Add(increment.delta) });
+                    write.claim = claim(&increment);
+                }
+                Err(why) => {
+                    rejections.push((record, Invalid { field: Some("field".into()), ..why }))
+                }
+            }
+            writes.push((item, write, record));
+        }
+        let conflicts = self.0.write_batch(writes).await?;
+        rejections.extend(conflicts.into_iter().map(|it| (it, IdempotencyKey::conflict())));
+        Ok(rejections)
+    }
+}
+
+fn claim(increment: &IncrementRecord) -> Option<Claim> {
+    let IncrementRecord { kind, id, field, delta, idempotency_key } = increment;
+    let digest = Fingerprint::of(&(kind, id, field, idempotency_key.as_ref()?));
+    Some(Claim { digest, fingerprint: Fingerprint::of(delta), home: None })
+}
+
+/// These carry versions, so they need neither offsets nor keys.
+pub struct LikeCounts(pub Arc<Counters>);
+
+impl Handler for LikeCounts {
+    const TOPIC: Topic = topics::LIKE_COUNTS;
+    const GROUP: &str = "like-counts";
+    const MAX_BATCH: usize = 5000;
+
+    async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
+        let (counts, mut rejections) = Record::sift(batch, Ok);
+        let (mut writes, like) = (Vec::with_capacity(counts.len()), Name::like());
+        for (record, LikeCount { kind, item_id: item, count, version }) in counts {
+            match self.0.fields.ensure(&kind, &like).await? {
+                Ok(field) => {
+                    let change = Change { item, field, edit: Edit::Likes { count, version } };
+                    writes.push((item, Write { changes: vec![change], ..Write::default() }, ()));
+                }
+                Err(why) => rejections.push((record, why)),
+            }
+        }
+        self.0.write_batch(writes).await?;
+        Ok(rejections)
+    }
+}

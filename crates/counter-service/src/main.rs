@@ -1,0 +1,117 @@
+//! counter-service: exact counts, a feed page at a time.
+
+mod api;
+mod consumers;
+mod counters;
+mod fields;
+mod requests;
+
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Parser;
+use fanfare_bus::{Bus, KafkaArgs, topics};
+use fanfare_cache::{Budget, ByteSize, Mirror, Redis, RedisArgs, Sizes};
+use fanfare_counter_store::{LOG, SCHEMA, Store};
+use fanfare_db::{MysqlArgs, Shards};
+use fanfare_http::{HttpArgs, Server};
+use fanfare_runtime::{RuntimeArgs, Service, every, wait_for};
+
+use crate::counters::Counters;
+use crate::fields::Fields;
+use crate::requests::Requests;
+
+const FIELDS_PAUSE: Duration = Duration::from_millis(250);
+const CLEANING_PAUSE: Duration = Duration::from_secs(5);
+
+/// Keeps exact counts, and serves them a feed page at a time.
+#[derive(Parser)]
+#[command(version)]
+struct Args {
+    #[command(flatten)]
+    counters: CounterArgs,
+    #[command(flatten)]
+    runtime: RuntimeArgs,
+    #[command(flatten)]
+    http: HttpArgs,
+    #[command(flatten)]
+    mysql: MysqlArgs,
+    #[command(flatten)]
+    redis: RedisArgs,
+    #[command(flatten)]
+    kafka: KafkaArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Counters")]
+struct CounterArgs {
+    /// This replica's memory for the most read items
+    #[arg(long, env = "FANFARE_COUNTER_MEMORY_SIZE", default_value = "64MiB")]
+    memory_size: ByteSize,
+
+    /// Redis's memory for recently written items. Give every replica the same
+    #[arg(long, env = "FANFARE_COUNTER_REDIS_WRITTEN_SIZE", default_value = "32MiB")]
+    redis_written_size: ByteSize,
+
+    /// Redis's memory for items that are only read. Give every replica the same
+    #[arg(long, env = "FANFARE_COUNTER_REDIS_READ_SIZE", default_value = "32MiB")]
+    redis_read_size: ByteSize,
+
+    /// Items a second that this replica may read from MySQL. Further uncached reads get 503
+    #[arg(long, env = "FANFARE_COUNTER_READ_BUDGET", default_value = "50000")]
+    read_budget: NonZeroU32,
+
+    /// Connections to each MySQL server for those reads. All else takes up to 11 more
+    #[arg(long, env = "FANFARE_COUNTER_READ_CONNECTIONS", default_value_t = 8)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    read_connections: u16,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    fanfare_runtime::run(args.runtime.clone(), async |service| start(args, service).await)
+}
+
+async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
+    let server = Server::bind(args.http).await?;
+    let map = args.mysql.shard_map()?;
+    let bus = Bus::new(&args.kafka)?;
+    let redis = Redis::connect(&args.redis, &args.kafka.prefix)?;
+    let writes = map.lane("writes", 6);
+    let shards = wait_for("MySQL", || Shards::open(SCHEMA, &writes)).await?;
+    let needed = [topics::COUNTER_INCREMENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS];
+    wait_for("Kafka", || bus.verify(&needed)).await?;
+
+    let sizes = Sizes {
+        memory: args.counters.memory_size,
+        redis_written: args.counters.redis_written_size,
+        redis_only_read: args.counters.redis_read_size,
+    };
+    let budget = Budget::new(args.counters.read_budget);
+    let mirror =
+        Mirror::open(LOG, shards.on(map.lane("changes", 3)), &redis, sizes, &budget).await?;
+    mirror.start(service).await;
+    let counters = Arc::new(Counters {
+        fields: Fields::open(map.lane("fields", 1).control().clone()).await?,
+        requests: Requests::new(Store { shards: shards.on(map.lane("requests", 1)) }),
+        reads: Store { shards: shards.on(map.lane("reads", args.counters.read_connections)) },
+        writes: Store { shards },
+        mirror,
+        budget,
+    });
+
+    let [a, b, c, d] = [(); 4].map(|()| counters.clone());
+    let horizon = bus.replay_horizon();
+    service.spawn("fields", async move |stop| {
+        every(FIELDS_PAUSE, stop, || async { a.fields.refresh().await.map(drop) }).await
+    });
+    service.spawn("old keys", async move |stop| {
+        every(CLEANING_PAUSE, stop, || b.forget_old_keys(horizon)).await
+    });
+    service.spawn("increments", |stop| bus.clone().consume(consumers::Increments(c), stop));
+    service.spawn("like counts", |stop| bus.clone().consume(consumers::LikeCounts(d), stop));
+    service.spawn("http", |stop| server.serve(api::router(counters), stop));
+    Ok(())
+}

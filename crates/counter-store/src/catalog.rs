@@ -1,0 +1,112 @@
+//! The types and their fields.
+//!
+//! `counter_fields` only grows, and its ids have no gaps. A type is numbered by its first row, and
+//! a field's slot is its place among the rows of its type.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fanfare_cache::Scope;
+use fanfare_db::{Executor, Pool, Result, sql};
+use fanfare_model::Invalid;
+use fanfare_model::engagement::Name;
+use integer_encoding::VarInt;
+use itertools::Itertools;
+
+const MAX_FIELDS: usize = 32;
+
+pub type KindId = u16;
+/// A field's place in an item's [`Counts`](crate::Counts).
+pub type Slot = usize;
+
+/// A type of item.
+#[derive(Debug, Clone)]
+pub struct Kind {
+    pub id: KindId,
+    pub scope: Scope,
+    /// By slot.
+    pub fields: Vec<Name>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Field {
+    pub kind: KindId,
+    pub slot: Slot,
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct Catalog {
+    pub kinds: BTreeMap<Name, Arc<Kind>>,
+    last_id: u16,
+}
+
+pub(crate) fn scope(kind: KindId) -> Scope {
+    kind.encode_var_vec().into()
+}
+
+impl Catalog {
+    pub fn field(&self, kind: &Name, name: &str) -> Result<Field, Invalid> {
+        let found = self.kinds.get(kind);
+        let fields = found.map_or([].as_slice(), |kind| &kind.fields);
+        let field = found.zip(fields.iter().position(|field| field.as_str() == name));
+        field.map(|(kind, slot)| Field { kind: kind.id, slot }).ok_or_else(|| {
+            let detail = format!(
+                "the type {kind} has no field \"{name:.40}\": add it with PUT \
+                 /v1/counter-types/{kind}/fields/NAME, or use one of [{}]",
+                fields.iter().join(", ")
+            );
+            Invalid::new(detail).with_code("unknown_field")
+        })
+    }
+
+    /// A field that callers may change.
+    pub fn writable(&self, kind: &Name, name: &str) -> Result<Field, Invalid> {
+        if name == "like" {
+            return Err(Invalid::new("`like` follows the like graph: use like-graph-service"));
+        }
+        self.field(kind, name)
+    }
+
+    /// This catalog with the fields that have been added since, if there are any.
+    pub async fn extended(&self, control: &Pool) -> Result<Option<Self>> {
+        let query = sql!(
+            "SELECT id, type, field FROM counter_fields WHERE id > {last} ORDER BY id",
+            last = self.last_id,
+        );
+        let rows: Vec<(u16, Name, Name)> = control.all(query).await?;
+        Ok((!rows.is_empty()).then(|| {
+            let mut next = self.clone();
+            for (id, kind, field) in rows {
+                let new = || Arc::new(Kind { id, scope: scope(id), fields: Vec::new() });
+                Arc::make_mut(next.kinds.entry(kind).or_insert_with(new)).fields.push(field);
+                next.last_id = id;
+            }
+            next
+        }))
+    }
+
+    /// Whether one more field may be added to `kind`. The last slot is kept for `like`.
+    pub fn has_room(&self, kind: &Name, field: &Name) -> Result<(), Invalid> {
+        let others = |kind: &Arc<Kind>| kind.fields.iter().filter(|it| !it.is_like()).count();
+        let limit = if self.last_id == u16::MAX {
+            format!("all types together have at most {} fields", u16::MAX)
+        } else if !field.is_like() && self.kinds.get(kind).map_or(0, others) >= MAX_FIELDS - 1 {
+            format!("a type has at most {} fields besides `like`", MAX_FIELDS - 1)
+        } else {
+            return Ok(());
+        };
+        Err(Invalid::field("field", limit).with_code("too_many_fields"))
+    }
+
+    /// Adds a field, unless any has been added since this catalog was read.
+    pub async fn try_add(&self, control: &Pool, kind: &Name, field: &Name) -> Result<()> {
+        let add = sql!(
+            "INSERT INTO counter_fields (id, type, field) VALUES ({id}, {kind}, {field})
+             ON DUPLICATE KEY UPDATE id = id",
+            id = self.last_id.saturating_add(1),
+            kind,
+            field,
+        );
+        control.execute(add).await.map(drop)
+    }
+}

@@ -1,0 +1,161 @@
+//! A batch of writes as one transaction: lock its rows, run the ledger, and store what changed.
+//!
+//! A row that does not exist cannot be locked, so new rows are stored with a plain INSERT. If
+//! another transaction made one first, that fails, and the whole batch runs again.
+
+use std::collections::BTreeSet;
+
+use fanfare_cache::Key;
+use fanfare_db::sql::list;
+use fanfare_db::{Executor, Pool, Result, Sql, Transaction, retry_races, sql, union};
+use fanfare_model::{Fingerprint, ItemId, Shard, Timestamp};
+use itertools::Itertools;
+
+use crate::ledger::{Item, Ledger};
+use crate::schema::counters;
+use crate::{Counts, KindId, LOG, Outcome, Store, Write, catalog};
+
+impl Store {
+    /// Applies the writes in order. All their shards must be on `server`.
+    pub async fn write(&self, server: &Pool, writes: &[Write]) -> Result<Vec<Outcome>> {
+        retry_races(|| async {
+            let mut transaction = server.begin().await?;
+            let before = self.lock(&mut transaction, writes).await?;
+            let mut after = before.clone();
+            let shard_of = |item: ItemId| self.shards.of(item.0);
+            let outcomes = writes.iter().map(|write| after.apply(write, shard_of)).collect();
+            let statements =
+                [offsets(&before, &after), keys(&before, &after), self.items(&before, &after)];
+            transaction.commit(Sql::from_iter(statements)).await?;
+            Ok(outcomes)
+        })
+        .await
+    }
+
+    /// Forgets a batch of the idempotency keys from before `cutoff`, and says how many.
+    pub async fn forget_keys(server: &Pool, cutoff: Timestamp) -> Result<u64> {
+        let forget = sql!(
+            "DELETE FROM counter_keys WHERE created_at < {cutoff} ORDER BY created_at LIMIT 2000",
+            cutoff,
+        );
+        server.execute(forget).await
+    }
+
+    async fn lock(&self, transaction: &mut Transaction, writes: &[Write]) -> Result<Ledger> {
+        let offsets = writes.iter().filter_map(|write| write.offset);
+        let offsets = list(BTreeSet::from_iter(offsets.map(|it| (it.partition, it.shard))));
+        let offsets = offsets.if_any(|offsets| {
+            sql!(
+                "SELECT kafka_partition, shard, last_offset, latest_at
+                 FROM counter_offsets FORCE INDEX (PRIMARY)
+                 WHERE (kafka_partition, shard) IN ({offsets}) FOR UPDATE",
+                offsets,
+            )
+        });
+        let offsets = transaction.all(offsets).await?.into_iter().collect();
+
+        let changes = writes.iter().flat_map(|write| &write.changes);
+        let items = BTreeSet::from_iter(changes.map(|it| (it.item.0, (it.field.kind, it.item))));
+        let items = union(self.shards.each(items, |shard, items| {
+            sql!(
+                "SELECT type, item_id, counts, like_version FROM {counters} FORCE INDEX (PRIMARY)
+                 WHERE (type, item_id) IN ({items}) FOR UPDATE",
+                counters = counters(shard),
+                items = list(items),
+            )
+        }));
+        let items: Vec<((KindId, ItemId), Counts, u64)> = transaction.all(items).await?;
+        let items = items
+            .into_iter()
+            .map(|(key, counts, like_version)| (key, Item { counts, like_version }));
+
+        let digests = list(writes.iter().filter_map(|it| Some(it.claim.as_ref()?.digest)));
+        let keys = digests.if_any(|digests| {
+            sql!(
+                "SELECT digest, shard, fingerprint FROM counter_keys WHERE digest IN ({digests})",
+                digests,
+            )
+        });
+        let keys: Vec<(Fingerprint, Shard, Fingerprint)> = transaction.all(keys).await?;
+        let keys = keys.into_iter().map(|(digest, shard, body)| ((digest.0, shard), body));
+        Ok(Ledger { items: items.collect(), keys: keys.collect(), offsets })
+    }
+
+    fn items(&self, before: &Ledger, after: &Ledger) -> Sql {
+        let blank = Item::default();
+        let changed = after.items.iter();
+        let changed =
+            changed.filter(|(key, item)| before.items.get(key).unwrap_or(&blank) != *item);
+        let (mut inserts, mut updates, mut deletes, mut news) = (vec![], vec![], vec![], vec![]);
+        for (key @ &(kind, id), item) in changed {
+            let row = (id.0, (kind, id, &item.counts.0, item.like_version));
+            match before.items.get(key) {
+                None => inserts.push(row),
+                Some(_) if *item == blank => deletes.push((id.0, key)),
+                Some(_) => updates.push(row),
+            }
+            news.push((Key { id: id.0, scope: catalog::scope(kind) }, item.counts.0.clone()));
+        }
+        let insert = |shard, rows| {
+            sql!(
+                "INSERT INTO {counters} (type, item_id, counts, like_version) VALUES {rows}",
+                counters = counters(shard),
+                rows = list(rows),
+            )
+        };
+        let update = |shard, rows| {
+            sql!(
+                "{insert} ON DUPLICATE KEY UPDATE
+                 counts = VALUES(counts), like_version = VALUES(like_version)",
+                insert = insert(shard, rows),
+            )
+        };
+        let delete = |shard, keys| {
+            sql!(
+                "DELETE {counters} FROM {counters} FORCE INDEX (PRIMARY)
+                 WHERE (type, item_id) IN ({keys})",
+                counters = counters(shard),
+                keys = list(keys),
+            )
+        };
+        (self.shards.each(inserts, insert))
+            .chain(self.shards.each(updates, update))
+            .chain(self.shards.each(deletes, delete))
+            .chain([LOG.append(news)])
+            .collect()
+    }
+}
+
+fn keys(before: &Ledger, after: &Ledger) -> Sql {
+    let now = Timestamp::now();
+    let new = after.keys.iter().filter(|(key, _)| !before.keys.contains_key(key));
+    list(new.map(|((digest, shard), body)| (&digest[..], shard, body, now))).if_any(|rows| {
+        sql!(
+            "INSERT INTO counter_keys (digest, shard, fingerprint, created_at) VALUES {rows}",
+            rows
+        )
+    })
+}
+
+fn offsets(before: &Ledger, after: &Ledger) -> Sql {
+    let moved = after.offsets.iter().filter(|(key, it)| before.offsets.get(key) != Some(it));
+    let (known, new): (Vec<_>, Vec<_>) = moved.partition(|(it, _)| before.offsets.contains_key(it));
+    let [known, new] = [known, new].map(|rows| {
+        let rows = rows.into_iter().map(|(key, progress)| (key.0, key.1, progress.0, progress.1));
+        list(rows.collect_vec()).if_any(|rows| {
+            sql!(
+                "INSERT INTO counter_offsets (kafka_partition, shard, last_offset, latest_at)
+                 VALUES {rows}",
+                rows,
+            )
+        })
+    });
+    let known = known.if_any(|insert| {
+        sql!(
+            "{insert} ON DUPLICATE KEY UPDATE
+             last_offset = VALUES(last_offset), latest_at = VALUES(latest_at)",
+            insert,
+        )
+    });
+    Sql::from_iter([new, known])
+}
