@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed benchmark")]
 
 mod counters;
+mod likes;
 mod load;
 mod messaging;
 mod report;
@@ -33,6 +34,9 @@ enum Benchmark {
     Rates,
     Controls,
     Counters,
+    Likes,
+    HasLiked,
+    Likers,
 }
 
 #[tokio::main]
@@ -56,6 +60,9 @@ async fn main() {
             Benchmark::Rates => messaging::pacing::rates(report).await,
             Benchmark::Controls => messaging::pacing::controls(report).await,
             Benchmark::Counters => counters::run(report).await,
+            Benchmark::Likes => likes::writes::run(report).await,
+            Benchmark::HasLiked => likes::reads::has_liked(report).await,
+            Benchmark::Likers => likes::reads::likers(report).await,
         }
     }
     println!("{report}");

@@ -7,6 +7,7 @@ mod client;
 mod consumer;
 pub mod dead_letter;
 mod producer;
+mod progress;
 mod record;
 mod source;
 pub mod topics;

@@ -11,6 +11,7 @@ mod memory;
 mod mirror;
 mod redis;
 mod shelf;
+mod snapshots;
 
 pub use bytesize::ByteSize;
 pub use flights::{Budget, Permit};
@@ -18,3 +19,4 @@ pub use key::{Key, Scope};
 pub use log::ChangeLog;
 pub use mirror::{Mirror, Sizes};
 pub use redis::{Redis, RedisArgs, RedisError};
+pub use snapshots::Snapshots;

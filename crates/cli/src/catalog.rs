@@ -7,6 +7,7 @@ use fanfare_db::migrate::Schema;
 pub enum Part {
     Messaging,
     Counters,
+    Likes,
 }
 
 impl Part {
@@ -14,6 +15,7 @@ impl Part {
         match self {
             Self::Messaging => fanfare_message_store::SCHEMA,
             Self::Counters => fanfare_counter_store::SCHEMA,
+            Self::Likes => fanfare_like_store::SCHEMA,
         }
     }
 
@@ -30,6 +32,7 @@ impl Part {
             Self::Counters => {
                 &[topics::COUNTER_INCREMENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS]
             }
+            Self::Likes => &[topics::LIKE_EVENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS],
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `fanfare`, the operator's command.
 
 mod catalog;
+mod likes;
 mod messaging;
 mod migrate;
 
@@ -15,6 +16,8 @@ enum Command {
     Migrate(migrate::Migrate),
     #[command(flatten)]
     Messaging(Box<messaging::Command>),
+    #[command(subcommand)]
+    Likes(Box<likes::Command>),
 }
 
 #[tokio::main]
@@ -22,6 +25,7 @@ async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Migrate(command) => command.run().await,
         Command::Messaging(command) => command.run().await,
+        Command::Likes(command) => command.run().await,
     };
     outcome.map_or_else(
         |error| {

@@ -101,6 +101,8 @@ extractors! {
     Write: "`write`" = Scope::Write,
     Broadcast: "`broadcast`" = Scope::Broadcast,
     Admin: "`admin`" = Scope::Admin,
+    /// Whoever may start an erasure may also watch it.
+    ReadOrAdmin: "`read` or `admin`" = Scope::Read | Scope::Admin,
     /// Whoever may start a broadcast may also watch it.
     ReadOrBroadcast: "`read` or `broadcast`" = Scope::Read | Scope::Broadcast,
 }

@@ -140,6 +140,11 @@ opaque_id!(
     "broadcast"
 );
 opaque_id!(
+    /// The opaque id of an erasure of likes.
+    ErasureId,
+    "erasure"
+);
+opaque_id!(
     /// The opaque id of an uploaded list.
     ListId,
     "list"

@@ -11,7 +11,7 @@ pub mod messaging;
 mod shard;
 mod time;
 
-pub use id::{BroadcastId, ItemId, ListId, MessageId, UserId};
+pub use id::{BroadcastId, ErasureId, ItemId, ListId, MessageId, UserId};
 pub use idempotency::{Fingerprint, IdempotencyKey};
 pub use invalid::Invalid;
 pub use shard::{Shard, scramble};

@@ -1,7 +1,7 @@
 //! The topics of counters and likes.
 
 use fanfare_bus::topics;
-use fanfare_model::engagement::{IncrementRecord, LikeCount};
+use fanfare_model::engagement::{IncrementRecord, LikeCount, LikeEvent};
 use fanfare_model::json::parse;
 
 use super::{assert_topic, schema_of};
@@ -13,5 +13,12 @@ fn counter_topics() {
     });
     assert_topic(topics::LIKE_COUNTS, &schema_of::<LikeCount>(true), |record| {
         parse::<LikeCount>(record).is_ok()
+    });
+}
+
+#[test]
+fn like_topics() {
+    assert_topic(topics::LIKE_EVENTS, &schema_of::<LikeEvent>(true), |record| {
+        parse::<LikeEvent>(record).is_ok()
     });
 }

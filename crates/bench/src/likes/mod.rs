@@ -1,0 +1,78 @@
+//! like-graph-service, with counter-service behind it.
+
+mod plain;
+pub mod reads;
+pub mod writes;
+
+use std::time::Duration;
+
+use fanfare_bus::topics::{LIKE_COUNTS, LIKE_EVENTS};
+use fanfare_db::{Executor, sql};
+use fanfare_model::scramble;
+use fanfare_testkit::{API_KEY, Client, Deployment, Process, Servers, until};
+use itertools::Itertools;
+
+use self::plain::Plain;
+use crate::load;
+
+const SPAN: Duration = Duration::from_secs(4);
+
+struct Bench {
+    service: Process,
+    counter: Process,
+    plain: Plain,
+    baseline: Client,
+    deployment: Deployment,
+    _servers: Servers,
+}
+
+/// Sparse, like the users'.
+fn item(rank: usize) -> u64 {
+    scramble(rank as u64 + 1)
+}
+
+fn user(number: u64) -> u64 {
+    scramble(!number)
+}
+
+impl Bench {
+    async fn start(mysql_options: &str) -> Self {
+        let options = [("FANFARE_STACK_MYSQL_OPTIONS", mysql_options)];
+        let servers = Servers::start_with(&["mysql", "redis", "kafka"], &options);
+        let mut deployment = Deployment::on(&servers, &servers).await;
+        deployment.cli(&["migrate", "--parts", "counters,likes"]).await;
+        let counter = deployment.start("counter-service", &[]).await;
+        deployment.set("FANFARE_COUNTER_URL", &counter.api.url).set("FANFARE_COUNTER_KEY", API_KEY);
+        let service = deployment.start("like-graph-service", &[]).await;
+        let plain = Plain::new(deployment.setting("FANFARE_MYSQL_URL")).await;
+        let baseline = load::serve(plain.router()).await;
+        Self { service, counter, plain, baseline, deployment, _servers: servers }
+    }
+
+    /// Imports pairs of a user and an item, a second apart.
+    async fn import(&self, pairs: &[(u64, u64)]) {
+        let rows =
+            (1_500_000_000..).zip(pairs).map(|(at, (user, item))| format!("{user},{item},{at}"));
+        let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
+        self.service.api.post_csv("/v1/likes/post/import", file).await.expect(200);
+        self.await_counts().await;
+    }
+
+    /// Returns once every acknowledged change is in its count.
+    async fn await_counts(&self) {
+        let outbox = || self.deployment.db.one::<u64>(sql!("SELECT COUNT(*) FROM like_outbox"));
+        until("the outbox", async || outbox().await.unwrap() == 0).await;
+        for (process, topic) in [(&self.service, LIKE_EVENTS), (&self.counter, LIKE_COUNTS)] {
+            let records = self.deployment.count(topic).await as f64;
+            until(topic.name, async || {
+                process.metric("fanfare_kafka_records_total").await >= records
+            })
+            .await;
+        }
+    }
+
+    async fn count(&self, item: u64) -> u64 {
+        let reply = self.counter.api.get(&format!("/v1/counters/post/{item}")).await;
+        reply.expect(200)["counts"]["like"].as_u64().unwrap()
+    }
+}

@@ -1,0 +1,129 @@
+//! Larger values in Redis, each believed only by a reader who asks for its very version.
+//!
+//! The reader learns the version elsewhere, so no lost or late write to Redis can mislead it.
+
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use fanfare_db::Result;
+use itertools::{Itertools, izip};
+use metrics::{Counter, counter};
+
+use crate::buckets::{Bucket, Buckets, Class};
+use crate::flights::Flights;
+use crate::{Budget, Key, Redis};
+
+pub struct Snapshots {
+    buckets: Arc<Buckets>,
+    flights: Flights<(Key, u64), Vec<u8>>,
+    /// Values from Redis, and from MySQL.
+    answered: [Counter; 2],
+}
+
+impl Snapshots {
+    /// Half of `size` is for values that have changed while cached, and half for those only read.
+    ///
+    /// `bucket_bytes` is a power of two, and a value must be well under half of it to be kept.
+    pub fn new(
+        redis: &Redis,
+        name: &'static str,
+        size: ByteSize,
+        bucket_bytes: usize,
+        budget: &Budget,
+    ) -> Self {
+        let sizes = [size.as_u64() / 2; 2];
+        Self {
+            buckets: Arc::new(Buckets::new(redis, &format!("{name}:"), 0, sizes, bucket_bytes)),
+            flights: Flights::new(budget),
+            answered: ["redis", "mysql"]
+                .map(|tier| counter!("fanfare_cache_reads_total", "cache" => name, "tier" => tier)),
+        }
+    }
+
+    /// The value of each key as of its version, or later.
+    ///
+    /// `load` reads the given ids from MySQL, and returns a value for each, in order.
+    pub async fn read<F>(
+        &self,
+        wanted: &[(Key, u64)],
+        load: impl FnOnce(Vec<u64>) -> F,
+    ) -> Result<Vec<Vec<u8>>>
+    where
+        F: Future<Output = Result<Vec<Vec<u8>>>> + Send + 'static,
+    {
+        let buckets = self.buckets_of(wanted).await;
+        let (mut values, mut misses) = (vec![Vec::new(); wanted.len()], Vec::new());
+        for (place, (key, version)) in wanted.iter().enumerate() {
+            match buckets.get(place).and_then(|bucket| held(bucket, key, *version)) {
+                Some(value) => values[place] = value.to_vec(),
+                None => misses.push(place),
+            }
+        }
+        if !misses.is_empty() {
+            let refill = |led: &[usize]| {
+                let places = led.iter().map(|&position| misses[position]);
+                let (keys, buckets): (Vec<_>, Vec<_>) = places
+                    .map(|place| (wanted[place].clone(), buckets.get(place).cloned()))
+                    .unzip();
+                let (rows, redis) =
+                    (load(keys.iter().map(|it| it.0.id).collect()), self.buckets.clone());
+                async move {
+                    let values = rows.await?;
+                    let entries =
+                        izip!(&buckets, &keys, &values).filter_map(|(bucket, key, value)| {
+                            Some((bucket.as_ref()?, &key.0, key.1, value.as_slice()))
+                        });
+                    offer(&redis, entries);
+                    Ok(values)
+                }
+            };
+            let keys = misses.iter().map(|&place| wanted[place].clone()).collect_vec();
+            for (&place, value) in misses.iter().zip(self.flights.load(&keys, refill).await?) {
+                values[place] = value;
+            }
+        }
+        self.answered[0].increment((wanted.len() - misses.len()) as u64);
+        self.answered[1].increment(misses.len() as u64);
+        Ok(values)
+    }
+
+    /// Saves readers a refill. For each key that is held at the given version, `next` is given its
+    /// position and value, and returns the following version and value.
+    pub async fn advance(
+        &self,
+        keys: &[(Key, u64)],
+        next: impl Fn(usize, &[u8]) -> (u64, Vec<u8>),
+    ) {
+        let buckets = self.buckets_of(keys).await;
+        let advanced =
+            izip!(0.., &buckets, keys).filter_map(|(position, bucket, (key, version))| {
+                Some((bucket, key, next(position, held(bucket, key, *version)?)))
+            });
+        let advanced = advanced.collect_vec();
+        let entries =
+            advanced.iter().map(|(bucket, key, it)| (*bucket, *key, it.0, it.1.as_slice()));
+        offer(&self.buckets, entries);
+    }
+
+    /// None at all while Redis is away.
+    async fn buckets_of(&self, keys: &[(Key, u64)]) -> Vec<Bucket> {
+        let indexes = keys.iter().map(|(key, _)| self.buckets.index(key)).collect_vec();
+        self.buckets.read(0, &indexes).await.unwrap_or_default()
+    }
+}
+
+fn held<'a>(bucket: &'a Bucket, key: &Key, version: u64) -> Option<&'a [u8]> {
+    bucket.get(key)?.strip_prefix(&version.to_le_bytes())
+}
+
+fn offer<'a>(
+    buckets: &Arc<Buckets>,
+    entries: impl Iterator<Item = (&'a Bucket, &'a Key, u64, &'a [u8])>,
+) {
+    let entries = entries.map(|(bucket, key, version, value)| {
+        let class = if bucket.get(key).is_some() { Class::Written } else { Class::OnlyRead };
+        (bucket, class, key, [&version.to_le_bytes(), value].concat())
+    });
+    let entries = entries.collect_vec();
+    buckets.offer(entries.iter().map(|(bucket, class, key, it)| (*bucket, *class, *key, &it[..])));
+}

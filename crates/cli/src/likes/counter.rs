@@ -1,0 +1,117 @@
+//! What counter-service has stored, read through its API.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use fanfare_like_store::Item;
+use fanfare_model::ItemId;
+use fanfare_model::engagement::{ItemIds, Name};
+use fanfare_runtime::Secret;
+use itertools::Itertools;
+use reqwest::{Client, StatusCode, Url};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+const ATTEMPTS: usize = 30;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "API")]
+pub struct CounterArgs {
+    /// Where counter-service is
+    #[arg(long, env = "FANFARE_COUNTER_URL")]
+    counter_url: Url,
+
+    /// A key of counter-service's with the scopes `read` and `admin`, or `file:PATH`
+    #[arg(long, env = "FANFARE_API_KEY", hide_env_values = true)]
+    key: Secret,
+}
+
+pub struct Counter {
+    args: CounterArgs,
+    client: Client,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    items: Vec<T>,
+    next_cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Type {
+    #[serde(rename = "type")]
+    kind: Name,
+    fields: Vec<Name>,
+}
+
+#[derive(Deserialize)]
+struct Counted {
+    id: ItemId,
+    counts: BTreeMap<String, i64>,
+}
+
+impl Counter {
+    pub fn new(args: CounterArgs) -> anyhow::Result<Self> {
+        Ok(Self { args, client: Client::builder().timeout(Duration::from_secs(60)).build()? })
+    }
+
+    /// The types that have a `like` field.
+    pub async fn liked_kinds(&self) -> anyhow::Result<Vec<Name>> {
+        let types = self.get::<Page<Type>>("", &[]).await?.items.into_iter();
+        Ok(types.filter(|it| it.fields.iter().any(Name::is_like)).map(|it| it.kind).collect())
+    }
+
+    /// The `like` counters of those items that have a row.
+    pub async fn likes(
+        &self,
+        items: impl Iterator<Item = &Item>,
+    ) -> anyhow::Result<BTreeMap<Item, i64>> {
+        let mut likes = BTreeMap::new();
+        for (kind, ids) in items.map(|(id, kind)| (kind, id)).into_group_map() {
+            for ids in ids.chunks(ItemIds::MAX) {
+                likes.extend(self.page(kind, ("ids", &ids.iter().join(","))).await?.0);
+            }
+        }
+        Ok(likes)
+    }
+
+    /// The `like` counters that a filter selects, and the cursor after them.
+    pub async fn page(
+        &self,
+        kind: &Name,
+        filter: (&str, &str),
+    ) -> anyhow::Result<(Vec<(Item, i64)>, Option<String>)> {
+        let page: Page<Counted> =
+            self.get(&format!("/{kind}/items"), &[("limit", "200"), filter]).await?;
+        let like =
+            |it: Counted| ((it.id, kind.clone()), it.counts.get("like").copied().unwrap_or(0));
+        Ok((page.items.into_iter().map(like).collect(), page.next_cursor))
+    }
+
+    async fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> anyhow::Result<T> {
+        let url = format!(
+            "{}/v1/counter-types{path}",
+            self.args.counter_url.as_str().trim_end_matches('/')
+        );
+        for _ in 0..ATTEMPTS {
+            let request = self.client.get(&url).query(query).bearer_auth(self.args.key.expose());
+            let response = request.send().await.map_err(reqwest::Error::without_url);
+            let response = response.context("cannot reach counter-service")?;
+            match response.status() {
+                StatusCode::OK => return Ok(response.json().await?),
+                StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+                status => {
+                    bail!("counter-service answered {status}: {:.300}", response.text().await?)
+                }
+            }
+        }
+        bail!("counter-service stays overloaded: try a lower --rate")
+    }
+}

@@ -1,0 +1,130 @@
+//! Each item's list, its total and its counter.
+
+use std::collections::BTreeSet;
+
+use fanfare_bus::topics;
+use fanfare_like_store::{Edge, Item, Total, count_record};
+use fanfare_model::engagement::{ItemIds, Name};
+
+use super::{Checker, MAX_SUSPECTS};
+
+/// An item whose counter differed from this total.
+type Suspect = (Item, Option<Total>);
+
+impl Checker {
+    /// Returns how many items have a total. `kinds` are the types that have a `like` counter.
+    pub async fn check_counts(&mut self, kinds: &[Name]) -> anyhow::Result<usize> {
+        let (mut checked, mut suspects) = (0, Vec::new());
+        for shard in self.store.shards.all() {
+            let mut after = None;
+            while let rows @ [.., (last, ..)] =
+                &*self.store.audit_totals(shard, after.as_ref(), ItemIds::MAX).await?
+            {
+                let counters = self.counter.likes(rows.iter().map(|(item, ..)| item)).await?;
+                for (item @ (id, kind), total, listed) in rows {
+                    if total.likes != *listed {
+                        let likes = total.likes;
+                        self.report(format_args!(
+                            "total: {kind}:{id} has {listed} likers, and a total of {likes}"
+                        ));
+                        self.recount(item).await?;
+                    } else if total.likes != counters.get(item).copied().unwrap_or(0) {
+                        suspects.push((item.clone(), Some(*total)));
+                    }
+                }
+                self.judge_counters(&mut suspects, MAX_SUSPECTS).await?;
+                checked += rows.len();
+                self.pace(rows.iter().map(|(.., listed)| 1 + *listed as usize / 20).sum()).await;
+                after = Some(last.clone());
+            }
+        }
+        for kind in kinds {
+            self.find_stray_counters(kind, &mut suspects).await?;
+        }
+        self.judge_counters(&mut suspects, 1).await?;
+        if self.repair && self.drift > 0 {
+            self.settle_counters().await?;
+        }
+        Ok(checked)
+    }
+
+    /// An item's first edge commits with its total, so a missing one is drift at first sight.
+    ///
+    /// Returns the items without one, so that the next page does not report them again.
+    pub async fn check_totals_exist(
+        &mut self,
+        edges: &[Edge],
+        reported: &BTreeSet<Item>,
+    ) -> anyhow::Result<BTreeSet<Item>> {
+        let mut items = BTreeSet::from_iter(edges.iter().map(|(pair, _)| pair.item_key()));
+        let totals = self.store.totals(items.clone()).await?;
+        items.retain(|item| !totals.contains_key(item));
+        for item @ (id, kind) in items.difference(reported) {
+            self.report(format_args!("total: {kind}:{id} has likers, and no total"));
+            self.recount(item).await?;
+        }
+        Ok(items)
+    }
+
+    /// Counters of items that the like graph has never heard of.
+    async fn find_stray_counters(
+        &mut self,
+        kind: &Name,
+        suspects: &mut Vec<Suspect>,
+    ) -> anyhow::Result<()> {
+        let mut cursor = Some(String::new());
+        while let Some(after) = cursor {
+            let (counters, next) = self.counter.page(kind, ("cursor", &after)).await?;
+            let liked =
+                counters.iter().filter(|(_, likes)| *likes != 0).map(|(item, _)| item.clone());
+            let totals = self.store.totals(liked.clone().collect()).await?;
+            suspects
+                .extend(liked.filter(|item| !totals.contains_key(item)).map(|item| (item, None)));
+            self.judge_counters(suspects, MAX_SUSPECTS).await?;
+            self.pace(counters.len()).await;
+            cursor = next;
+        }
+        Ok(())
+    }
+
+    /// Looks at the suspects again, once there are `enough` of them.
+    async fn judge_counters(
+        &mut self,
+        suspects: &mut Vec<Suspect>,
+        enough: usize,
+    ) -> anyhow::Result<()> {
+        if suspects.len() < enough {
+            return Ok(());
+        }
+        self.settle_counters().await?;
+        let items = suspects.iter().map(|(item, _)| item);
+        // The counters first: a total that is unchanged afterwards was current when they were read.
+        let counters = self.counter.likes(items.clone()).await?;
+        let totals = self.store.totals(items.cloned().collect()).await?;
+        for (item, total) in suspects.drain(..) {
+            let (likes, counted) =
+                (total.unwrap_or_default().likes, *counters.get(&item).unwrap_or(&0));
+            if totals.get(&item) == total.as_ref() && likes != counted {
+                let (id, kind) = &item;
+                self.report(format_args!(
+                    "counter: {kind}:{id} has a total of {likes}, and a counter of {counted}"
+                ));
+                self.recount(&item).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn settle_counters(&self) -> anyhow::Result<()> {
+        self.store.settle(&self.bus, self.patience).await?;
+        self.bus.await_group(topics::LIKE_COUNTS.name, topics::LIKE_COUNTS, self.patience).await
+    }
+
+    async fn recount(&self, item: &Item) -> anyhow::Result<()> {
+        if self.repair {
+            let count = self.store.recount(item).await?;
+            self.bus.producer().publish([count_record(&count)]).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! Erasing all the likes of a user or of an item.
+
+use axum::http::StatusCode;
+use fanfare_http::{Json, Path, Problem, Result, auth};
+use fanfare_like_store::erasures::Subject;
+use fanfare_model::engagement::Name;
+use fanfare_model::{ErasureId, ItemId, UserId};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{App, Likes};
+
+#[derive(Serialize, ToSchema)]
+pub struct Erasure {
+    id: ErasureId,
+    state: ErasureState,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ErasureState {
+    Running,
+    Completed,
+}
+
+type Begun = (StatusCode, Json<Erasure>);
+
+async fn begin(app: &Likes, subject: Subject) -> Result<Begun> {
+    let id = app.pipeline.store.begin_erasure(&subject).await?;
+    Ok((StatusCode::ACCEPTED, Json(Erasure { id, state: ErasureState::Running })))
+}
+
+/// Erase a user's likes
+///
+/// Those made so far, of every type. The counts fall with them. Safe to repeat.
+#[utoipa::path(
+    delete, path = "/v1/users/{user}/likes", tag = "Erasure", security(("key" = ["admin"])),
+    params(("user" = UserId, Path)),
+    responses((status = 202, description = "The erasure has begun", body = Erasure)),
+)]
+pub async fn erase_user(_: auth::Admin, app: App, Path(user): Path<UserId>) -> Result<Begun> {
+    begin(&app, Subject::User(user)).await
+}
+
+/// Erase an item's likes
+///
+/// Those made so far, from its likers' lists too. Safe to repeat.
+#[utoipa::path(
+    delete, path = "/v1/likes/{type}/{id}", tag = "Erasure", security(("key" = ["admin"])),
+    params(("type" = Name, Path), ("id" = ItemId, Path)),
+    responses((status = 202, description = "The erasure has begun", body = Erasure)),
+)]
+pub async fn erase_item(
+    _: auth::Admin,
+    app: App,
+    Path((kind, item)): Path<(Name, ItemId)>,
+) -> Result<Begun> {
+    begin(&app, Subject::Item((item, kind))).await
+}
+
+/// Follow an erasure
+///
+/// A completed one can be looked up for 90 days.
+#[utoipa::path(
+    get, path = "/v1/erasures/{id}", tag = "Erasure",
+    security(("key" = ["read"]), ("key" = ["admin"])),
+    params(("id" = ErasureId, Path)),
+    responses((status = 200, description = "The erasure", body = Erasure)),
+)]
+pub async fn read_erasure(
+    _: auth::ReadOrAdmin,
+    app: App,
+    Path(id): Path<String>,
+) -> Result<Json<Erasure>> {
+    let id = id.parse().map_err(Problem::not_found)?;
+    let state = match app.pipeline.store.is_erased(id).await? {
+        Some(true) => ErasureState::Completed,
+        Some(false) => ErasureState::Running,
+        None => return Err(Problem::not_found(format_args!("there is no erasure \"{id}\""))),
+    };
+    Ok(Json(Erasure { id, state }))
+}

@@ -1,0 +1,116 @@
+//! What a feed page needs.
+
+use fanfare_http::{Json, Path, Query, Result, auth};
+use fanfare_model::engagement::{ItemIds, Name};
+use fanfare_model::{Invalid, ItemId, UserId};
+use futures::future::OptionFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
+
+use super::App;
+use crate::likers;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct StatusQuery {
+    /// Up to 200, with commas between them.
+    #[param(value_type = String, example = "1,2")]
+    ids: ItemIds,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Statuses {
+    /// In the order asked.
+    items: Vec<Status>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Status {
+    id: ItemId,
+    liked: bool,
+}
+
+/// Ask which of these items a user likes
+///
+/// Shows the user's own change at once, on any replica.
+#[utoipa::path(
+    get, path = "/v1/users/{user}/likes/{type}/status", tag = "Feeds", security(("key" = ["read"])),
+    params(("user" = UserId, Path), ("type" = Name, Path), StatusQuery),
+    responses((status = 200, description = "The items", body = Statuses)),
+)]
+pub async fn read_status(
+    _: auth::Read,
+    app: App,
+    Path((user, kind)): Path<(UserId, Name)>,
+    Query(StatusQuery { ids }): Query<StatusQuery>,
+) -> Result<Json<Statuses>> {
+    let liked = app.status.liked(user, &kind, &ids).await?;
+    let items = ids.iter().zip(liked).map(|(&id, liked)| Status { id, liked });
+    Ok(Json(Statuses { items: items.collect() }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct EngagementQuery {
+    /// Up to 200, with commas between them.
+    #[param(value_type = String, example = "1,2")]
+    ids: ItemIds,
+    /// Whose likes to show.
+    viewer: Option<UserId>,
+    /// How many of each item's newest likers to show; 3 by default.
+    #[param(maximum = 50)]
+    likers: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Engagements {
+    /// In the order asked.
+    items: Vec<Engagement>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Engagement {
+    id: ItemId,
+    /// Null when counter-service cannot answer.
+    #[schema(value_type = Option<HashMap<String, i64>>, required)]
+    counts: Option<Box<RawValue>>,
+    /// Null without a viewer.
+    #[schema(required)]
+    liked: Option<bool>,
+    /// Newest first.
+    recent_likers: Vec<UserId>,
+}
+
+/// Read all that a feed page shows
+///
+/// Counts and likers may lag by a second.
+#[utoipa::path(
+    get, path = "/v1/engagement/{type}", tag = "Feeds", security(("key" = ["read"])),
+    params(("type" = Name, Path), EngagementQuery),
+    responses((status = 200, description = "The items", body = Engagements)),
+)]
+pub async fn read_engagement(
+    _: auth::Read,
+    app: App,
+    Path(kind): Path<Name>,
+    Query(EngagementQuery { ids, viewer, likers }): Query<EngagementQuery>,
+) -> Result<Json<Engagements>> {
+    let likers = Some(likers.unwrap_or(3)).filter(|&likers| likers < likers::MOST);
+    let likers = likers.ok_or_else(|| Invalid::field("likers", "likers is from 0 to 50"))?;
+    let (counts, liked, likers) = tokio::join!(
+        app.counts.of(&kind, &ids),
+        OptionFuture::from(viewer.map(|viewer| app.status.liked(viewer, &kind, &ids))),
+        app.likers.newest(&kind, &ids, likers),
+    );
+    let (mut counts, mut liked) = (counts.into_iter(), liked.transpose()?.into_iter().flatten());
+    let items = ids.iter().zip(likers?).map(|(&id, likers)| Engagement {
+        id,
+        counts: counts.next(),
+        liked: liked.next(),
+        recent_likers: likers.into_iter().map(|(_, user)| UserId(user)).collect(),
+    });
+    Ok(Json(Engagements { items: items.collect() }))
+}

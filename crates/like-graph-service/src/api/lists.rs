@@ -1,0 +1,78 @@
+//! An item's likers, and a user's likes.
+
+use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::{Json, Path, Query, Result, auth};
+use fanfare_like_store::{Entry, Side};
+use fanfare_model::engagement::Name;
+use fanfare_model::{ItemId, Timestamp, UserId};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{App, Likes};
+use crate::likers;
+
+/// A range of rows costs MySQL about as much as this many to one lookup.
+const ROWS_PER_LOOKUP: usize = 20;
+
+#[derive(Serialize, ToSchema)]
+pub struct Liker {
+    user_id: UserId,
+    liked_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LikedItem {
+    item_id: ItemId,
+    liked_at: Timestamp,
+}
+
+async fn list<T>(
+    app: &Likes,
+    (side, kind, owner): (Side, &Name, u64),
+    query: &PageQuery,
+    show: impl Fn(Entry) -> T,
+) -> Result<Json<Page<T>>> {
+    let (limit, after) = (query.limit()?, query.after()?);
+    let mut entries = if side == Side::Item && after.is_none() && limit < likers::MOST {
+        app.likers.newest(kind, &[ItemId(owner)], limit + 1).await?.concat()
+    } else {
+        let _permit = app.budget.admit(limit.div_ceil(ROWS_PER_LOOKUP))?;
+        app.reads.page(side, kind, owner, after, limit + 1).await?
+    };
+    let next_cursor = page::cut(&mut entries, limit, |entry| *entry);
+    Ok(Json(Page { items: entries.into_iter().map(show).collect(), next_cursor }))
+}
+
+/// List who liked an item
+///
+/// May lag by a second. Every page costs the same, however deep it is.
+#[utoipa::path(
+    get, path = "/v1/likes/{type}/{id}/users", tag = "Lists", security(("key" = ["read"])),
+    params(("type" = Name, Path), ("id" = ItemId, Path), PageQuery),
+    responses((status = 200, description = "A page, newest first", body = Page<Liker>)),
+)]
+pub async fn list_likers(
+    _: auth::Read,
+    app: App,
+    Path((kind, item)): Path<(Name, ItemId)>,
+    Query(query): Query<PageQuery>,
+) -> Result<Json<Page<Liker>>> {
+    let show = |(liked_at, id)| Liker { user_id: UserId(id), liked_at };
+    list(&app, (Side::Item, &kind, item.0), &query, show).await
+}
+
+/// List what a user liked
+#[utoipa::path(
+    get, path = "/v1/users/{user}/likes/{type}", tag = "Lists", security(("key" = ["read"])),
+    params(("user" = UserId, Path), ("type" = Name, Path), PageQuery),
+    responses((status = 200, description = "A page, newest first", body = Page<LikedItem>)),
+)]
+pub async fn list_liked(
+    _: auth::Read,
+    app: App,
+    Path((user, kind)): Path<(UserId, Name)>,
+    Query(query): Query<PageQuery>,
+) -> Result<Json<Page<LikedItem>>> {
+    let show = |(liked_at, id)| LikedItem { item_id: ItemId(id), liked_at };
+    list(&app, (Side::User, &kind, user.0), &query, show).await
+}

@@ -1,0 +1,55 @@
+//! The HTTP routes.
+
+mod erasures;
+mod feed;
+mod import;
+mod likes;
+mod lists;
+
+use std::sync::Arc;
+
+use fanfare_cache::Budget;
+use fanfare_like_store::Store;
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::counts::Counts;
+use crate::likers::Likers;
+use crate::pipeline::Pipeline;
+use crate::status::Status;
+use crate::writer::Writer;
+
+/// What the routes work with.
+pub struct Likes {
+    pub writer: Writer,
+    pub status: Arc<Status>,
+    pub likers: Arc<Likers>,
+    pub counts: Counts,
+    pub pipeline: Pipeline,
+    pub reads: Store,
+    pub budget: Budget,
+}
+
+type App = axum::extract::State<Arc<Likes>>;
+
+#[derive(OpenApi)]
+#[openapi(info(
+    title = "Fanfare like-graph-service",
+    description = "Who liked what. Users see their own changes at once; likers and counts follow within a second."
+))]
+struct Api;
+
+pub fn router(likes: Likes) -> OpenApiRouter {
+    OpenApiRouter::with_openapi(Api::openapi())
+        .routes(routes!(likes::like, likes::unlike))
+        .routes(routes!(import::import_likes))
+        .routes(routes!(lists::list_likers))
+        .routes(routes!(lists::list_liked))
+        .routes(routes!(feed::read_status))
+        .routes(routes!(feed::read_engagement))
+        .routes(routes!(erasures::erase_user))
+        .routes(routes!(erasures::erase_item))
+        .routes(routes!(erasures::read_erasure))
+        .with_state(Arc::new(likes))
+}

@@ -1,0 +1,78 @@
+//! Carrying out erasures. One replica does so at a time, which makes the rate hold for all.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use fanfare_db::{Lease, Result};
+use fanfare_like_store::erasures::Stage;
+use fanfare_runtime::{CancellationToken, every};
+use metrics::{counter, gauge};
+use tokio::time::{Instant, sleep_until};
+use tracing::warn;
+
+use crate::pipeline::Pipeline;
+
+const PAUSE: Duration = Duration::from_millis(200);
+const MAX_STEP: u32 = 500;
+const SETTLING_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Eraser {
+    pub lease: Lease,
+    pub pipeline: Pipeline,
+    pub rate: NonZeroU32,
+}
+
+impl Eraser {
+    pub async fn run(self, stop: CancellationToken) -> anyhow::Result<()> {
+        counter!("fanfare_erased_edges_total").absolute(0);
+        let waiting = gauge!("fanfare_erasures_walking");
+        while let Some(fence) = stop.run_until_cancelled(self.lease.acquire()).await {
+            let walk = || async { self.walk().await.map(|left| waiting.set(left as f64)) };
+            tokio::select! {
+                () = self.lease.hold(fence) => {}
+                _ = every(PAUSE / 10, stop.clone(), walk) => {}
+                _ = every(PAUSE, stop.clone(), || self.complete()) => {}
+            }
+            waiting.set(0);
+            // If this fails the lease runs out by itself.
+            _ = self.lease.release(fence).await;
+        }
+        Ok(())
+    }
+
+    /// Gives each erasure a step, and says how many there were.
+    async fn walk(&self) -> Result<usize> {
+        let (store, rate) = (&self.pipeline.store, self.rate.get());
+        let erasures = store.erasures(Stage::Walking).await?;
+        for erasure in &erasures {
+            let started = Instant::now();
+            let span = match store.step_erasure(erasure, rate.min(MAX_STEP) as usize).await {
+                Ok(edges) => {
+                    counter!("fanfare_erased_edges_total").increment(edges as u64);
+                    Duration::from_secs(edges as u64) / rate
+                }
+                // Its shard may be away while the others' are not.
+                Err(error) => {
+                    warn!(erasure = %erasure.id, %error, "a step failed and will be tried again");
+                    5 * PAUSE
+                }
+            };
+            self.pipeline.wake();
+            sleep_until(started + span).await;
+        }
+        if erasures.is_empty() {
+            tokio::time::sleep(PAUSE).await;
+        }
+        Ok(erasures.len())
+    }
+
+    async fn complete(&self) -> anyhow::Result<()> {
+        let Pipeline { store, bus, .. } = &self.pipeline;
+        let erasures = store.erasures(Stage::Settling).await?;
+        if !erasures.is_empty() {
+            store.settle(bus, SETTLING_PATIENCE).await?;
+            store.complete_erasures(&erasures).await?;
+        }
+        Ok(())
+    }
+}

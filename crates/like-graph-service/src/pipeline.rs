@@ -1,0 +1,99 @@
+//! A change's way after its commit: outbox, Kafka, the item side, and on to counter-service.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fanfare_bus::{Bus, Failure, Handler, Record, Rejection, Topic, topics};
+use fanfare_db::{Pool, Result};
+use fanfare_like_store::{Act, Applied, ITEM_GROUP, Pair, Store, count_record};
+use fanfare_model::Timestamp;
+use fanfare_model::engagement::{LikeCount, LikeEvent};
+use fanfare_runtime::{Service, every};
+use metrics::gauge;
+use tokio::sync::watch;
+
+use crate::likers::Likers;
+
+/// Lets events gather, since every later stage works by the batch.
+const RELAY_PAUSE: Duration = Duration::from_millis(50);
+/// How soon a relay finds what a replica that died has left.
+const RELAY_PATIENCE: Duration = Duration::from_millis(250);
+const GAUGE_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Pipeline {
+    pub store: Store,
+    pub bus: Bus,
+    likers: Arc<Likers>,
+    written: watch::Sender<()>,
+}
+
+impl Pipeline {
+    pub fn new(store: Store, bus: Bus, likers: Arc<Likers>) -> Self {
+        Self { store, bus, likers, written: watch::Sender::default() }
+    }
+
+    pub fn start(&self, outboxes: &Store, service: &mut Service) {
+        for server in outboxes.shards.servers().into_values() {
+            let (this, pool) = (self.clone(), server.clone());
+            service.spawn("relay", async move |stop| {
+                every(RELAY_PAUSE, stop, || this.relay(&pool)).await
+            });
+            let pool = server.clone();
+            service.spawn("outbox age", async move |stop| {
+                let age = gauge!("fanfare_like_outbox_age_seconds", "server" => pool.address());
+                let measure = || async { Store::outbox_age(&pool).await.map(|it| age.set(it)) };
+                every(GAUGE_PAUSE, stop, measure).await
+            });
+        }
+        service.spawn("like events", |stop| self.bus.clone().consume(self.clone(), stop));
+    }
+
+    /// Tells the relays that an outbox has something new.
+    pub fn wake(&self) {
+        self.written.send_replace(());
+    }
+
+    /// Stores likes on both sides, so that a long import does not queue ahead of live likes.
+    pub async fn import(&self, mut likes: Vec<(Pair, Option<Timestamp>)>) -> Result<()> {
+        let totals =
+            self.store.totals(likes.iter().map(|(pair, _)| pair.item_key()).collect()).await?;
+        likes
+            .retain(|(pair, at)| totals.get(&pair.item_key()).is_none_or(|it| !it.has_erased(*at)));
+        let acts = likes.into_iter().map(|(pair, at)| (pair, Act::Import { at }));
+        let events = self.store.act_anywhere(acts.collect()).await?;
+        let counts = self.apply(&events).await?;
+        // The events come round through Kafka too, and their counts are published for sure then.
+        counts.iter().for_each(|count| self.bus.producer().offer(&count_record(count)));
+        self.wake();
+        Ok(())
+    }
+
+    async fn apply(&self, events: &[LikeEvent]) -> Result<Vec<LikeCount>> {
+        self.likers.versions.keep_pace().await;
+        let Applied { counts, late } = self.store.apply(events).await?;
+        self.store.act_anywhere(late).await?;
+        Ok(counts)
+    }
+
+    async fn relay(&self, server: &Pool) -> anyhow::Result<()> {
+        let mut written = self.written.subscribe();
+        while Store::relay(server, &self.bus).await? {}
+        _ = tokio::time::timeout(RELAY_PATIENCE, written.changed()).await;
+        Ok(())
+    }
+}
+
+impl Handler for Pipeline {
+    const TOPIC: Topic = topics::LIKE_EVENTS;
+    const GROUP: &str = ITEM_GROUP;
+    const MAX_BATCH: usize = 5000;
+
+    async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
+        let (events, rejections) = Record::sift(batch, Ok);
+        let events = Vec::from_iter(events.into_iter().map(|(_, event)| event));
+        let counts = Vec::from_iter(self.apply(&events).await?.iter().map(count_record));
+        self.bus.producer().publish(counts).await?;
+        Ok(rejections)
+    }
+}

@@ -1,0 +1,109 @@
+//! "Has this user liked these?"
+//!
+//! The answer comes from a set in Redis, believed only at the user's current version. That version
+//! is read from MySQL after the request arrives, so users see their own changes on any replica.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fanfare_cache::{Budget, Key, Redis, Snapshots};
+use fanfare_db::{Pool, Result};
+use fanfare_like_store::{Store, Written, scope};
+use fanfare_model::engagement::Name;
+use fanfare_model::{ItemId, UserId};
+use fanfare_runtime::Batcher;
+use itertools::Itertools;
+
+use crate::LikeArgs;
+use crate::liked_set::{self, LikedSet};
+
+const BUCKET_BYTES: usize = 16 << 10;
+const MAX_WAITING: usize = 1024;
+/// Transactions waiting to be reflected in Redis. One that is dropped costs its users a refill.
+const MAX_UNFOLLOWED: usize = 64;
+
+pub struct Status {
+    reads: Store,
+    budget: Budget,
+    sets: Arc<Snapshots>,
+    /// One query at a time to each server, however many ask, so these need no budget.
+    versions: BTreeMap<usize, Batcher<UserId, Result<Option<u64>>>>,
+    updates: Batcher<Written, ()>,
+}
+
+impl Status {
+    pub fn new(
+        args: &LikeArgs,
+        reads: Store,
+        versions: &Store,
+        redis: &Redis,
+        budget: &Budget,
+    ) -> Self {
+        let sets =
+            Arc::new(Snapshots::new(redis, "liked", args.redis_users_size, BUCKET_BYTES, budget));
+        let versions = versions.shards.servers().into_iter().map(|(index, server)| {
+            let server = server.clone();
+            let read = move |users| read_versions(server.clone(), users);
+            (index, Batcher::new(MAX_WAITING, MAX_WAITING, read))
+        });
+        let shared = sets.clone();
+        let updates = Batcher::new(MAX_UNFOLLOWED, 8, move |batch| advance(shared.clone(), batch));
+        Self { reads, budget: budget.clone(), sets, versions: versions.collect(), updates }
+    }
+
+    pub async fn liked(&self, user: UserId, kind: &Name, ids: &[ItemId]) -> Result<Vec<bool>> {
+        let version = self.versions[&self.reads.shards.server_of(user.0)].submit(user).await??;
+        let Some(version) = version else { return Ok(vec![false; ids.len()]) };
+        let load = |_| {
+            let (store, kind) = (self.reads.clone(), kind.clone());
+            async move {
+                let highest = store.highest_liked(user, &kind, liked_set::MAX_IDS).await?;
+                Ok(vec![LikedSet::of_highest(highest).encode()])
+            }
+        };
+        let set = self.sets.read(&[(Key::new(user.0, &scope(kind)), version)], load).await?;
+        let set = LikedSet::decode(&set[0]);
+
+        let below = ids.iter().copied().filter(|id| set.likes(id.0).is_none()).collect_vec();
+        let mut liked_below = Vec::new();
+        if !below.is_empty() {
+            let _permit = self.budget.admit(below.len())?;
+            liked_below = self.reads.liked_among(user, kind, &below).await?;
+        }
+        Ok(ids
+            .iter()
+            .map(|id| set.likes(id.0).unwrap_or_else(|| liked_below.contains(&id.0)))
+            .collect())
+    }
+
+    /// Brings the cached sets along with a transaction, in the background.
+    pub fn follow(&self, written: Written) {
+        drop(self.updates.submit(written));
+    }
+}
+
+async fn read_versions(server: Pool, users: Vec<UserId>) -> Vec<Result<Option<u64>>> {
+    let versions = Store::user_versions(&server, &users).await;
+    let version = |user| Ok(versions.as_ref().map_err(Clone::clone)?.get(user).copied());
+    users.iter().map(version).collect()
+}
+
+async fn advance(sets: Arc<Snapshots>, batch: Vec<Written>) -> Vec<()> {
+    let (mut keys, mut steps) = (Vec::new(), Vec::new());
+    for written in &batch {
+        let by_set = written.events.iter().into_group_map_by(|event| (event.user_id, &event.kind));
+        for ((user, kind), events) in by_set {
+            if let Some(advance) = written.users.get(&user).filter(|it| it.from > 0) {
+                keys.push((Key::new(user.0, &scope(kind)), advance.from));
+                steps.push((advance.to, events));
+            }
+        }
+    }
+    let next = |position: usize, set: &[u8]| {
+        let ((version, events), mut set) = (&steps[position], LikedSet::decode(set));
+        events.iter().for_each(|event| set.set(event.item_id.0, event.liked));
+        (*version, set.encode())
+    };
+    sets.advance(&keys, next).await;
+    vec![(); batch.len()]
+}

@@ -1,0 +1,195 @@
+//! What each side does with a change. No I/O happens here.
+
+use fanfare_model::Timestamp;
+use fanfare_model::engagement::{Cause, LikeEvent};
+
+use crate::State;
+
+/// Something done to one pair, on the user's side.
+#[derive(Debug, Clone, Copy)]
+pub enum Act {
+    Like,
+    Unlike,
+    /// Only for a pair that has never been touched.
+    Import {
+        at: Option<Timestamp>,
+    },
+    /// Unlikes, unless the like is from after this version.
+    Erase {
+        through: u64,
+    },
+    /// States the edge again, after taking the item side's copy if that is the later one.
+    Repair {
+        theirs: Option<State>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Outcome {
+    /// The edge afterwards.
+    pub state: Option<State>,
+    /// Why it was announced, if it was.
+    pub cause: Option<Cause>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct User {
+    /// Rises with every change to the user's likes, and is at least each edge's version.
+    pub version: u64,
+    pub erased_through: u64,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Total {
+    pub likes: i64,
+    /// Rises with every change to the item's likers.
+    pub version: u64,
+    pub erased_through: u64,
+}
+
+pub(crate) fn next_version(version: u64, now: Timestamp) -> u64 {
+    version.saturating_add(1).max(now.micros().unsigned_abs())
+}
+
+/// Whether an imported like may be one that an erasure meant. One without a time may.
+pub(crate) fn predates(at: Option<Timestamp>, erased_through: u64) -> bool {
+    erased_through > 0 && at.is_none_or(|at| i128::from(at.micros()) <= erased_through.into())
+}
+
+impl User {
+    pub fn act(&mut self, edge: Option<State>, act: Act, now: Timestamp) -> Outcome {
+        let like = edge.filter(|edge| edge.liked);
+        let (liked, at, cause) = match act {
+            // A like that is waiting to be erased is made anew, so that the erasure passes it by.
+            Act::Like if like.is_none_or(|it| it.version <= self.erased_through) => {
+                (true, now, Some(Cause::User))
+            }
+            Act::Unlike if like.is_some() => (false, now, Some(Cause::User)),
+            // Nothing changes, but the mark keeps an import away.
+            Act::Unlike if edge.is_none() => (false, now, None),
+            Act::Import { at } if edge.is_none() && !predates(at, self.erased_through) => {
+                (true, at.unwrap_or(now), Some(Cause::Import))
+            }
+            Act::Erase { through } if edge.is_none_or(|it| it.liked && it.version <= through) => {
+                (false, now, Some(Cause::Erasure))
+            }
+            Act::Repair { theirs } => return self.repair(edge, theirs, now),
+            _ => return Outcome { state: edge, cause: None },
+        };
+        self.version = next_version(self.version.max(edge.map_or(0, |it| it.version)), now);
+        Outcome { state: Some(State { liked, version: self.version, at }), cause }
+    }
+
+    /// The edge keeps its version, so that it stays on the same side of every erasure.
+    fn repair(&mut self, ours: Option<State>, theirs: Option<State>, now: Timestamp) -> Outcome {
+        let state = theirs.into_iter().chain(ours).max_by_key(|edge| edge.version);
+        let Some(latest) = state else { return Outcome { state, cause: None } };
+        self.version = next_version(self.version.max(latest.version), now);
+        if latest.liked && latest.version <= self.erased_through {
+            return self.act(state, Act::Erase { through: self.erased_through }, now);
+        }
+        Outcome { state, cause: Some(Cause::Repair) }
+    }
+}
+
+/// What the item side makes of an event.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Known,
+    Store(State),
+    /// It was on its way when the item was erased, so the user side has to take it back.
+    Late,
+}
+
+impl Total {
+    pub(crate) fn take(
+        &mut self,
+        edge: Option<State>,
+        event: &LikeEvent,
+        now: Timestamp,
+    ) -> Verdict {
+        let new = State { liked: event.liked, version: event.version, at: event.at };
+        let mends =
+            |old: State| event.cause == Cause::Repair && old.version == new.version && old != new;
+        if edge.is_some_and(|old| old.version >= new.version && !mends(old)) {
+            return Verdict::Known;
+        }
+        if new.liked && self.erased_through > 0 && new.version <= self.erased_through {
+            return Verdict::Late;
+        }
+        let change = i64::from(new.liked) - i64::from(edge.is_some_and(|old| old.liked));
+        self.likes = self.likes.saturating_add(change);
+        self.version = next_version(self.version, now);
+        Verdict::Store(new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fanfare_model::engagement::Name;
+    use fanfare_model::{ItemId, UserId};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::Pair;
+
+    fn act() -> impl Strategy<Value = Act> {
+        prop_oneof![
+            Just(Act::Like),
+            Just(Act::Unlike),
+            Just(Act::Import { at: None }),
+            (0..40_u64).prop_map(|through| Act::Erase { through }),
+            Just(Act::Repair { theirs: None }),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..Default::default() })]
+
+        #[test]
+        fn the_sides_agree_whatever_the_clocks_the_order_and_the_repeats(
+            acts in vec((act(), 0..30_i64), 1..12),
+            deliveries in vec(any::<Index>(), 0..30),
+        ) {
+            let pair = Pair { user: UserId(1), kind: Name::like(), item: ItemId(1) };
+            let (mut user, mut ours, mut events) = (User::default(), None::<State>, Vec::new());
+            for (act, now) in acts {
+                let Outcome { state, cause } = user.act(ours, act, Timestamp::from_micros(now));
+                if let (Act::Import { .. }, Some(_)) = (act, ours) {
+                    prop_assert_eq!(state, ours);
+                }
+                events.extend(state.zip(cause).map(|(state, cause)| pair.event(state, cause)));
+                ours = state;
+            }
+            let (mut total, mut theirs) = (Total::default(), None);
+            let shuffled = deliveries.iter().filter(|_| !events.is_empty()).map(|it| it.get(&events));
+            for event in shuffled.chain(events.iter().rev()) {
+                if let Verdict::Store(state) = total.take(theirs, event, event.at) {
+                    theirs = Some(state);
+                }
+                prop_assert_eq!(total.likes, i64::from(theirs.is_some_and(|it| it.liked)));
+            }
+            prop_assert_eq!(theirs.filter(|it| it.liked), ours.filter(|it| it.liked));
+        }
+    }
+
+    #[test]
+    fn an_erasure_takes_old_likes_and_spares_new_ones() {
+        let time = Timestamp::from_micros;
+        let (old, erase) =
+            (State { liked: true, version: 5, at: time(5) }, Act::Erase { through: 9 });
+        let mut user = User { version: 9, erased_through: 9 };
+        let mut likes = |edge, act| user.act(edge, act, time(10)).state.filter(|it| it.liked);
+
+        assert_eq!(likes(Some(old), erase), None);
+        assert_eq!(likes(None, Act::Repair { theirs: Some(old) }), None);
+        assert_eq!(likes(None, Act::Import { at: None }), None);
+        assert_eq!(likes(None, Act::Import { at: Some(time(9)) }), None);
+        assert!(likes(None, Act::Import { at: Some(time(10)) }).is_some());
+        let again = likes(Some(old), Act::Like);
+        assert!(again.is_some() && likes(again, erase) == again);
+    }
+}

@@ -1,0 +1,93 @@
+//! The tables. A version is a time in microseconds, made to rise where a clock does not.
+
+use fanfare_cache::ChangeLog;
+use fanfare_db::migrate::{Migration, Schema};
+use fanfare_db::{Sql, sql};
+use fanfare_model::Shard;
+
+use crate::Side;
+
+/// `shards` is only the default: open the tables with [`fanfare_db::Shards::open`].
+pub const SCHEMA: Schema = Schema {
+    name: "likes",
+    shards: 100,
+    migrations: &[Migration { control: CONTROL, server: SERVER, shard }],
+};
+
+/// Carries each item's version.
+pub const LOG: ChangeLog = ChangeLog::new("like");
+
+const CONTROL: &str = "
+    CREATE TABLE IF NOT EXISTS like_erasures (
+        id BINARY(16) NOT NULL PRIMARY KEY,
+        owner_id BIGINT UNSIGNED NOT NULL,
+        item_type VARBINARY(32) NULL,
+        through BIGINT UNSIGNED NOT NULL,
+        stage TINYINT UNSIGNED NOT NULL,
+        after_type VARBINARY(32) NULL,
+        after_id BIGINT UNSIGNED NULL,
+        stepped_at BIGINT NOT NULL,
+        KEY (stage, stepped_at)
+    ) ENGINE = InnoDB CHARSET = utf8mb4";
+
+/// A user's row belongs to a shard, but all share a table so that a batch reads them at one go.
+const SERVER: &str = "
+    CREATE TABLE IF NOT EXISTS like_users (
+        user_id BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+        shard SMALLINT UNSIGNED NOT NULL,
+        version BIGINT UNSIGNED NOT NULL,
+        erased_through BIGINT UNSIGNED NOT NULL
+    ) ENGINE = InnoDB CHARSET = utf8mb4;
+    CREATE TABLE IF NOT EXISTS like_outbox (
+        id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+        created_at BIGINT NOT NULL,
+        events MEDIUMBLOB NOT NULL
+    ) ENGINE = InnoDB CHARSET = utf8mb4;
+    CREATE TABLE IF NOT EXISTS like_log (
+        position BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+        changes MEDIUMBLOB NOT NULL
+    ) ENGINE = InnoDB CHARSET = utf8mb4;
+    CREATE TABLE IF NOT EXISTS like_clock (
+        id TINYINT UNSIGNED NOT NULL PRIMARY KEY,
+        origin BIGINT UNSIGNED NOT NULL,
+        position BIGINT UNSIGNED NOT NULL
+    ) ENGINE = InnoDB CHARSET = utf8mb4;
+    INSERT INTO like_log VALUES (0, '') ON DUPLICATE KEY UPDATE position = position;
+    INSERT INTO like_clock VALUES (1, CONV(LEFT(SHA2(UUID(), 256), 15), 16, 10), 0)
+    ON DUPLICATE KEY UPDATE id = id";
+
+fn shard(shard: Shard) -> Sql {
+    let edges = [Side::User, Side::Item].map(|side| {
+        sql!(
+            "CREATE TABLE IF NOT EXISTS {edges} (
+                {owner} BIGINT UNSIGNED NOT NULL,
+                type VARBINARY(32) NOT NULL,
+                {other} BIGINT UNSIGNED NOT NULL,
+                liked TINYINT UNSIGNED NOT NULL,
+                version BIGINT UNSIGNED NOT NULL,
+                changed_at BIGINT NOT NULL,
+                PRIMARY KEY ({owner}, type, {other}),
+                KEY newest ({owner}, type, liked, changed_at, {other})
+            ) ENGINE = InnoDB CHARSET = utf8mb4",
+            edges = side.table(shard),
+            owner = side.owner_column(),
+            other = side.opposite().owner_column(),
+        )
+    });
+    let totals = sql!(
+        "CREATE TABLE IF NOT EXISTS {totals} (
+            item_id BIGINT UNSIGNED NOT NULL,
+            type VARBINARY(32) NOT NULL,
+            likes BIGINT NOT NULL,
+            version BIGINT UNSIGNED NOT NULL,
+            erased_through BIGINT UNSIGNED NOT NULL,
+            PRIMARY KEY (item_id, type)
+        ) ENGINE = InnoDB CHARSET = utf8mb4",
+        totals = totals(shard),
+    );
+    edges.into_iter().chain([totals]).collect()
+}
+
+pub(crate) fn totals(shard: Shard) -> Sql {
+    sql::table("like_totals", shard)
+}

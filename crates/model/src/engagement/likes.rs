@@ -1,0 +1,32 @@
+//! What like-graph-service publishes.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Name;
+use crate::{ItemId, Timestamp, UserId};
+
+/// A user liked an item, or no longer does.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct LikeEvent {
+    #[serde(rename = "type")]
+    pub kind: Name,
+    pub item_id: ItemId,
+    pub user_id: UserId,
+    pub liked: bool,
+    /// Rises with each change of this user and item: keep the event with the highest.
+    pub version: u64,
+    pub cause: Cause,
+    /// When it happened. For an import, the row's `liked_at`.
+    pub at: Timestamp,
+}
+
+/// A `repair` states again what is already so, under the same version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    User,
+    Import,
+    Erasure,
+    Repair,
+}
