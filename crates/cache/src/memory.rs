@@ -7,8 +7,8 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::Key;
 use crate::shelf::Shelf;
 
-const PROVEN_ROOM: usize = 768;
-const TRIAL_ROOM: usize = 256;
+const PROVEN_ROOM: usize = 384;
+const TRIAL_ROOM: usize = 128;
 const MAX_AGE: Duration = Duration::from_mins(10);
 
 /// A fixed number of buckets. An entry joins the proven ones when it is read a second time, so a
@@ -40,7 +40,7 @@ impl Memory {
     pub fn get(&self, key: &Key, now: Instant) -> (Option<Vec<u8>>, Ticket) {
         let mut bucket = self.bucket(key, now);
         let value = bucket.proven.touch(key).or_else(|| {
-            bucket.trial.take(key).inspect(|value| bucket.proven.put(key, value, PROVEN_ROOM))
+            bucket.trial.take(key).inspect(|value| bucket.proven.add(key, value, PROVEN_ROOM))
         });
         (value, bucket.ticket)
     }
@@ -48,7 +48,6 @@ impl Memory {
     pub fn fill(&self, key: &Key, value: &[u8], ticket: Ticket, now: Instant) {
         let mut bucket = self.bucket(key, now);
         if bucket.ticket == ticket {
-            bucket.proven.take(key);
             bucket.trial.put(key, value, TRIAL_ROOM);
         }
     }
@@ -57,8 +56,9 @@ impl Memory {
     pub fn change(&self, key: &Key, value: &[u8], now: Instant) {
         let mut bucket = self.bucket(key, now);
         bucket.ticket.0 += 1;
-        if bucket.proven.take(key).or_else(|| bucket.trial.take(key)).is_some() {
-            bucket.proven.put(key, value, PROVEN_ROOM);
+        // Two fills can leave it on both shelves.
+        if bucket.proven.take(key).is_some() | bucket.trial.take(key).is_some() {
+            bucket.proven.add(key, value, PROVEN_ROOM);
         }
     }
 

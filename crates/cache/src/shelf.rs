@@ -50,16 +50,25 @@ impl Shelf {
     /// Makes this the newest entry, and drops the oldest to stay within `room` bytes.
     pub fn put(&mut self, key: &Key, value: &[u8], room: usize) {
         self.take(key);
+        self.add(key, value, room);
+    }
+
+    /// The same, for a key that is known not to be here.
+    pub fn add(&mut self, key: &Key, value: &[u8], room: usize) {
         let length = size_of_val(&key.id) + key.scope.len() + value.len();
-        let entry =
-            [&length.encode_var_vec(), &key.id.to_le_bytes()[..], &key.scope, value].concat();
-        let Some(left) = room.checked_sub(entry.len()) else { return };
+        let mut prefix = [0; 10];
+        let prefix_bytes = length.encode_var(&mut prefix);
+        let size = prefix_bytes + length;
+        let Some(left) = room.checked_sub(size) else { return };
         if self.0.len() > left {
             let ends = entries(&self.0).map(|(place, _)| place.end);
             self.0.truncate(ends.take_while(|&end| end <= left).last().unwrap_or(0));
         }
-        self.0.reserve_exact(entry.len());
-        self.0.splice(..0, entry);
+        self.0.reserve_exact(size);
+        for part in [&prefix[..prefix_bytes], &key.id.to_le_bytes(), &key.scope, value] {
+            self.0.extend_from_slice(part);
+        }
+        self.0.rotate_right(size);
     }
 }
 

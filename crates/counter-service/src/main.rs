@@ -26,6 +26,10 @@ use crate::requests::Requests;
 const FIELDS_PAUSE: Duration = Duration::from_millis(250);
 const CLEANING_PAUSE: Duration = Duration::from_secs(5);
 
+/// A page makes many small allocations, and the system's allocator spends a tenth of the time on them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Keeps exact counts, and serves them a feed page at a time.
 #[derive(Parser)]
 #[command(version)]

@@ -29,6 +29,10 @@ use crate::pipeline::Pipeline;
 use crate::status::Status;
 use crate::writer::Writer;
 
+/// A page makes many small allocations, and the system's allocator spends a tenth of the time on them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Keeps who liked what, and feeds counter-service the counts.
 #[derive(Parser)]
 #[command(version)]

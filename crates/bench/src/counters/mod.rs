@@ -20,8 +20,8 @@ use crate::zipf::Zipf;
 const ITEMS: usize = 1_000_000;
 /// `like` cannot be imported, so a fourth field stands in for it, and its zero is stored as well.
 const FIELDS: [&str; 4] = ["view", "comment", "forward", "share"];
-/// The least that an item takes here: a length, an id, a type and five counts.
-const MIN_ITEM_BYTES: usize = 15;
+/// A length, an id, a type and five counts. They average just over 17 bytes here.
+const ITEM_BYTES: usize = 17;
 const CLIENTS: usize = 64;
 const SPAN: Duration = Duration::from_secs(4);
 
@@ -127,7 +127,7 @@ fn views(ids: impl IntoIterator<Item = u64>) -> serde_json::Value {
 
 impl Bench {
     async fn pages(&self, report: &mut Report, default: &Process) {
-        let tenth = (ITEMS / 10 * MIN_ITEM_BYTES).to_string();
+        let tenth = (ITEMS / 10 * ITEM_BYTES).to_string();
         let capped = self.deployment.start("counter-service", &["--memory-size", &tenth]).await;
         let plain = load::serve(self.plain.router()).await;
         let zipf = Zipf::new(ITEMS, 0.8);
@@ -148,7 +148,12 @@ impl Bench {
             timings
         };
         let viewed = |rank| self.items.viewed(rank);
-        traffic(&default.api, &viewed).await;
+        // A steady state: the baseline starts with every item in its cache too.
+        for service in [&capped, default] {
+            for ranks in (0..ITEMS).rev().collect_vec().chunks(200) {
+                assert_eq!(service.api.get(&page(ranks.iter().copied())).await.status, 200);
+            }
+        }
         let figures = medians(async || {
             let [a, b, c] = [
                 traffic(&plain, &id).await,
@@ -213,7 +218,7 @@ impl Bench {
     /// The caches hold under a tenth of the items between them, and the crawl reads all the others.
     async fn crawl(&self, report: &mut Report) {
         const RECENT: usize = 20_000;
-        let [written, other] = [50_000, 20_000].map(|items| (items * MIN_ITEM_BYTES).to_string());
+        let [written, other] = [50_000, 20_000].map(|items| (items * ITEM_BYTES).to_string());
         let sizes = [
             "--redis-written-size",
             &written,
