@@ -64,6 +64,7 @@ type Board<K, V> = HashMap<K, (Flight<V>, usize)>;
 pub struct Flights<K, V> {
     board: Arc<Mutex<Board<K, V>>>,
     budget: Budget,
+    shared: Counter,
 }
 
 impl<K, V> Flights<K, V>
@@ -71,8 +72,9 @@ where
     K: Clone + Eq + Hash + Send + 'static,
     V: Clone + Send + Sync + 'static,
 {
-    pub fn new(budget: &Budget) -> Self {
-        Self { board: Arc::default(), budget: budget.clone() }
+    pub fn new(cache: &'static str, budget: &Budget) -> Self {
+        let shared = counter!("fanfare_cache_shared_misses_total", "cache" => cache);
+        Self { board: Arc::default(), budget: budget.clone(), shared }
     }
 
     /// A value for each key. `query` is given the positions of the keys that nobody is loading yet,
@@ -96,6 +98,7 @@ where
             }
             permit
         };
+        self.shared.increment((keys.len() - led.len()) as u64);
         if let Some(permit) = permit {
             let (query, board) = (tokio::spawn(query(&led)), self.board.clone());
             let led: Vec<_> = led.into_iter().map(|position| keys[position].clone()).collect();
@@ -124,7 +127,7 @@ mod tests {
 
     #[tokio::test]
     async fn overlapping_reads_share_a_query_and_only_new_keys_are_charged() {
-        let flights = Flights::new(&Budget::new(NonZeroU32::MIN));
+        let flights = Flights::new("test", &Budget::new(NonZeroU32::MIN));
         let asked = Mutex::new(Vec::new());
         let load = async |keys: Vec<usize>| {
             let query = |led: &[usize]| {

@@ -34,7 +34,7 @@ impl Snapshots {
         let sizes = [size.as_u64() / 2; 2];
         Self {
             buckets: Arc::new(Buckets::new(redis, &format!("{name}:"), 0, sizes, bucket_bytes)),
-            flights: Flights::new(budget),
+            flights: Flights::new(name, budget),
             answered: ["redis", "mysql"]
                 .map(|tier| counter!("fanfare_cache_reads_total", "cache" => name, "tier" => tier)),
         }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use fanfare_cache::Key;
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, Sql, Transaction, retry_races, sql, union};
+use fanfare_db::{Executor, Pool, Result, Sql, Transaction, any_key, retry_races, sql, union};
 use fanfare_model::{Fingerprint, ItemId, Shard, Timestamp};
 use itertools::Itertools;
 
@@ -59,9 +59,9 @@ impl Store {
         let items = union(self.shards.each(items, |shard, items| {
             sql!(
                 "SELECT type, item_id, counts, like_version FROM {counters} FORCE INDEX (PRIMARY)
-                 WHERE (type, item_id) IN ({items}) FOR UPDATE",
+                 WHERE {items} FOR UPDATE",
                 counters = counters(shard),
-                items = list(items),
+                items = any_item(items),
             )
         }));
         let items: Vec<((KindId, ItemId), Counts, u64)> = transaction.all(items).await?;
@@ -91,7 +91,7 @@ impl Store {
             let row = (id.0, (kind, id, &item.counts.0, item.like_version));
             match before.items.get(key) {
                 None => inserts.push(row),
-                Some(_) if *item == blank => deletes.push((id.0, key)),
+                Some(_) if *item == blank => deletes.push((id.0, *key)),
                 Some(_) => updates.push(row),
             }
             news.push((Key { id: id.0, scope: catalog::scope(kind) }, item.counts.0.clone()));
@@ -112,10 +112,9 @@ impl Store {
         };
         let delete = |shard, keys| {
             sql!(
-                "DELETE {counters} FROM {counters} FORCE INDEX (PRIMARY)
-                 WHERE (type, item_id) IN ({keys})",
+                "DELETE {counters} FROM {counters} FORCE INDEX (PRIMARY) WHERE {keys}",
                 counters = counters(shard),
-                keys = list(keys),
+                keys = any_item(keys),
             )
         };
         (self.shards.each(inserts, insert))
@@ -124,6 +123,10 @@ impl Store {
             .chain([LOG.append(news)])
             .collect()
     }
+}
+
+fn any_item(items: Vec<(KindId, ItemId)>) -> Sql {
+    any_key(items, |kind, ids| sql!("type = {kind} AND item_id IN ({ids})", kind, ids))
 }
 
 fn keys(before: &Ledger, after: &Ledger) -> Sql {

@@ -14,7 +14,7 @@ mod transaction;
 
 pub use cluster::{Cluster, MysqlArgs, ShardMap};
 pub use error::{Error, Result};
-pub use hashed::{Shards, union};
+pub use hashed::{Shards, any_key, union};
 pub use lease::{Fence, Lease};
 pub use pool::{Executor, Pool};
 pub use row::{Column, FromRow, Row};

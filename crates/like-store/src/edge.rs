@@ -1,9 +1,9 @@
 //! An edge between a user and an item, and the two sides that each hold a copy of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, FromRow, Result, Row, Sql, sql, union};
+use fanfare_db::{Executor, FromRow, Result, Row, Sql, any_key, sql, union};
 use fanfare_model::engagement::{Cause, LikeEvent, Name};
 use fanfare_model::{ItemId, Shard, Timestamp, UserId};
 use futures::future::try_join_all;
@@ -158,10 +158,21 @@ impl Store {
         side: Side,
         pairs: impl IntoIterator<Item = &'a Pair>,
     ) -> Sql {
-        let keys = pairs.into_iter().map(|it| (side.owner(it), (it.user, &it.kind, it.item)));
-        union(self.shards.each(BTreeSet::from_iter(keys), |shard, keys| {
-            side.select(shard, sql!("(user_id, type, item_id) IN ({keys})", keys = list(keys)))
-        }))
+        let (owner, other) = (side.owner_column(), side.opposite().owner_column());
+        let keys = pairs.into_iter().map(|pair| {
+            (side.owner(pair), ((side.owner(pair), &pair.kind), side.opposite().owner(pair)))
+        });
+        let test = |(id, kind), ids| {
+            sql!(
+                "{owner} = {id} AND type = {kind} AND {other} IN ({ids})",
+                owner,
+                id,
+                kind,
+                other,
+                ids
+            )
+        };
+        union(self.shards.each(keys, |shard, keys| side.select(shard, any_key(keys, test))))
     }
 
     /// Stores the edges that differ from what they were. Their owners' rows must be locked.

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use fanfare_cache::Key;
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, FromRow, Result, Row, Sql, Transaction, retry_races, sql, union};
+use fanfare_db::{
+    Executor, FromRow, Result, Row, Sql, Transaction, any_key, retry_races, sql, union,
+};
 use fanfare_model::engagement::LikeCount;
 use fanfare_model::{Shard, Timestamp};
 use futures::future::try_join_all;
@@ -163,14 +165,21 @@ impl Store {
     }
 
     fn select_totals(&self, items: impl IntoIterator<Item = Item>, lock: Sql) -> Sql {
-        union(self.shards.each(items.into_iter().map(|item| (item.0.0, item)), |shard, items| {
-            sql!(
-                "SELECT item_id, type, likes, version, erased_through FROM {totals}
-                 FORCE INDEX (PRIMARY) WHERE (item_id, type) IN ({items}) {lock}",
-                totals = totals(shard),
-                items = list(items),
-                lock,
-            )
-        }))
+        union(self.shards.each(
+            items.into_iter().map(|(id, kind)| (id.0, (kind, id))),
+            |shard, items| {
+                sql!(
+                    "SELECT item_id, type, likes, version, erased_through FROM {totals}
+                 FORCE INDEX (PRIMARY) WHERE {items} {lock}",
+                    totals = totals(shard),
+                    items = any_key(items, |kind, ids| sql!(
+                        "type = {kind} AND item_id IN ({ids})",
+                        kind,
+                        ids
+                    )),
+                    lock,
+                )
+            },
+        ))
     }
 }

@@ -73,7 +73,7 @@ impl Server {
             owner: rand::random(),
             backlog: gauge!("fanfare_cache_backlog_items", "cache" => cache, "server" => pool.address()),
             redis_used: gauge!("fanfare_cache_uses_redis", "cache" => cache, "server" => pool.address()),
-            flights: Flights::new(budget),
+            flights: Flights::new(cache, budget),
             answered: ["memory", "redis", "mysql"].map(
                 |tier| counter!("fanfare_cache_reads_total", "cache" => cache, "tier" => tier),
             ),

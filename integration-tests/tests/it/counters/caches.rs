@@ -5,7 +5,7 @@ use fanfare_testkit::{Process, Proxy, RedisServer, Trap, eventually, until};
 use futures::future::join_all;
 use itertools::Itertools;
 
-use super::{Setup, add, answered, await_count, await_redis, read};
+use super::{Setup, add, answered, await_count, await_redis, await_shared, read};
 
 const REFILL: &str = "SELECT item_id, counts";
 
@@ -127,8 +127,8 @@ async fn l8_parallel_reads_of_a_cold_item_share_one_query() {
     await_redis(&service).await;
     for (queries, id, count) in [(1, 1, 5), (2, 404, 0)] {
         let reads = join_all((0..1000).map(|_| read(&service, "view", [id])));
-        let others_are_served = service.api.get("/v1/counter-types");
-        assert_eq!(trap.around(reads, others_are_served).await, vec![[count]; 1000]);
+        let all_wait = await_shared(&service, "counter", 999 * queries);
+        assert_eq!(trap.around(reads, all_wait).await, vec![[count]; 1000]);
         assert_eq!(trap.count(), queries);
     }
 }

@@ -83,3 +83,9 @@ pub async fn await_redis(service: &Process) {
 pub async fn answered(service: &Process, cache: &str, tier: &str) -> f64 {
     service.metric(&format!("fanfare_cache_reads_total{{cache=\"{cache}\",tier=\"{tier}\"")).await
 }
+
+/// Waits until this many misses have joined another read's query.
+pub async fn await_shared(service: &Process, cache: &str, misses: usize) {
+    let series = format!("fanfare_cache_shared_misses_total{{cache=\"{cache}\"");
+    until("the misses to pile up", async || service.metric(&series).await >= misses as f64).await;
+}

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::{Graph, PARTS, await_recent, like_all, liked, likers, set, status};
-use crate::counters::{Setup, answered, await_redis, read};
+use crate::counters::{Setup, answered, await_redis, await_shared, read};
 
 impl Graph {
     async fn trapped(&self, text: &'static str) -> (Process, Trap) {
@@ -105,11 +105,13 @@ async fn l8_parallel_reads_of_a_cold_item_share_their_queries() {
     let graph = Graph::new().await;
     set(&graph.service, 1, 7, true).await;
     graph.await_likes(7, 1).await;
-    for (text, item, likers) in [(LOAD_LIKERS, 7, 1), ("IN ((404,", 404, 0)] {
+    for (text, cache, item, likers) in
+        [(LOAD_LIKERS, "liker_pages", 7, 1), ("IN (404)", "like", 404, 0)]
+    {
         let (replica, trap) = graph.trapped(text).await;
         let path = format!("/v1/likes/post/{item}/users");
         let reads = join_all((0..1000).map(|_| replica.api.get(&path)));
-        let pages = trap.around(reads, replica.api.get("/openapi.json")).await;
+        let pages = trap.around(reads, await_shared(&replica, cache, 999)).await;
         assert!(pages.iter().all(|it| it.expect(200)["items"].as_array().unwrap().len() == likers));
         assert_eq!(trap.count(), 1);
     }
