@@ -8,7 +8,7 @@ use metrics::{counter, histogram};
 use tracing::warn;
 
 use crate::source::Member;
-use crate::{Bus, Record, Rejection, Topic, dead_letter};
+use crate::{Bus, PublishError, Record, Rejection, Topic, dead_letter};
 
 /// What a service does with the records of one topic.
 pub trait Handler: Sync {
@@ -109,12 +109,21 @@ impl Bus {
         }
 
         handler.rejected(&rejections).await?;
-        let topic = self.name(H::TOPIC);
+        Ok(self.dead_letter(H::TOPIC, rejections).await?)
+    }
+
+    /// For a handler that commits offsets of its own, and so must do this before it returns.
+    pub async fn dead_letter(
+        &self,
+        origin: Topic,
+        rejections: Vec<Rejection<'_>>,
+    ) -> Result<(), PublishError> {
+        let topic = self.name(origin);
         let letters = rejections.iter().map(|(record, why)| dead_letter::of(&topic, record, why));
         let letters: Vec<_> = letters.collect();
         self.producer().publish(letters).await?;
         for (Record { partition, offset, .. }, why) in rejections {
-            counter!("fanfare_dead_letters_total", "topic" => H::TOPIC.name).increment(1);
+            counter!("fanfare_dead_letters_total", "topic" => origin.name).increment(1);
             warn!(topic, partition, offset, reason = why.code, "dead-lettered a record");
         }
         Ok(())

@@ -13,6 +13,8 @@ pub struct Record {
     pub offset: i64,
     /// The record's timestamp, or when it was read if it has none.
     pub at: Timestamp,
+    /// Whether `at` is the record's own, and so the same on every read.
+    pub is_stamped: bool,
     pub key: Option<Vec<u8>>,
     pub headers: Vec<(String, Vec<u8>)>,
     pub value: Vec<u8>,
@@ -63,6 +65,7 @@ impl From<&BorrowedMessage<'_>> for Record {
             offset: message.offset(),
             at: millis
                 .map_or_else(Timestamp::now, |it| Timestamp::from_micros(it.saturating_mul(1000))),
+            is_stamped: millis.is_some(),
             key: message.key().map(<[u8]>::to_vec),
             headers: headers
                 .map(|it| (it.key.to_owned(), it.value.unwrap_or_default().to_vec()))

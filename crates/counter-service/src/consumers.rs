@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use fanfare_bus::{Failure, Handler, Record, Rejection, Topic, topics};
+use fanfare_bus::{Bus, Failure, Handler, Record, Rejection, Topic, topics};
 use fanfare_counter_store::{Change, Claim, Edit, Offset, Write};
 use fanfare_model::engagement::{IncrementRecord, LikeCount, Name};
-use fanfare_model::{Fingerprint, IdempotencyKey, Invalid};
+use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Timestamp};
 
 use crate::counters::Counters;
 
-pub struct Increments(pub Arc<Counters>);
+pub struct Increments(pub Arc<Counters>, pub Bus);
 
 impl Handler for Increments {
     const TOPIC: Topic = topics::COUNTER_INCREMENTS;
@@ -26,6 +26,8 @@ impl Handler for Increments {
         let mut writes = Vec::with_capacity(increments.len());
         for (record, increment) in increments {
             let (item, &Record { partition, offset, at, .. }) = (increment.id, record);
+            // The time of reading would make every replay look like a new topic.
+            let at = if record.is_stamped { at } else { Timestamp::from_micros(0) };
             let shard = self.0.writes.shards.of(item.0);
             // A refused record moves the offset too. Once its field has been added and its dead
             // letter replayed, a rewind would otherwise count it a second time.
@@ -42,9 +44,10 @@ impl Handler for Increments {
             }
             writes.push((item, write, record));
         }
+        // Before their offsets move, or a retry could find them valid and already handled.
+        self.1.dead_letter(Self::TOPIC, rejections).await?;
         let conflicts = self.0.write_batch(writes).await?;
-        rejections.extend(conflicts.into_iter().map(|it| (it, IdempotencyKey::conflict())));
-        Ok(rejections)
+        Ok(conflicts.into_iter().map(|it| (it, IdempotencyKey::conflict())).collect())
     }
 }
 

@@ -114,7 +114,9 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     service.spawn("old keys", async move |stop| {
         every(CLEANING_PAUSE, stop, || b.forget_old_keys(horizon)).await
     });
-    service.spawn("increments", |stop| bus.clone().consume(consumers::Increments(c), stop));
+    service.spawn("increments", |stop| {
+        bus.clone().consume(consumers::Increments(c, bus.clone()), stop)
+    });
     service.spawn("like counts", |stop| bus.clone().consume(consumers::LikeCounts(d), stop));
     service.spawn("http", |stop| server.serve(api::router(counters), stop));
     Ok(())

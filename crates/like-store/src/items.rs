@@ -55,6 +55,10 @@ impl Store {
         }
         let edges = self.save_edges(Side::Item, &stored, &edges);
         transaction.commit(self.save_totals(&locked, &totals, edges)).await?;
+        // A total that had no row to lock may have been written meanwhile, with these very edges.
+        let unseen = totals.iter().filter(|(_, it)| it.version == 0).map(|(item, _)| item.clone());
+        let unseen = unseen.collect();
+        totals.extend(self.totals(unseen).await?);
         Ok(Applied { counts: totals.into_iter().map(|(item, it)| it.count(item)).collect(), late })
     }
 }

@@ -79,7 +79,7 @@ impl View {
         self.followed = asked;
     }
 
-    /// Notes Redis's mark. Returns true if it has moved back, as after a restart from a snapshot.
+    /// Notes Redis's mark. Returns true if it has started over or moved back, as after a restore.
     pub fn observe(&mut self, mark: Option<Mark>, asked: Instant) -> bool {
         let before = std::mem::replace(&mut self.mark, mark.map(|mark| (mark, asked)));
         let Some(mark) = mark else { return false };
@@ -89,7 +89,7 @@ impl View {
             self.backlog.retain(|_, (position, _)| *position > pushed);
             self.backlog.shrink_to(2 * self.backlog.len());
         }
-        before.is_some_and(|(it, _)| it.epoch == mark.epoch && it.position > mark.position)
+        before.is_some_and(|(it, _)| it.epoch != mark.epoch || it.position > mark.position)
     }
 }
 
