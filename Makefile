@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := help
 SHELL := bash
-BINARIES := fanfare dm-api broadcast-planner shard-writer
+BINARIES := fanfare dm-api broadcast-planner shard-writer counter-service like-graph-service
 export PATH := $(or $(FANFARE_TOOLS),$(CURDIR)/.local/tools)/bin:$(PATH)
 
 .PHONY: help install build up demo down clean-data test lint schemas bench
