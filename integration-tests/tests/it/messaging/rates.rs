@@ -8,9 +8,10 @@ use super::*;
 async fn a_rate_and_the_ceiling_hold_across_a_change_of_planner() {
     let mut world = World::start().await;
     let standby = world.deployment.start("broadcast-planner", &[]).await;
-    world.api.send("PUT", "/v1/sending", &json!({"rate": 1200})).await.expect(200);
     let list = world.list(0..100_000).await;
+    // The ceiling's allowance begins to build up when it is set.
     let started = Timestamp::now();
+    world.api.send("PUT", "/v1/sending", &json!({"rate": 1200})).await.expect(200);
     let mut ids = Vec::new();
     for options in [
         json!({"rate": 100, "priority": "high"}),
