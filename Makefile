@@ -1,12 +1,13 @@
 .DEFAULT_GOAL := help
 SHELL := bash
 BINARIES := fanfare dm-api broadcast-planner shard-writer counter-service like-graph-service
+TARGET := $(or $(CARGO_TARGET_DIR),target)
 export PATH := $(or $(FANFARE_TOOLS),$(CURDIR)/.local/tools)/bin:$(PATH)
 
-.PHONY: help install build up demo down clean-data test lint schemas bench
+.PHONY: help install build up demo down clean-data test lint schemas bench soak soak-mutants fuzz
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 install: ## Install MySQL, Redis and Kafka for the local stack
 	@scripts/install
@@ -26,7 +27,8 @@ down: ## Stop what `make up` started, and keep its data
 clean-data: ## Stop it, and remove its data
 	@scripts/stack clean
 
-test: install ## Run every test on a stack of its own; ONLY=name picks some
+test: ## Run every test on a stack of its own; ONLY=name picks some
+	@scripts/install deploy
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace --no-fail-fast -- $(ONLY)
 
@@ -35,9 +37,20 @@ lint: install ## Run rustfmt, clippy and shellcheck
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	git grep -lE '^#(!/usr/bin/env bash| shellcheck shell)' -- ':!*.md' | xargs shellcheck -x
 
-schemas: ## Write schemas/ again from the Rust types
-	FANFARE_UPDATE=1 $(MAKE) test ONLY=schemas::
+schemas: ## Write schemas/ and docs/configuration.md again from the code
+	FANFARE_UPDATE=1 $(MAKE) test ONLY="schemas:: configuration::"
 
 bench: install ## Measure against the baselines; ONLY=name picks one benchmark
 	cargo build --locked --release --workspace --bins
-	ulimit -n "$$(ulimit -Hn)"; $(or $(CARGO_TARGET_DIR),target)/release/fanfare-bench $(ONLY)
+	ulimit -n "$$(ulimit -Hn)"; $(TARGET)/release/fanfare-bench $(ONLY)
+
+soak: install ## Run requests through faults, and check the outcome; takes SEEDS, FAULTS and PROFILE=dev
+	cargo build --locked --profile $(or $(PROFILE),release) --workspace --bins
+	$(TARGET)/$(if $(filter dev,$(PROFILE)),debug,release)/fanfare-soak --faults $(or $(FAULTS),64) $(or $(SEEDS),1 2 3 4 5)
+
+soak-mutants: install ## Show that the soak catches builds that lack a safeguard
+	cargo build --locked --workspace --bins
+	scripts/soak-mutants
+
+fuzz: build ## Run schemathesis against the three OpenAPI documents, on a stack of its own
+	scripts/fuzz

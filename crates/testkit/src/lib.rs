@@ -4,6 +4,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod child;
 mod client;
 mod deployment;
 mod process;
@@ -17,9 +18,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
+pub use child::{Child, signal};
 pub use client::{Client, Reply};
 pub use deployment::Deployment;
-pub use process::Process;
+pub use process::{Process, binary};
 pub use proxy::Proxy;
 pub use redis::RedisServer;
 pub use servers::Servers;

@@ -1,15 +1,15 @@
 //! One running service.
 
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use tempfile::NamedTempFile;
 
+use crate::child::Child;
 use crate::{API_KEY, Client, eventually, free_port, until};
 
 /// Killed when dropped. If the test is failing, the end of its log is printed.
 pub struct Process {
-    command: Command,
     child: Child,
     log: NamedTempFile,
     /// Its API, with a key that has every scope.
@@ -36,14 +36,14 @@ impl Process {
         command
             .stdout(log.as_file().try_clone().unwrap())
             .stderr(log.as_file().try_clone().unwrap());
-        let child = command.spawn().unwrap();
+
         let [api, admin] = [listen, admin].map(|it| Client::new(&format!("http://{it}"), API_KEY));
-        Self { command, child, log, api, admin }
+        Self { child: Child::spawn(command), log, api, admin }
     }
 
     pub async fn ready(&mut self) {
         until("a service to be ready", async || {
-            assert_eq!(self.child.try_wait().unwrap(), None, "it exited");
+            assert_eq!(self.child.status(), None, "it exited");
             self.is_ready().await
         })
         .await;
@@ -56,29 +56,32 @@ impl Process {
 
     /// SIGKILL.
     pub fn kill(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
+        self.child.kill();
+    }
+
+    /// SIGTERM, after which it must exit cleanly.
+    pub async fn stop(&mut self) {
+        self.signal("TERM");
+        assert!(self.exited().await.success());
     }
 
     /// Kills it if it runs, and starts it again at the same addresses.
     pub async fn restart(&mut self) {
-        self.kill();
-        self.child = self.command.spawn().unwrap();
+        self.child.respawn();
         self.ready().await;
     }
 
     /// Sends `TERM`, `STOP`, `CONT` or the like.
     pub fn signal(&self, name: &str) {
-        let script = format!("kill -{name} {}", self.pid());
-        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        crate::signal(self.pid(), name);
     }
 
     pub async fn exited(&mut self) -> ExitStatus {
-        eventually("a service to exit", async || self.child.try_wait().unwrap()).await
+        eventually("a service to exit", async || self.child.status()).await
     }
 
     pub fn pid(&self) -> u32 {
-        self.child.id()
+        self.child.pid()
     }
 
     pub fn log(&self) -> String {
@@ -102,12 +105,11 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.kill();
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             let end = lines[lines.len().saturating_sub(12)..].join("\n");
-            eprintln!("--- {}\n{end}", self.command.get_program().display());
+            eprintln!("--- {}\n{end}", self.child.program());
         }
     }
 }

@@ -1,12 +1,20 @@
-//! A TCP proxy that can cut a service off from a server that keeps running.
+//! A TCP proxy that can cut a client off from a server that keeps running.
 
+use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 pub struct Proxy {
     /// The URL that it was made for, pointing at the proxy.
     pub url: String,
-    open: watch::Sender<bool>,
+    link: watch::Sender<Link>,
+}
+
+#[derive(PartialEq)]
+enum Link {
+    Whole,
+    Frayed,
+    Cut,
 }
 
 impl Proxy {
@@ -16,34 +24,60 @@ impl Proxy {
         let server = address.split(['/', '?']).next().unwrap().to_owned();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = url.replace(&server, &listener.local_addr().unwrap().to_string());
-        let (open, watcher) = watch::channel(true);
+        let (link, watcher) = watch::channel(Link::Whole);
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(forward(client, server.clone(), watcher.clone()));
             }
         });
-        Self { url, open }
+        Self { url, link }
     }
 
     /// Closes every connection, and each new one until [`Self::mend`].
     pub fn cut(&self) {
-        self.open.send_replace(false);
+        self.link.send_replace(Link::Cut);
+    }
+
+    /// Until [`Self::mend`], one reply in ten breaks off halfway, with its work already done.
+    pub fn cut_some_replies(&self) {
+        self.link.send_replace(Link::Frayed);
     }
 
     pub fn mend(&self) {
-        self.open.send_replace(true);
+        self.link.send_replace(Link::Whole);
     }
 }
 
-async fn forward(mut client: TcpStream, server: String, mut open: watch::Receiver<bool>) {
-    let copy = async {
-        let mut server = TcpStream::connect(server).await?;
-        client.set_nodelay(true).and(server.set_nodelay(true))?;
-        tokio::io::copy_bidirectional(&mut client, &mut server).await
-    };
+async fn forward(client: TcpStream, server: String, link: watch::Receiver<Link>) {
+    let mut watcher = link.clone();
     tokio::select! {
         biased;
-        _ = open.wait_for(|open| !open) => {}
-        _ = copy => {}
+        _ = watcher.wait_for(|link| *link == Link::Cut) => {}
+        _ = relay(client, server, link) => {}
+    }
+}
+
+async fn relay(
+    mut client: TcpStream,
+    server: String,
+    link: watch::Receiver<Link>,
+) -> io::Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    let ((mut requests, mut to_client), (mut replies, mut to_server)) =
+        (client.split(), server.split());
+    let down = async {
+        let mut buffer = vec![0; 1 << 16];
+        while let read @ 1.. = replies.read(&mut buffer).await? {
+            if *link.borrow() == Link::Frayed && rand::random_ratio(1, 10) {
+                return to_client.write_all(&buffer[..read / 2]).await;
+            }
+            to_client.write_all(&buffer[..read]).await?;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        ended = io::copy(&mut requests, &mut to_server) => ended.map(drop),
+        ended = down => ended,
     }
 }

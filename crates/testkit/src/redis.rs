@@ -1,15 +1,15 @@
 //! A Redis of one's own, to empty, stop, or join into a cluster.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use crate::child::Child;
 use crate::{free_port, tool, until};
 
 /// Killed when dropped.
 pub struct RedisServer {
     pub port: u16,
-    command: Command,
     child: Child,
     _folder: TempDir,
 }
@@ -20,7 +20,7 @@ impl RedisServer {
         let mut command = Command::new(tool("redis-server"));
         command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]);
         command.args(options).current_dir(folder.path()).stdout(Stdio::null());
-        let server = Self { port, child: command.spawn().unwrap(), command, _folder: folder };
+        let server = Self { port, child: Child::spawn(command), _folder: folder };
         server.ready().await;
         server
     }
@@ -61,25 +61,21 @@ impl RedisServer {
     }
 
     pub fn kill(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
+        self.child.kill();
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.pid()
     }
 
     /// Kills it if it runs. It comes back with what was last saved, if anything.
     pub async fn restart(&mut self) {
-        self.kill();
-        self.child = self.command.spawn().unwrap();
+        self.child.respawn();
         self.ready().await;
     }
 
     async fn ready(&self) {
         let answers = |reply: String| reply == "PONG" || reply.starts_with("NOAUTH");
         until("Redis to start", async || answers(self.call(&["ping"]).await)).await;
-    }
-}
-
-impl Drop for RedisServer {
-    fn drop(&mut self) {
-        self.kill();
     }
 }

@@ -1,0 +1,183 @@
+//! Chat, broadcasts and messages to all users. Each has a text that no other has.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+
+use crate::Kind::{Doubled, Lost, Stuck, Wrong};
+use crate::Violation;
+
+#[derive(Default)]
+pub struct History {
+    pub chats: Vec<Chat>,
+    pub broadcasts: Vec<Broadcast>,
+    /// Who has blocked the sender of the broadcasts from the start.
+    pub blockers: BTreeSet<u64>,
+    /// Every item that each user's device has synced, in order.
+    pub devices: BTreeMap<u64, Vec<Item>>,
+    /// The unread totals of some users, none of whom has read anything.
+    pub unread: BTreeMap<u64, usize>,
+}
+
+pub struct Chat {
+    pub text: String,
+    pub sender: u64,
+    pub recipient: u64,
+    /// Otherwise it may be in both inboxes or in neither.
+    pub acknowledged: bool,
+    /// If a reply gave it.
+    pub id: Option<String>,
+}
+
+pub struct Broadcast {
+    pub text: String,
+    /// `None` for all users.
+    pub audience: Option<BTreeSet<u64>>,
+    /// The states that it may end in, given what was asked of it.
+    pub endings: &'static [&'static str],
+    /// Every report that was seen, the latest last.
+    pub reports: Vec<Report>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Report {
+    pub state: String,
+    pub progress: Option<Progress>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Progress {
+    targeted: usize,
+    delivered: usize,
+    pending: usize,
+    skipped: BTreeMap<String, usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Item {
+    Message { id: String, sender_id: String, parts: [Part; 1] },
+    Recall { id: String },
+}
+
+#[derive(Deserialize)]
+pub struct Part {
+    text: String,
+}
+
+/// What became of one text.
+#[derive(Default)]
+struct Fate<'a> {
+    ids: BTreeSet<&'a str>,
+    reached: BTreeSet<u64>,
+    /// Those who were not told to drop it afterwards.
+    holders: BTreeSet<u64>,
+}
+
+impl History {
+    pub fn check(&self) -> Vec<Violation> {
+        let mut found = Vec::new();
+        let mut fates = self.replay_devices(&mut found);
+        let mut fate = |text: &str| fates.remove(text).unwrap_or_default();
+        for chat in &self.chats {
+            found.extend(chat.check(&fate(&chat.text)));
+        }
+        for broadcast in &self.broadcasts {
+            found.extend(broadcast.reports.iter().filter_map(|it| broadcast.check_sum(it)));
+            found.extend(self.check_broadcast(broadcast, &fate(&broadcast.text)));
+        }
+        found.extend(fates.keys().map(|text| Wrong.because(format!("nobody sent {text:?}"))));
+        found
+    }
+
+    fn replay_devices(&self, found: &mut Vec<Violation>) -> BTreeMap<&str, Fate<'_>> {
+        let mut fates = BTreeMap::<&str, Fate>::new();
+        for (&user, items) in &self.devices {
+            let mut held = BTreeMap::new();
+            for item in items {
+                match item {
+                    Item::Recall { id } => _ = held.remove(id),
+                    Item::Message { id, sender_id, parts: [Part { text }] } => {
+                        let fate = fates.entry(text).or_default();
+                        if !fate.reached.insert(user) {
+                            found.push(Doubled.because(format!("{user} synced {text:?} again")));
+                        }
+                        fate.ids.insert(id);
+                        held.insert(id, (text, *sender_id != user.to_string()));
+                    }
+                }
+            }
+            let incoming = held.values().filter(|(_, is_incoming)| *is_incoming).count();
+            if let Some(unread) = self.unread.get(&user).filter(|&&unread| unread != incoming) {
+                found.push(Wrong.because(format!("{user} synced {incoming}, of {unread} unread")));
+            }
+            for (text, _) in held.into_values() {
+                fates.entry(text).or_default().holders.insert(user);
+            }
+        }
+        fates
+    }
+
+    fn check_broadcast(&self, broadcast: &Broadcast, fate: &Fate) -> Option<Violation> {
+        let Broadcast { text, audience, endings, reports } = broadcast;
+        let has_ended = |it: &&Report| {
+            endings.contains(&&*it.state) && it.progress.as_ref().is_none_or(|it| it.pending == 0)
+        };
+        let Some(Report { state, progress }) = reports.last().filter(has_ended) else {
+            return Some(Stuck.because(format!("{text:?} is at {:?}", reports.last())));
+        };
+        let due = match audience {
+            Some(audience) => audience - &self.blockers,
+            None => self.devices.keys().copied().collect(),
+        };
+        let delivered = progress.as_ref().map_or(0, |it| it.delivered);
+        let (holders, reached) = (fate.holders.len(), fate.reached.len());
+        let (kind, detail) = if let Some(stranger) = fate.reached.difference(&due).next() {
+            (Wrong, format!("reached {stranger}"))
+        } else if fate.ids.len() > 1 {
+            (Doubled, format!("has the ids {:?}", fate.ids))
+        } else if state == "recalled" && holders > 0 {
+            (Lost, format!("is still held by {holders}"))
+        } else if matches!(&**state, "completed" | "live") && fate.holders != due {
+            (Lost, format!("is missing for {:?}", due.difference(&fate.holders).next()))
+        } else if state == "cancelled" && holders < delivered {
+            (Lost, format!("is held by {holders}, of {delivered} delivered"))
+        } else if audience.is_some() && !(reached..=due.len()).contains(&delivered) {
+            (Wrong, format!("reached {reached}, and reports {delivered}"))
+        } else {
+            return None;
+        };
+        Some(kind.because(format!("{text:?}, which is {state}, {detail}")))
+    }
+}
+
+impl Chat {
+    fn check(&self, Fate { ids, holders, .. }: &Fate) -> Option<Violation> {
+        let Self { text, sender, recipient, acknowledged, id } = self;
+        let both = BTreeSet::from([*sender, *recipient]);
+        let kind = if ids.len() > 1 {
+            Doubled
+        } else if !holders.is_subset(&both)
+            || id.as_ref().is_some_and(|id| ids.iter().any(|it| it != id))
+        {
+            Wrong
+        } else if *holders != both && (*acknowledged || !holders.is_empty()) {
+            Lost
+        } else {
+            return None;
+        };
+        Some(kind.because(format!(
+            "{text:?} from {sender} to {recipient} is held by {holders:?} as {ids:?}"
+        )))
+    }
+}
+
+impl Broadcast {
+    fn check_sum(&self, report: &Report) -> Option<Violation> {
+        let Progress { targeted, delivered, pending, skipped } = report.progress.as_ref()?;
+        let adds_up = *targeted == delivered + pending + skipped.values().sum::<usize>()
+            && Some(*targeted) == self.audience.as_ref().map(BTreeSet::len)
+            && (report.state != "completed" || *pending == 0);
+        (!adds_up).then(|| Wrong.because(format!("{:?} does not add up: {report:?}", self.text)))
+    }
+}

@@ -1,0 +1,173 @@
+//! What goes wrong. One fault of a service and one of a server or a link may overlap.
+
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use fanfare_bus::Topic;
+use fanfare_testkit::signal;
+use itertools::iproduct;
+use tokio::sync::Mutex;
+use tokio::time::sleep;
+
+use crate::Dice;
+use crate::stack::{GROUPS, SERVICES, Services, Stack};
+
+/// The longest outlasts every lease, Kafka's session timeout and MySQL's `wait_timeout`.
+const FREEZE_SECONDS: [u64; 5] = [1, 2, 4, 7, 12];
+
+#[derive(Debug, Clone, Copy)]
+enum Blow {
+    Kill,
+    Restart,
+    Freeze,
+}
+
+const BLOWS: [Blow; 3] = [Blow::Kill, Blow::Restart, Blow::Freeze];
+
+#[derive(Clone, Copy)]
+enum ServiceFault {
+    Hit(Blow, &'static str),
+    Rewind((&'static str, Topic, &'static str)),
+}
+
+#[derive(Debug, Clone, Copy)]
+enum ServerFault {
+    FirstMysql(Blow),
+    SecondMysql(Blow),
+    Kafka(Blow),
+    Redis(Blow),
+    EmptyRedis,
+    CutRepliesOfServer(usize),
+    CutRepliesToClients,
+}
+
+struct Injector<'a> {
+    stack: &'a Stack,
+    started: Instant,
+    /// Held by a fault that takes Kafka away, and by a rewind, which needs it.
+    kafka: Mutex<()>,
+}
+
+/// Returns when all `count` have happened, and everything runs again.
+pub async fn inject(stack: &Stack, services: &mut Services, mut dice: Dice, count: usize) {
+    use ServerFault::*;
+    let hits = iproduct!(BLOWS, SERVICES).map(|(blow, service)| ServiceFault::Hit(blow, service));
+    let of_services = deal(hits.chain(GROUPS.map(ServiceFault::Rewind)), dice.fork());
+    let hits =
+        BLOWS.into_iter().flat_map(|it| [FirstMysql(it), SecondMysql(it), Kafka(it), Redis(it)]);
+    let others =
+        [EmptyRedis, CutRepliesToClients].into_iter().chain([0, 1, 2].map(CutRepliesOfServer));
+    let of_servers = deal(hits.chain(others), dice.fork());
+
+    let injector = Injector { stack, started: Instant::now(), kafka: Mutex::new(()) };
+    let left = RefCell::new(0..count);
+    let take = || left.borrow_mut().next().is_some();
+    let mut other_dice = dice.fork();
+    let services = async {
+        for fault in of_services.take_while(|_| take()) {
+            dice.rest(2000).await;
+            injector.hurt_service(services, fault, &mut dice).await;
+        }
+    };
+    let servers = async {
+        for fault in of_servers.take_while(|_| take()) {
+            other_dice.rest(5000).await;
+            injector.hurt_server(fault, &mut other_dice).await;
+        }
+    };
+    tokio::join!(services, servers);
+}
+
+/// Every kind once in a random order, and then again, so that none is left out by chance.
+fn deal<T: Copy>(kinds: impl Iterator<Item = T>, mut dice: Dice) -> impl Iterator<Item = T> {
+    let (kinds, mut deck) = (Vec::from_iter(kinds), Vec::new());
+    std::iter::repeat_with(move || {
+        if deck.is_empty() {
+            deck.clone_from(&kinds);
+        }
+        deck.swap_remove(dice.below(deck.len() as u64) as usize)
+    })
+}
+
+impl Injector<'_> {
+    fn announce(&self, fault: std::fmt::Arguments) {
+        println!("{:6.1} s  {fault}", self.started.elapsed().as_secs_f64());
+    }
+
+    async fn hurt_service(&self, services: &mut Services, fault: ServiceFault, dice: &mut Dice) {
+        match fault {
+            ServiceFault::Hit(blow, service) => {
+                let replica = dice.below(2) as usize;
+                self.announce(format_args!("{blow:?} {service} {replica}"));
+                let process = &mut services.replicas(service)[replica];
+                match blow {
+                    Blow::Freeze => return freeze(process.pid(), dice).await,
+                    Blow::Kill => process.kill(),
+                    Blow::Restart => process.stop().await,
+                }
+                dice.rest(1000).await;
+                process.restart().await;
+            }
+            ServiceFault::Rewind((group, topic, service)) => {
+                let kafka = self.kafka.lock().await;
+                self.announce(format_args!("Rewind {group}"));
+                let replicas = services.replicas(service);
+                futures::future::join_all(replicas.iter_mut().map(|it| it.stop())).await;
+                self.stack.deployment.rewind(group, topic).await;
+                drop(kafka);
+                futures::future::join_all(replicas.iter_mut().map(|it| it.restart())).await;
+            }
+        }
+    }
+
+    async fn hurt_server(&self, fault: ServerFault, dice: &mut Dice) {
+        let Stack { first, second, redis, links, doors, .. } = self.stack;
+        let _kafka = match fault {
+            ServerFault::Kafka(_) => Some(self.kafka.lock().await),
+            _ => None,
+        };
+        self.announce(format_args!("{fault:?}"));
+        let (servers, member, blow) = match fault {
+            ServerFault::FirstMysql(blow) => (first, "mysql", blow),
+            ServerFault::SecondMysql(blow) => (second, "mysql", blow),
+            ServerFault::Kafka(blow) => (first, "kafka", blow),
+            ServerFault::Redis(blow) => {
+                return hurt_redis(&mut *redis.lock().await, blow, dice).await;
+            }
+            ServerFault::EmptyRedis => {
+                return assert_eq!(redis.lock().await.call(&["flushall"]).await, "OK");
+            }
+            ServerFault::CutRepliesOfServer(link) => return cut_replies(&links[link..=link]).await,
+            ServerFault::CutRepliesToClients => return cut_replies(doors).await,
+        };
+        match blow {
+            Blow::Freeze => return freeze(servers.pid(member), dice).await,
+            Blow::Kill => servers.control("kill", member).await,
+            Blow::Restart => servers.control("stop", member).await,
+        }
+        servers.control("start", member).await;
+    }
+}
+
+/// A restart leaves a snapshot, so every later one brings back values that are out of date.
+async fn hurt_redis(redis: &mut fanfare_testkit::RedisServer, blow: Blow, dice: &mut Dice) {
+    match blow {
+        Blow::Freeze => return freeze(redis.pid(), dice).await,
+        Blow::Kill => {}
+        Blow::Restart => assert_eq!(redis.call(&["save"]).await, "OK"),
+    }
+    dice.rest(2000).await;
+    redis.restart().await;
+}
+
+async fn freeze(pid: u32, dice: &mut Dice) {
+    signal(pid, "STOP");
+    sleep(Duration::from_secs(dice.pick(&FREEZE_SECONDS))).await;
+    signal(pid, "CONT");
+}
+
+async fn cut_replies(proxies: &[fanfare_testkit::Proxy]) {
+    proxies.iter().for_each(|proxy| proxy.cut_some_replies());
+    sleep(Duration::from_secs(4)).await;
+    proxies.iter().for_each(|proxy| proxy.mend());
+}

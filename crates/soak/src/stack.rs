@@ -1,0 +1,101 @@
+//! Two replicas of every service on two MySQL servers, with a proxy on each link.
+
+use std::path::PathBuf;
+
+use fanfare_bus::{Topic, topics};
+use fanfare_checker::{Kind, Violation};
+use fanfare_testkit::{API_KEY, Deployment, Process, Proxy, RedisServer, Servers};
+use futures::future::join_all;
+use tokio::sync::Mutex;
+
+pub const SERVICES: [&str; 5] =
+    ["dm-api", "counter-service", "like-graph-service", "broadcast-planner", "shard-writer"];
+
+/// Each consumer group, with its topic and its service.
+pub const GROUPS: [(&str, Topic, &str); 6] = [
+    ("shard-writer", topics::PACKETS, "shard-writer"),
+    ("broadcast-planner", topics::BROADCAST_REQUESTS, "broadcast-planner"),
+    ("single-sends", topics::MESSAGE_REQUESTS, "broadcast-planner"),
+    ("counter-increments", topics::COUNTER_INCREMENTS, "counter-service"),
+    ("like-counts", topics::LIKE_COUNTS, "counter-service"),
+    ("like-events", topics::LIKE_EVENTS, "like-graph-service"),
+];
+
+pub struct Stack {
+    pub deployment: Deployment,
+    /// Kafka, and the MySQL of the control tables.
+    pub first: Servers,
+    pub second: Servers,
+    pub redis: Mutex<RedisServer>,
+    /// To the two MySQL servers, and to Redis.
+    pub links: [Proxy; 3],
+    /// To the replicas of the first three [`SERVICES`].
+    pub doors: Vec<Proxy>,
+}
+
+/// Two replicas of each of [`SERVICES`], in that order.
+pub struct Services(pub Vec<Process>);
+
+impl Stack {
+    pub async fn start() -> (Self, Services) {
+        let (first, second) = (Servers::start(&["mysql", "kafka"]), Servers::start(&["mysql"]));
+        let (mut deployment, redis) =
+            (Deployment::on(&first, &first).await, RedisServer::start(&[]).await);
+        Deployment::create_database(&second, &deployment.name).await;
+        let links = [
+            Proxy::to(&first.mysql_url(&deployment.name)).await,
+            Proxy::to(&second.mysql_url(&deployment.name)).await,
+            Proxy::to(&redis.url()).await,
+        ];
+        (deployment.set("FANFARE_MYSQL_URL", &links[0].url))
+            .set("FANFARE_MYSQL_SHARDS", format!("4-53={}", links[1].url))
+            .set("FANFARE_REDIS_URL", &links[2].url)
+            .set("FANFARE_COUNTER_KEY", API_KEY);
+        deployment.cli(&["migrate", "--item-shards", "8"]).await;
+
+        let replicas = SERVICES.iter().flat_map(|service| [service; 2]);
+        let services = join_all(replicas.map(|service| deployment.start(service, &[]))).await;
+        let doors = join_all(services[..6].iter().map(|it| Proxy::to(&it.api.url))).await;
+        (Self { deployment, first, second, redis: redis.into(), links, doors }, Services(services))
+    }
+
+    /// What Kafka still holds for a service, or holds as a dead letter.
+    pub async fn backlog(&self) -> Vec<Violation> {
+        let mut found = Vec::new();
+        for (group, topic, _) in GROUPS {
+            match self.deployment.bus().await.lag(topic, group).await {
+                Ok(0) => {}
+                lag => found.push(Kind::Stuck.because(format!("{group} is behind: {lag:?}"))),
+            }
+        }
+        let letters = self.deployment.count(topics::DEAD_LETTERS).await;
+        found.extend((letters > 0).then(|| Kind::Lost.because(format!("{letters} dead letters"))));
+        found
+    }
+}
+
+impl Services {
+    pub fn replicas(&mut self, service: &str) -> &mut [Process] {
+        let index = SERVICES.iter().position(|it| *it == service).unwrap();
+        &mut self.0[2 * index..][..2]
+    }
+
+    /// No fault is a reason for a service to panic, or to exit by itself.
+    pub fn crashes(&self) -> Vec<Violation> {
+        let logs: Vec<_> = self.0.iter().map(Process::log).collect();
+        let lines = logs.iter().flat_map(|log| log.lines());
+        let crashes =
+            lines.filter(|it| it.contains("panicked") || it.contains(r#""message":"exiting""#));
+        crashes.map(|line| Kind::Wrong.because(line)).collect()
+    }
+
+    pub fn keep_logs(&self) -> PathBuf {
+        let folder = fanfare_testkit::repository(".local/soak");
+        std::fs::create_dir_all(&folder).unwrap();
+        for (index, process) in self.0.iter().enumerate() {
+            let name = format!("{}-{}.log", SERVICES[index / 2], index % 2);
+            std::fs::write(folder.join(name), process.log()).unwrap();
+        }
+        folder.canonicalize().unwrap()
+    }
+}
