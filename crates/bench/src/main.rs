@@ -2,8 +2,10 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed benchmark")]
 
+mod chart;
 mod counters;
 mod likes;
+mod limits;
 mod load;
 mod messaging;
 mod report;
@@ -37,6 +39,7 @@ enum Benchmark {
     Likes,
     HasLiked,
     Likers,
+    Limits,
 }
 
 #[tokio::main]
@@ -63,6 +66,7 @@ async fn main() {
             Benchmark::Likes => likes::writes::run(report).await,
             Benchmark::HasLiked => likes::reads::has_liked(report).await,
             Benchmark::Likers => likes::reads::likers(report).await,
+            Benchmark::Limits => limits::run(report).await,
         }
     }
     println!("{report}");

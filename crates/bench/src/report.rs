@@ -50,7 +50,7 @@ impl Display for Report {
 }
 
 /// About three significant digits.
-fn figure(value: f64, unit: &str) -> String {
+pub fn figure(value: f64, unit: &str) -> String {
     let number = match value {
         ..10.0 => format!("{value:.2}"),
         ..100.0 => format!("{value:.1}"),

@@ -6,17 +6,20 @@ use std::time::Duration;
 
 use fanfare_audience::Resolver;
 use fanfare_db::{Cluster, Fence};
-use fanfare_message_store::broadcasts::{self, Broadcast, Step};
+use fanfare_message_store::broadcasts::{self, Advance, Broadcast, Step};
 use fanfare_message_store::sets::IdSet;
 use fanfare_message_store::{Error, Result, ledger};
 use fanfare_model::messaging::{Action, Phase};
 use fanfare_model::{BroadcastId, Timestamp};
+use fanfare_runtime::Batcher;
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 use tracing::{info, warn};
+use uuid::Uuid;
 
 const MAX_CHORES: usize = 1000;
-/// A chore that is still running after this is waiting for something, and lets the next one begin.
+const ADVANCES_IN_A_COMMIT: usize = 200;
+/// Work that is still running after this is waiting for something, and lets the next begin.
 const TURN: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
 
@@ -35,25 +38,32 @@ pub struct Loaded {
     pub ledgers: Vec<ledger::Ledger>,
 }
 
+type Ready = (Broadcast, Loaded);
+
 pub struct Chores {
     worker: Arc<Worker>,
-    tasks: JoinSet<Option<Loaded>>,
+    tasks: JoinSet<Option<Ready>>,
     running: HashMap<BroadcastId, (Chore, AbortHandle)>,
 }
 
 struct Worker {
     cluster: Cluster,
     resolver: Arc<Resolver>,
-    fence: Fence,
     turns: Semaphore,
+    /// The outer error is the commit's, and the inner one the broadcast's own.
+    advances: Batcher<(BroadcastId, Advance), Result<Result<Broadcast>>>,
 }
 
 impl Chores {
     pub const CONNECTIONS: u16 = 6;
 
     pub fn new(cluster: Cluster, resolver: Arc<Resolver>, fence: Fence) -> Self {
-        let turns = Semaphore::new(Self::CONNECTIONS.into());
-        let worker = Arc::new(Worker { cluster, resolver, fence, turns });
+        let turns = Semaphore::new(usize::from(Self::CONNECTIONS) - 1);
+        let shared = cluster.clone();
+        let advances = Batcher::fallible(10 * MAX_CHORES, ADVANCES_IN_A_COMMIT, move |batch| {
+            broadcasts::advance(shared.clone(), fence, batch)
+        });
+        let worker = Arc::new(Worker { cluster, resolver, turns, advances });
         Self { worker, tasks: JoinSet::new(), running: HashMap::new() }
     }
 
@@ -79,23 +89,16 @@ impl Chores {
         }
     }
 
-    pub fn collect(&mut self) -> Vec<Loaded> {
+    pub fn collect(&mut self) -> Vec<Ready> {
         self.running.retain(|_, (_, task)| !task.is_finished());
         std::iter::from_fn(|| self.tasks.try_join_next()).flatten().flatten().collect()
     }
 }
 
 impl Worker {
-    async fn run(self: Arc<Self>, broadcast: Broadcast, chore: Chore) -> Option<Loaded> {
+    async fn run(self: Arc<Self>, broadcast: Broadcast, chore: Chore) -> Option<Ready> {
         let id = broadcast.id;
-        let turn = self.turns.acquire().await;
-        let mut work = std::pin::pin!(self.work(broadcast, chore));
-        let prompt = tokio::time::timeout(TURN, &mut work).await;
-        drop(turn);
-        let outcome = match prompt {
-            Ok(outcome) => outcome,
-            Err(_) => work.await,
-        };
+        let outcome = self.work(broadcast, chore).await;
         if let Err(error) = &outcome {
             warn!(broadcast = %id, ?chore, %error, "a step failed and will be tried again");
             tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
@@ -103,37 +106,66 @@ impl Worker {
         outcome.ok().flatten()
     }
 
-    async fn work(&self, broadcast: Broadcast, chore: Chore) -> Result<Option<Loaded>> {
+    async fn work(&self, broadcast: Broadcast, chore: Chore) -> Result<Option<Ready>> {
         let (cluster, id) = (&self.cluster, broadcast.id);
+        let act = |action| self.in_turn(broadcasts::act(cluster, id, action));
+        let mut frozen = None;
         let after = match chore {
-            Chore::Take(Step::Expire) => broadcasts::act(cluster, id, Action::Expire).await?,
-            Chore::Take(Step::Start) => broadcasts::act(cluster, id, Action::Start).await?,
-            Chore::Take(Step::Settle) => broadcasts::settle(cluster, broadcast).await?,
-            Chore::Take(Step::Freeze) => match self.resolver.freeze(id).await {
-                Ok(set) => broadcasts::freeze(cluster, id, self.fence, &set).await?,
-                Err(Error::Invalid(why)) => broadcasts::fail(cluster, id, self.fence, why).await?,
+            Chore::Take(Step::Expire) => act(Action::Expire).await?,
+            Chore::Take(Step::Start) => act(Action::Start).await?,
+            Chore::Take(Step::Settle) => {
+                self.in_turn(broadcasts::settle(cluster, broadcast)).await?
+            }
+            Chore::Take(Step::Freeze) => match self.in_turn(self.resolver.freeze(id)).await {
+                Ok(set) => self.advance(id, Advance::Freeze(frozen.insert(set).clone())).await?,
+                Err(Error::Invalid(why)) => self.advance(id, Advance::Fail(why)).await?,
                 Err(error) => return Err(error),
             },
-            Chore::Take(Step::Send(_)) => return self.load(&broadcast).await,
-            Chore::Complete(phase) => broadcasts::complete(cluster, id, phase).await?,
+            Chore::Take(Step::Send(_)) => return self.load(broadcast, None).await,
+            Chore::Complete(phase) => {
+                let ledgers = self.in_turn(ledger::all(cluster, id, phase)).await?;
+                self.advance(id, Advance::Complete(phase, ledgers.iter().collect())).await?
+            }
         };
         info!(broadcast = %id, state = %after.state, targeted = after.targeted, "took a step");
-        self.load(&after).await
+        self.load(after, frozen).await
     }
 
-    async fn load(&self, broadcast: &Broadcast) -> Result<Option<Loaded>> {
+    async fn in_turn<T>(&self, work: impl Future<Output = T>) -> T {
+        let (turn, mut work) = (self.turns.acquire().await, std::pin::pin!(work));
+        if let Ok(outcome) = tokio::time::timeout(TURN, &mut work).await {
+            return outcome;
+        }
+        drop(turn);
+        work.await
+    }
+
+    async fn advance(&self, id: BroadcastId, advance: Advance) -> Result<Broadcast> {
+        self.advances.submit((id, advance)).await.map_err(fanfare_db::Error::from)??
+    }
+
+    async fn load(&self, broadcast: Broadcast, frozen: Option<IdSet>) -> Result<Option<Ready>> {
         let (Some(Step::Send(phase)), Some(set)) =
             (broadcast.step(Timestamp::now()), broadcast.set)
         else {
             return Ok(None);
         };
-        let (id, mut set) = (broadcast.id, IdSet::load(self.cluster.control(), set).await?);
+        let id = broadcast.id;
+        let loaded = match frozen.filter(|it| it.id == set && phase == Phase::Deliver) {
+            Some(set) => Loaded { id, phase, set, ledgers: Vec::new() },
+            None => self.in_turn(self.resume(id, phase, set)).await?,
+        };
+        Ok(Some((broadcast, loaded)))
+    }
+
+    async fn resume(&self, id: BroadcastId, phase: Phase, set: Uuid) -> Result<Loaded> {
+        let mut set = IdSet::load(self.cluster.control(), set).await?;
         if phase == Phase::Recall {
             let passed = ledger::all(&self.cluster, id, Phase::Deliver).await?;
             set = set.prefix(passed.iter().map(|it| (it.key.shard, it.next_offset)));
         }
         // A shard whose server is away starts from 0, and catches up with its ledger later.
         let ledgers = ledger::reachable(&self.cluster, &[id], phase).await;
-        Ok(Some(Loaded { id, phase, set, ledgers }))
+        Ok(Loaded { id, phase, set, ledgers })
     }
 }

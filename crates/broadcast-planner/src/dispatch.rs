@@ -5,29 +5,26 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fanfare_bus::{Outgoing, Producer, topics};
-use fanfare_db::{Cluster, Pool};
+use fanfare_db::Cluster;
 use fanfare_message_store::broadcasts::{self, Broadcast, Step};
-use fanfare_message_store::{ledger, load, sending, sets};
+use fanfare_message_store::{load, sending, sets};
 use fanfare_model::messaging::{Packet, Phase, Sending};
 use fanfare_model::{BroadcastId, Timestamp};
 use fanfare_runtime::{Backoff, CancellationToken};
-use futures::future::join_all;
 use metrics::{counter, gauge};
 use strum::VariantArray;
-use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use crate::chores::{Chore, Chores};
 use crate::leader::Leader;
 use crate::pacing::{Governor, Grant, Limit, Scheduler, SharedCeiling};
+use crate::progress::Progress;
 
 const TICK: Duration = Duration::from_millis(20);
 /// A scan this often is cheap, and leaves no wake-up to be lost.
 const SCAN: Duration = Duration::from_millis(100);
 /// Later ones wait until these finish.
 const MAX_ACTIVE: usize = 10_000;
-const LEDGER_TIMEOUT: Duration = Duration::from_secs(1);
-const PROBE_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Dispatcher {
     cluster: Cluster,
@@ -37,12 +34,11 @@ pub struct Dispatcher {
     ceiling: Arc<SharedCeiling>,
     scheduler: Scheduler,
     governor: Governor,
-    /// The broadcasts that were being sent at the last scan.
+    /// The broadcasts that are being sent.
     active: HashMap<(BroadcastId, Phase), Broadcast>,
     sending: Sending,
     next_scan: Instant,
-    /// The servers that are away, each with a task that ends when it answers again.
-    away: HashMap<usize, AbortOnDropHandle<()>>,
+    progress: Progress,
 }
 
 impl Dispatcher {
@@ -58,7 +54,7 @@ impl Dispatcher {
             active: HashMap::new(),
             sending: Sending::default(),
             next_scan: now,
-            away: HashMap::new(),
+            progress: Progress::new(cluster.clone()),
             cluster,
         }
     }
@@ -75,9 +71,7 @@ impl Dispatcher {
                         backoff.wait().await;
                     }
                 }
-                let is_idle = self.active.is_empty() && self.chores.is_empty();
-                tokio::time::sleep_until((started + if is_idle { SCAN } else { TICK }).into())
-                    .await;
+                tokio::time::sleep_until((started + self.pause()).into()).await;
             }
         };
         term.run_until_cancelled(ticks).await;
@@ -86,16 +80,16 @@ impl Dispatcher {
     }
 
     async fn tick(&mut self) -> fanfare_db::Result<()> {
-        let loaded = self.chores.collect();
-        for run in &loaded {
-            self.scheduler.insert(run);
+        for (broadcast, loaded) in self.chores.collect() {
+            self.scheduler.insert(&loaded);
+            self.take(broadcast, Step::Send(loaded.phase));
         }
-        if Instant::now() >= self.next_scan
-            || loaded.iter().any(|it| !self.active.contains_key(&(it.id, it.phase)))
-        {
+        if Instant::now() >= self.next_scan {
             self.scan().await?;
         }
-        self.read_ledgers().await;
+        for (key, offset) in self.progress.read(self.scheduler.in_flight()).await {
+            self.scheduler.observe(key, offset, Instant::now());
+        }
         for key @ (_, phase) in self.scheduler.take_finished() {
             if let Some(broadcast) = self.active.get(&key) {
                 self.chores.start(broadcast, Chore::Complete(phase));
@@ -113,7 +107,7 @@ impl Dispatcher {
             );
         }
         self.scheduler.charge_ceiling(self.ceiling.take_spent());
-        let is_up = |shard| !self.away.contains_key(&self.cluster.server_of(shard));
+        let is_up = |shard| self.progress.is_up(shard);
         let (grants, limit) =
             self.scheduler.plan(self.governor.allowance(), self.sending.rate, is_up, now);
         self.ceiling.publish(self.sending, !matches!(limit, Limit::Idle | Limit::Rate));
@@ -135,52 +129,36 @@ impl Dispatcher {
             .abandon_freezes(|id| matches!(steps.get(&id), Some(Step::Freeze | Step::Send(_))));
         self.active.clear();
         for broadcast in due {
-            match steps.get(&broadcast.id).copied() {
-                // A recall goes on under the brake: that is when it is most needed.
-                Some(Step::Send(Phase::Deliver)) if self.sending.paused => {}
-                Some(Step::Start) if self.sending.paused && broadcast.to_all => {}
-                Some(step @ Step::Send(phase)) => {
-                    if !self.scheduler.configure(&broadcast, phase) {
-                        self.chores.start(&broadcast, Chore::Take(step));
-                    }
-                    self.active.insert((broadcast.id, phase), broadcast);
-                }
-                Some(step) => self.chores.start(&broadcast, Chore::Take(step)),
-                None => {}
+            if let Some(&step) = steps.get(&broadcast.id) {
+                self.take(broadcast, step);
             }
         }
         self.scheduler.retain(|key| self.active.contains_key(key));
         Ok(())
     }
 
-    async fn read_ledgers(&mut self) {
-        let mut keys = self.scheduler.in_flight();
-        self.away.retain(|_, probe| !probe.is_finished());
-        keys.retain(|key| !self.away.contains_key(&self.cluster.server_of(key.shard)));
-        let reads = self.cluster.by_server(keys, |key| key.shard).into_iter().map(
-            |(pool, keys)| async move {
-                let ledgers = tokio::time::timeout(LEDGER_TIMEOUT, ledger::get(pool, &keys)).await;
-                (pool, keys, ledgers.unwrap_or(Err(fanfare_db::Error::Timeout)))
-            },
-        );
-        for (pool, keys, ledgers) in join_all(reads).await {
-            let now = Instant::now();
-            match ledgers {
-                Ok(ledgers) => {
-                    let offsets: HashMap<_, _> =
-                        ledgers.iter().map(|it| (it.key, it.next_offset)).collect();
-                    for key in keys {
-                        self.scheduler.observe(key, offsets.get(&key).copied().unwrap_or(0), now);
-                    }
+    fn take(&mut self, broadcast: Broadcast, step: Step) {
+        match step {
+            // A recall goes on under the brake: that is when it is most needed.
+            Step::Send(Phase::Deliver) if self.sending.paused => {}
+            Step::Start if self.sending.paused && broadcast.to_all => {}
+            Step::Send(phase) => {
+                if !self.scheduler.configure(&broadcast, phase) {
+                    self.chores.start(&broadcast, Chore::Take(step));
                 }
-                Err(error) => {
-                    warn!(server = pool.address(), %error, "holding back this server's shards");
-                    let probe = AbortOnDropHandle::new(tokio::spawn(answers(pool.clone())));
-                    self.away
-                        .extend(keys.first().map(|key| (self.cluster.server_of(key.shard), probe)));
-                }
+                self.active.insert((broadcast.id, phase), broadcast);
             }
+            _ => self.chores.start(&broadcast, Chore::Take(step)),
         }
+    }
+
+    /// Every tick costs MySQL and Kafka a few requests, so one comes only when it may be needed.
+    fn pause(&self) -> Duration {
+        if self.active.is_empty() && self.chores.is_empty() {
+            return SCAN;
+        }
+        let seconds_of_work = self.scheduler.moving(|_| true) as f64 / self.governor.throughput();
+        Duration::try_from_secs_f64(seconds_of_work / 6.0).map_or(TICK, |it| it.clamp(TICK, SCAN))
     }
 
     /// Does not wait for Kafka: the ledgers show what was lost, and it is sent again.
@@ -209,13 +187,6 @@ impl Dispatcher {
             }
         }
         Ok(())
-    }
-}
-
-async fn answers(pool: Pool) {
-    tokio::time::sleep(PROBE_PAUSE).await;
-    while !pool.is_reachable().await {
-        tokio::time::sleep(PROBE_PAUSE).await;
     }
 }
 

@@ -8,6 +8,7 @@ mod dispatch;
 mod housekeeping;
 mod leader;
 mod pacing;
+mod progress;
 mod requests;
 mod singles;
 

@@ -11,6 +11,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+/// Records up to this size may share a commit, whose statements then fit in a MySQL packet.
+const SHARES_A_COMMIT: usize = 16 << 10;
+
 pub struct Requests {
     pub cluster: Cluster,
     pub producer: Producer,
@@ -49,7 +52,15 @@ impl Handler for Requests {
         let chains = by_key
             .into_values()
             .sorted_by_key(|chain| chain.first().map(|(record, _)| record.offset));
-        let accepts = chains.map(|chain| self.accept_in_order(chain)).collect_vec();
+        let (plain, mut others): (Vec<_>, Vec<_>) = chains.partition(|chain| {
+            matches!(&chain[..], [(record, request)]
+                if record.value.len() <= SHARES_A_COMMIT && broadcasts::is_plain(request))
+        });
+        let together = plain.iter().flatten().map(|(_, request)| request).collect_vec();
+        if !broadcasts::accept_together(&self.cluster, &together).await? {
+            others.extend(plain);
+        }
+        let accepts = others.into_iter().map(|chain| self.accept_in_order(chain)).collect_vec();
         rejections
             .extend(stream::iter(accepts).buffered(Self::CONNECTIONS.into()).try_concat().await?);
         Ok(rejections)

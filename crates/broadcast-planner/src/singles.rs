@@ -63,6 +63,8 @@ impl Singles {
         loop {
             match self.chat.send(message).await {
                 Err(Error::Db(error)) if !self.term.is_cancelled() => {
+                    metrics::counter!("fanfare_kafka_retries_total", "topic" => Self::TOPIC.name)
+                        .increment(1);
                     warn!(%error, "a queued send will be tried again");
                 }
                 outcome => return outcome,

@@ -1,8 +1,8 @@
 //! Who blocks whom.
 
-use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, Result, Sql, retry, sql};
-use fanfare_model::{BroadcastId, UserId};
+use fanfare_db::sql::{join, list};
+use fanfare_db::{Cluster, Executor, Result, Sql, any_key, retry, sql};
+use fanfare_model::{Shard, UserId};
 
 pub async fn set(cluster: &Cluster, user: UserId, blocked: UserId, active: bool) -> Result<()> {
     let upsert = sql!(
@@ -30,30 +30,32 @@ pub async fn import(cluster: &Cluster, mut pairs: Vec<(UserId, UserId)>) -> Resu
 
 /// Those of one server's `(user, sender)` pairs in which the user blocks the sender.
 pub(crate) fn select_pairs(pairs: &[(UserId, UserId)]) -> Sql {
-    sql!(
-        "SELECT user_id, blocked_id FROM blocks WHERE (blocked_id, shard, user_id) IN ({keys}) AND active",
-        keys = list(pairs.iter().map(|(user, sender)| (sender, user.shard(), user))),
-    )
+    select(pairs.iter().copied(), [])
 }
 
-/// Selects `(broadcast, user_id)` of those who block `sender`, in the span of one shard's sorted `users`.
-pub(crate) fn select_among(
-    broadcast: BroadcastId,
-    sender: UserId,
-    users: &[UserId],
-) -> Option<Sql> {
-    let (first, last) = (users.first()?, users.last()?);
+/// The same for senders and their sorted recipients in one shard. It may select more than those.
+pub(crate) fn select_among(shard: Shard, sends: Vec<(UserId, &[UserId])>) -> Sql {
     // A few users may span all of a much-blocked sender's range.
-    let users = match users.len() {
-        ..=100 => sql!("IN ({users})", users = list(users)),
-        _ => sql!("BETWEEN {first} AND {last}", first, last),
-    };
-    Some(sql!(
-        "SELECT {broadcast}, user_id FROM blocks
-         WHERE blocked_id = {sender} AND shard = {shard} AND user_id {users} AND active",
-        broadcast,
-        sender,
-        users,
-        shard = first.shard(),
-    ))
+    let (few, many): (Vec<_>, _) = sends.into_iter().partition(|(_, users)| users.len() <= 100);
+    let pairs =
+        few.iter().flat_map(|&(sender, users)| users.iter().map(move |&user| (user, sender)));
+    let ranges = many.iter().map(|&(sender, users)| {
+        let (first, last) = (users.first(), users.last());
+        of_sender((sender, shard), sql!("BETWEEN {first} AND {last}", first, last))
+    });
+    select(pairs, ranges)
+}
+
+fn select(
+    pairs: impl Iterator<Item = (UserId, UserId)>,
+    ranges: impl IntoIterator<Item = Sql>,
+) -> Sql {
+    let keys = pairs.map(|(user, sender)| ((sender, user.shard()), user));
+    let exact = any_key(keys, |sender, users| of_sender(sender, sql!("IN ({users})", users)));
+    let tests = join(" OR ", ranges.into_iter().chain([exact]).filter(|it| !it.is_empty()));
+    tests.if_any(|it| sql!("SELECT user_id, blocked_id FROM blocks WHERE ({it}) AND active", it))
+}
+
+fn of_sender((sender, shard): (UserId, Shard), users: Sql) -> Sql {
+    sql!("blocked_id = {sender} AND shard = {shard} AND user_id {users}", sender, shard, users)
 }

@@ -52,16 +52,13 @@ impl Work<'_> {
         reached
     }
 
-    /// Selects `(broadcast_id, user_id)` of those who get no row.
-    fn select_left_out(&self, reached: &Reached) -> Sql {
+    /// Selects `(broadcast_id, user_id)` of those whom delivery has passed over before.
+    fn select_skips(&self, reached: &Reached) -> Sql {
         let id = self.broadcast.id;
-        let skipped =
-            |users: &[UserId]| Some(ledger::select_skips(id, *users.first()?, *users.last()?));
-        let new = match self.phase {
-            Phase::Deliver => blocks::select_among(id, self.broadcast.sender, &reached.now),
-            Phase::Recall => skipped(&reached.now),
-        };
-        skipped(&reached.before).into_iter().chain(new).collect()
+        let recalled = (self.phase == Phase::Recall).then_some(&reached.now);
+        let select =
+            |users: &Vec<_>| Some(ledger::select_skips(id, *users.first()?, *users.last()?));
+        [&reached.before].into_iter().chain(recalled).filter_map(select).collect()
     }
 }
 
@@ -80,17 +77,23 @@ async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<V
     }
     let mut reached: Vec<_> =
         work.iter().zip(&ledgers).map(|(it, ledger)| it.split(ledger)).collect();
-    let queries =
-        work.iter().zip(&reached).map(|(it, reached)| it.select_left_out(reached)).collect();
-    let left_out: HashSet<(BroadcastId, UserId)> =
-        transaction.all(queries).await?.into_iter().collect();
+    let skips = work.iter().zip(&reached).map(|(it, reached)| it.select_skips(reached)).collect();
+    let skipped = HashSet::<(BroadcastId, UserId)>::from_iter(transaction.all(skips).await?);
+    let deliveries = work.iter().zip(&reached).filter(|(it, _)| it.phase == Phase::Deliver);
+    let sends = deliveries.map(|(it, reached)| (it.broadcast.sender, &*reached.now)).collect();
+    let blocks = HashSet::<(UserId, UserId)>::from_iter(
+        transaction.all(blocks::select_among(shard, sends)).await?,
+    );
 
     let mut clock = Clock::lock(&mut transaction, shard).await?;
-    let (mut writes, mut skips, now) = (Sql::default(), Vec::new(), Timestamp::now());
+    let (mut entries, mut skips, now) = (Vec::new(), Vec::new(), Timestamp::now());
     for ((work, ledger), reached) in work.iter().zip(&mut ledgers).zip(&mut reached) {
         let Broadcast { id, sender, .. } = *work.broadcast;
-        let is_left_out = |user: &UserId| left_out.contains(&(id, *user));
-        reached.before.retain(|user| !is_left_out(user));
+        let is_left_out = |user: &UserId| match work.phase {
+            Phase::Deliver => blocks.contains(&(*user, sender)),
+            Phase::Recall => skipped.contains(&(id, *user)),
+        };
+        reached.before.retain(|user| !skipped.contains(&(id, *user)));
         if work.phase == Phase::Deliver && work.broadcast.has_expired(now) {
             reached.now.clear();
         }
@@ -101,12 +104,9 @@ async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<V
         }
         let kind = if work.phase == Phase::Deliver { Kind::Broadcast } else { Kind::Recall };
         ledger.first_period.get_or_insert(clock.position.period());
-        writes.push(log::append_for_each(
-            &mut clock,
-            &reached.now,
-            Entry::new(kind, id.into(), sender, now),
-        ));
+        entries.push((Entry::new(kind, id.into(), sender, now), &*reached.now));
     }
+    let mut writes = log::append_for_each(&mut clock, entries);
     writes.push(list(skips).if_any(|rows| {
         sql!("INSERT INTO skips (broadcast_id, shard, user_id) VALUES {rows}", rows)
     }));

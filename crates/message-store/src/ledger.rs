@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, FromRow, Pool, Result, Row, Sql, Transaction, retry, sql};
+use fanfare_db::{
+    Cluster, Executor, FromRow, Pool, Result, Row, Sql, Transaction, any_key, retry, sql,
+};
 use fanfare_model::messaging::Phase;
 use fanfare_model::{BroadcastId, Shard, UserId};
 use futures::future::{join_all, try_join_all};
@@ -77,8 +79,17 @@ fn select(condition: Sql) -> Sql {
 }
 
 fn select_keys(keys: &[Key]) -> Sql {
-    let keys = list(keys.iter().map(|key| key.columns()));
-    keys.if_any(|keys| select(sql!("(broadcast_id, recall, shard) IN ({keys})", keys)))
+    let keys =
+        keys.iter().map(|key| key.columns()).map(|(id, recall, shard)| ((id, recall), shard));
+    let test = |(id, recall), shards| {
+        sql!(
+            "broadcast_id = {id} AND recall = {recall} AND shard IN ({shards})",
+            id,
+            recall,
+            shards
+        )
+    };
+    any_key(keys, test).if_any(select)
 }
 
 /// Those of one server's ledgers that exist. One that does not stands at offset 0.

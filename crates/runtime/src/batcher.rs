@@ -49,6 +49,28 @@ impl<Job: Send + 'static, Outcome: Send + 'static> Batcher<Job, Outcome> {
     }
 }
 
+impl<Job: Send + 'static, T: Send + 'static, E: Clone + Send + 'static> Batcher<Job, Result<T, E>> {
+    /// For batches that can fail as a whole, whose error then goes to every job.
+    pub fn fallible<F>(
+        capacity: usize,
+        max_batch: usize,
+        run: impl Fn(Vec<Job>) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<T>, E>> + Send + 'static,
+    {
+        Self::new(capacity, max_batch, move |jobs| {
+            let (count, batch) = (jobs.len(), run(jobs));
+            async move {
+                match batch.await {
+                    Ok(outcomes) => outcomes.into_iter().map(Ok).collect(),
+                    Err(error) => (0..count).map(|_| Err(error.clone())).collect(),
+                }
+            }
+        })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use futures::future::join_all;

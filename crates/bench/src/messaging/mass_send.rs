@@ -23,6 +23,12 @@ pub async fn million(report: &mut Report) {
         ]
     })
     .await;
+    let bars = [
+        ("Plain batching", plain),
+        ("Fanfare, accepted to completed", ours),
+        ("Fanfare's statements alone", alone),
+    ];
+    crate::chart::draw("docs/mass-send.svg", "Recipients a second, in a send to 1 million", &bars);
     report.note("1 million recipients", ours, "/s");
     report.note("  plain batching", plain, "/s");
     report.check("  against plain batching", ours / plain, "×", AtLeast(1.5));

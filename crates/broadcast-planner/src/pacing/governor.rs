@@ -19,6 +19,10 @@ const TIME_TO_SHOW: Duration = Duration::from_secs(1);
 /// Seconds of work in Kafka: enough to keep the writers busy, and little for a new send to wait behind.
 const IN_FLIGHT: f64 = 0.8;
 const WINDOW: std::ops::RangeInclusive<u64> = 32_000..=400_000;
+const BURST: u64 = 2000;
+/// Chat waits for a transaction on its shard, and for the CPU that a rush of them takes.
+const IN_FLIGHT_BESIDE_CHAT: f64 = 0.1;
+const BURST_BESIDE_CHAT: u64 = 500;
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Pace")]
@@ -40,6 +44,8 @@ pub struct Allowance {
     pub cause: Limit,
     /// Recipients in flight.
     pub window: u64,
+    /// What one shard is granted at a time: its packets arrive together and share a transaction.
+    pub burst: u64,
 }
 
 pub struct Governor {
@@ -48,6 +54,7 @@ pub struct Governor {
     cause: Limit,
     throughput: f64,
     idle_chat: Duration,
+    is_chatting: bool,
     observed_at: Instant,
     steady_until: Instant,
 }
@@ -60,6 +67,7 @@ impl Governor {
             cause: Limit::Writers,
             throughput: 0.0,
             idle_chat: Duration::ZERO,
+            is_chatting: false,
             observed_at: now,
             steady_until: now,
         }
@@ -74,6 +82,7 @@ impl Governor {
         let elapsed = (now - std::mem::replace(&mut self.observed_at, now)).as_secs_f64();
         let rate = advanced as f64 / elapsed.max(0.001);
         self.throughput = if is_sending { self.throughput.midpoint(rate) } else { 0.0 };
+        self.is_chatting = load.chat.is_some();
         // A trickle is not what slows chat down, so chat's time then is its own.
         if let Some(chat) = load.chat.filter(|_| !is_sending || self.pace <= MIN_PACE) {
             self.idle_chat = (self.idle_chat * 7 + chat) / 8;
@@ -107,6 +116,12 @@ impl Governor {
 
     pub fn allowance(&self) -> Allowance {
         let window = ((self.throughput * IN_FLIGHT) as u64).clamp(*WINDOW.start(), *WINDOW.end());
-        Allowance { pace: self.pace, cause: self.cause, window }
+        let (window, burst) = if self.is_chatting {
+            let window = window.min((self.pace * IN_FLIGHT_BESIDE_CHAT) as u64);
+            (window.max(2 * BURST_BESIDE_CHAT), BURST_BESIDE_CHAT)
+        } else {
+            (window, BURST)
+        };
+        Allowance { pace: self.pace, cause: self.cause, window, burst }
     }
 }

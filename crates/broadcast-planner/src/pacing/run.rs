@@ -9,9 +9,7 @@ use uuid::Uuid;
 use super::Bucket;
 use crate::chores::Loaded;
 
-/// What one shard is granted at a time: its packets arrive together and share a transaction.
-pub const BURST: u64 = 2000;
-pub const MAX_IN_FLIGHT_PER_SHARD: u64 = 2 * BURST;
+pub const MAX_IN_FLIGHT_PER_SHARD: u64 = 10_000;
 
 pub struct Run {
     pub set: Uuid,

@@ -9,7 +9,7 @@ use fanfare_message_store::sets::Span;
 use fanfare_model::messaging::{Phase, Priority, Rate};
 use fanfare_model::{BroadcastId, Shard};
 
-use super::run::{BURST, Lane, Run};
+use super::run::{Lane, Run};
 use super::{Allowance, Bucket, Limit};
 use crate::chores::Loaded;
 
@@ -113,6 +113,16 @@ impl Scheduler {
         self.ceiling.take(sends);
     }
 
+    /// Recipients in flight. A shard that is stalled or away does not count, so it holds up no other.
+    pub fn moving(&self, is_up: impl Fn(Shard) -> bool) -> u64 {
+        self.busy_lanes(is_up).filter(|lane| !lane.is_stalled()).map(Lane::in_flight).sum()
+    }
+
+    fn busy_lanes(&self, is_up: impl Fn(Shard) -> bool) -> impl Iterator<Item = &Lane> {
+        let lanes = self.runs.values().flat_map(|run| &run.lanes);
+        lanes.filter(move |lane| lane.in_flight() > 0 && is_up(lane.shard))
+    }
+
     /// What to send now, and why it is not more.
     pub fn plan(
         &mut self,
@@ -122,20 +132,17 @@ impl Scheduler {
         now: Instant,
     ) -> (Vec<Grant>, Limit) {
         let mut grants = self.repeats(allowance.window, &is_up, now);
-        // A shard that is stalled or away gives up its room, so that it holds up no other.
-        let lanes = || {
-            self.runs
-                .values()
-                .flat_map(|run| &run.lanes)
-                .filter(|lane| lane.in_flight() > 0 && is_up(lane.shard))
-        };
-        let moving: u64 = lanes().filter(|lane| !lane.is_stalled()).map(Lane::in_flight).sum();
-        let mut room = allowance.window.saturating_sub(moving);
-        let mut lane_room = MAX_LANES_IN_FLIGHT.saturating_sub(lanes().count());
+        let mut room = allowance.window.saturating_sub(self.moving(&is_up));
+        let mut lane_room = MAX_LANES_IN_FLIGHT.saturating_sub(self.busy_lanes(&is_up).count());
         let mut pace = self.pace.fill(allowance.pace, now);
         let mut ceiling = self.ceiling.allowance(ceiling.map(per_second), now);
 
-        let mut limit = if self.runs.is_empty() { Limit::Idle } else { Limit::Rate };
+        let is_full = self.runs.values().any(|run| run.room() == 0);
+        let mut limit = match (self.runs.is_empty(), is_full) {
+            (true, _) => Limit::Idle,
+            (_, true) => Limit::Writers,
+            _ => Limit::Rate,
+        };
         let configured = self.runs.iter_mut().filter(|(_, run)| run.version.is_some());
         let mut wanting: Vec<_> = configured
             .map(|(key, run)| (key, run.bucket.allowance(run.rate, now).min(run.room()), run))
@@ -148,7 +155,7 @@ impl Scheduler {
             (0..wanting.len()).min_by(|&a, &b| wanting[a].2.served.total_cmp(&wanting[b].2.served))
         {
             let (&(broadcast, phase), own, ref mut run) = wanting[next];
-            let most = own.min(pace).min(ceiling).min(BURST);
+            let most = own.min(pace).min(ceiling).min(allowance.burst);
             if most == 0 || room < most || lane_room == 0 {
                 limit = [(ceiling, Limit::Ceiling), (pace, allowance.cause)]
                     .into_iter()

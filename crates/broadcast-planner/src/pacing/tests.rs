@@ -19,7 +19,7 @@ use super::*;
 use crate::chores::Loaded;
 
 const TICK: Duration = Duration::from_millis(20);
-const OPEN: Allowance = Allowance { pace: 1e7, cause: Limit::Writers, window: 40_000 };
+const OPEN: Allowance = Allowance { pace: 1e7, cause: Limit::Writers, window: 40_000, burst: 2000 };
 const PLENTY: [u64; 100] = [1_000_000; 100];
 
 struct World {
@@ -159,6 +159,14 @@ fn dead_shards_hold_up_no_others() {
     let id = world.start(&[10_000; 100], None, Priority::Normal);
     world.run(seconds(15), |grant| grant.span.shard.0 % 2 == 0);
     assert_eq!(world.delivered(id), 500_000.0);
+}
+
+#[test]
+fn dead_writers_are_what_limits_a_send_with_a_rate() {
+    let mut world = World::new();
+    world.start(&PLENTY, Some(100), Priority::Normal);
+    world.run(seconds(2), |_| true);
+    assert_eq!(world.scheduler.plan(OPEN, None, |_| true, world.now).1, Limit::Writers);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Accepting a request, the same way over HTTP and Kafka.
 
-use fanfare_db::{Cluster, Executor, sql};
+use fanfare_db::{Cluster, Executor, Sql, sql};
 use fanfare_model::messaging::{Action, Audience, NewBroadcast, SetOp, Source};
 use fanfare_model::{IdempotencyKey, Invalid, Timestamp, json};
 use serde_json::{Value, json};
@@ -36,6 +36,25 @@ pub async fn accept(
     Ok(first)
 }
 
+/// Whether the request refers to nothing and cannot be refused, unless its key is taken.
+pub fn is_plain(request: &NewBroadcast) -> bool {
+    matches!(request.audience, Audience::Source(Source::Users(_))) && request.expires_at.is_none()
+}
+
+/// Stores [plain](is_plain) requests in one commit. If a key is taken, stores none and says `false`.
+pub async fn accept_together(cluster: &Cluster, requests: &[&NewBroadcast]) -> Result<bool> {
+    let now = Timestamp::now();
+    let rows: Sql = requests.iter().map(|it| writes(&Broadcast::new(it, now), it)).collect();
+    if rows.is_empty() {
+        return Ok(true);
+    }
+    match cluster.control().begin().await?.commit(rows).await {
+        Ok(()) => Ok(true),
+        Err(error) if error.is_duplicate_key() => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
 async fn insert(
     cluster: &Cluster,
     request: &NewBroadcast,
@@ -63,20 +82,7 @@ async fn insert(
 
     let mut transaction = control.begin().await?;
     lists::pin(&mut transaction, &lists, broadcast.id).await?;
-    let NewBroadcast { content, audience, .. } = request;
-    let body = (
-        broadcast.id,
-        json::to_vec(content),
-        json::to_vec(&outline(audience)),
-        json::to_vec(audience),
-    );
-    let writes = sql!(
-        "{row}; INSERT INTO broadcast_bodies (id, content, outline, audience) VALUES {body}; {event}",
-        body,
-        row = broadcast.insert(),
-        event = events::insert(&broadcast),
-    );
-    transaction.commit(writes).await?;
+    transaction.commit(writes(&broadcast, request)).await?;
 
     if broadcast.to_all && starts_now {
         let start = async {
@@ -92,6 +98,21 @@ async fn insert(
         }
     }
     Ok(broadcast)
+}
+
+fn writes(broadcast: &Broadcast, NewBroadcast { content, audience, .. }: &NewBroadcast) -> Sql {
+    let body = (
+        broadcast.id,
+        json::to_vec(content),
+        json::to_vec(&outline(audience)),
+        json::to_vec(audience),
+    );
+    sql!(
+        "{row}; INSERT INTO broadcast_bodies (id, content, outline, audience) VALUES {body}; {event}",
+        body,
+        row = broadcast.insert(),
+        event = events::insert(broadcast),
+    )
 }
 
 /// The audience with a count in place of each array of ids.

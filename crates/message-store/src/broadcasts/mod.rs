@@ -1,14 +1,15 @@
 //! Broadcasts: one row each, changed under its lock, with an event for each change of state.
 
 mod accept;
+mod changes;
 pub mod events;
 mod lifecycle;
 mod queries;
 mod record;
 mod row;
 
-pub use accept::accept;
-pub use lifecycle::{act, complete, fail, freeze, patch, settle};
+pub use accept::{accept, accept_together, is_plain};
+pub use lifecycle::{Advance, act, advance, patch, settle};
 pub use queries::{
     Body, Filter, audience, bodies, by_ids, due, get, page, readable, recipient, referenced,
     refresh,

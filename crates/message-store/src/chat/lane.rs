@@ -83,7 +83,6 @@ impl Lane {
     }
 }
 
-/// A batcher whose jobs all fail if their batch does.
 fn batcher<C, J, T, F>(
     context: C,
     capacity: usize,
@@ -92,18 +91,10 @@ fn batcher<C, J, T, F>(
 where
     C: Clone + Send + 'static,
     J: Send + 'static,
-    T: Clone + Send + 'static,
+    T: Send + 'static,
     F: Future<Output = Result<Vec<T>>> + Send + 'static,
 {
-    Batcher::new(capacity, MAX_BATCH, move |jobs: Vec<J>| {
-        let (count, batch) = (jobs.len(), run(context.clone(), jobs));
-        async move {
-            match batch.await {
-                Ok(outcomes) => outcomes.into_iter().map(Ok).collect(),
-                Err(error) => vec![Err(error); count],
-            }
-        }
-    })
+    Batcher::fallible(capacity, MAX_BATCH, move |jobs| run(context.clone(), jobs))
 }
 
 async fn check_blocks(pool: Pool, pairs: Vec<(UserId, UserId)>) -> Result<Vec<bool>> {

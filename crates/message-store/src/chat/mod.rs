@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use fanfare_db::{Cluster, Executor, sql};
 use fanfare_model::messaging::{Content, NewMessage, Notification, NotificationKind};
-use fanfare_model::{IdempotencyKey, MessageId, Timestamp, UserId, json};
+use fanfare_model::{IdempotencyKey, MessageId, Shard, Timestamp, UserId, json};
 use futures::future::join_all;
 
 pub use self::copies::{MessageCopy, copies};
@@ -73,13 +73,17 @@ impl Chat {
 
     /// Finishes some of the messages that are in their sender's inbox only.
     pub async fn sweep(&self) -> Result<()> {
-        let old = sql!(
-            "SELECT user_id, id FROM chat_outbox WHERE sent_at < {before} ORDER BY sent_at LIMIT 500",
-            before = Timestamp::now() - ABANDONED_AFTER,
-        );
-        let servers = self.cluster.servers().iter().enumerate().map(async |(server, pool)| {
-            let mut abandoned: Vec<(UserId, MessageId)> = pool.all(old.clone()).await?;
-            abandoned.retain(|(user, _)| self.cluster.server_of(user.shard()) == server);
+        let servers = self.cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter();
+        let servers = servers.map(async |(pool, shards)| {
+            // A shard that has moved may have left rows behind.
+            let old = sql!(
+                "SELECT user_id, id FROM chat_outbox WHERE sent_at < {before}
+                 AND user_id MOD {all} IN ({shards}) ORDER BY sent_at LIMIT 500",
+                before = Timestamp::now() - ABANDONED_AFTER,
+                all = Shard::INBOXES,
+                shards = sql::list(shards),
+            );
+            let abandoned: Vec<(UserId, MessageId)> = pool.all(old).await?;
             let sent = copies::by_keys(pool, &abandoned).await?.into_iter().map(async |sent| {
                 let content = stored(&sent.content)?;
                 self.deliver(&sent, true).await?;
