@@ -22,7 +22,7 @@ launch_mysql() {
       mariadb-install-db --no-defaults "${as[@]}" --datadir="$data.new" --skip-test-db
     else
       mysqld --no-defaults "${as[@]}" --datadir="$data.new" --initialize-insecure
-    fi >>"$STACK/mysql.log" 2>&1 || die "MySQL could not be set up; see $STACK/mysql.log"
+    fi >>"$STACK/mysql.log" 2>&1 || die "MySQL could not be set up: $(tail "$STACK/mysql.log")"
     mv "$data.new" "$data"
   fi
   (umask 077 && cat >"$STACK/mysql.sql") <<SQL
@@ -45,10 +45,11 @@ launch_redis() {
 }
 
 launch_kafka() {
-  local config=$STACK/kafka.properties controller listeners
+  local config=$STACK/kafka.properties controller listeners extra
   local java=(java -Xmx768M -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Djava.net.preferIPv4Stack=true -Dlog4j2.level=WARN -cp "$TOOLS/kafka/*")
   controller=127.0.0.1:$(port kafka-controller)
-  listeners=PLAINTEXT://$(kafka_brokers),CONTROLLER://$controller
+  listeners=PLAINTEXT://$(kafka_brokers),CONTROLLER://$controller${FANFARE_STACK_KAFKA_LISTENER:+,$FANFARE_STACK_KAFKA_LISTENER}
+  read -ra extra <<<"${FANFARE_STACK_KAFKA_FORMAT:-}"
   cat >"$config" <<PROPERTIES
 process.roles=broker,controller
 node.id=1
@@ -56,6 +57,7 @@ log.dirs=$STACK/kafka
 listeners=$listeners
 advertised.listeners=$listeners
 controller.listener.names=CONTROLLER
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
 controller.quorum.bootstrap.servers=$controller
 auto.create.topics.enable=false
 broker.heartbeat.interval.ms=500
@@ -70,9 +72,9 @@ transaction.state.log.replication.factor=1
 ${FANFARE_STACK_KAFKA_OPTIONS:-}
 PROPERTIES
   if [[ ! -e $STACK/kafka/meta.properties ]]; then
-    "${java[@]}" kafka.tools.StorageTool format --standalone --config "$config" \
+    "${java[@]}" kafka.tools.StorageTool format --standalone --config "$config" "${extra[@]}" \
       --cluster-id ZmFuZmFyZS1sb2NhbC0wMQ >>"$STACK/kafka.log" 2>&1 ||
-      die "Kafka could not be set up; see $STACK/kafka.log"
+      die "Kafka could not be set up: $(tail "$STACK/kafka.log")"
   fi
   launch kafka "${java[@]}" kafka.Kafka "$config"
 }

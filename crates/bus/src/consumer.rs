@@ -7,7 +7,7 @@ use fanfare_runtime::{Backoff, CancellationToken};
 use metrics::{counter, histogram};
 use tracing::warn;
 
-use crate::source::Member;
+use crate::member::Member;
 use crate::{Bus, PublishError, Record, Rejection, Topic, dead_letter};
 
 /// What a service does with the records of one topic.
@@ -53,7 +53,9 @@ impl Bus {
         handler: H,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
+        // An alert sees a counter's first step only if it was exported at 0.
         counter!("fanfare_dead_letters_total", "topic" => H::TOPIC.name).absolute(0);
+        counter!("fanfare_kafka_retries_total", "topic" => H::TOPIC.name).absolute(0);
         let mut member = Member::join(&self, H::TOPIC, H::GROUP, H::MAX_BATCH)?;
         while let Some(batch) = stop.run_until_cancelled(member.next_batch()).await {
             let batch = batch?;

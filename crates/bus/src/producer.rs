@@ -15,7 +15,7 @@ use crate::Topic;
 use crate::client::Settings;
 
 /// The largest value, with room for a key, headers and framing.
-pub(crate) const MAX_RECORD_BYTES: usize = json::MAX_BYTES + (256 << 10);
+pub const MAX_RECORD_BYTES: usize = json::MAX_BYTES + (256 << 10);
 
 /// Kafka may still have stored the record, so send it again only under the same identity.
 #[derive(Debug, Clone, thiserror::Error)]

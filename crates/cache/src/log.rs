@@ -18,9 +18,7 @@ const ROWS_AT_ONCE: usize = 128;
 /// Names an entry. It is a time, so a restored database never gives out the same one again.
 pub(crate) type Position = u64;
 
-/// The tables `NAME_log (position, changes)` and `NAME_clock (origin, position)`.
-///
-/// Each starts with one row, at position 0. `origin` is random, and tells servers apart.
+/// The tables `NAME_log` and `NAME_clock`.
 #[derive(Debug, Clone, Copy)]
 pub struct ChangeLog {
     name: &'static str,
@@ -37,6 +35,26 @@ pub(crate) struct News {
 impl ChangeLog {
     pub const fn new(name: &'static str) -> Self {
         Self { name }
+    }
+
+    /// For a first migration. `origin` is random, and tells servers apart.
+    pub fn create(self) -> Sql {
+        sql!(
+            "CREATE TABLE IF NOT EXISTS {log} (
+                position BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+                changes MEDIUMBLOB NOT NULL
+            ) ENGINE = InnoDB CHARSET = utf8mb4;
+            CREATE TABLE IF NOT EXISTS {clock} (
+                id TINYINT UNSIGNED NOT NULL PRIMARY KEY,
+                origin BIGINT UNSIGNED NOT NULL,
+                position BIGINT UNSIGNED NOT NULL
+            ) ENGINE = InnoDB CHARSET = utf8mb4;
+            INSERT INTO {log} VALUES (0, '') ON DUPLICATE KEY UPDATE position = position;
+            INSERT INTO {clock} VALUES (1, CONV(LEFT(SHA2(UUID(), 256), 15), 16, 10), 0)
+            ON DUPLICATE KEY UPDATE id = id",
+            log = self.table("log"),
+            clock = self.table("clock"),
+        )
     }
 
     /// Run this last before COMMIT. It locks the clock, so entries become visible in order.

@@ -1,14 +1,75 @@
 //! The parts of Fanfare that can be installed apart, and what each needs.
 
-use fanfare_bus::{Topic, topics};
+use clap::ValueEnum;
+use fanfare_bus::Topic;
+use fanfare_bus::topics::*;
 use fanfare_db::migrate::Schema;
+use itertools::Itertools;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Part {
     Messaging,
     Counters,
     Likes,
 }
+
+#[derive(clap::Args)]
+pub struct Parts {
+    /// Only these parts; all by default
+    #[arg(long, env = "FANFARE_PARTS", value_delimiter = ',')]
+    parts: Vec<Part>,
+}
+
+impl Parts {
+    pub fn chosen(&self) -> &[Part] {
+        if self.parts.is_empty() { Part::value_variants() } else { &self.parts }
+    }
+}
+
+/// What a service does with Kafka.
+pub struct Service {
+    pub name: &'static str,
+    /// With the consumer group of each.
+    pub consumes: &'static [(Topic, &'static str)],
+    /// What every replica reads whole.
+    pub tails: &'static [Topic],
+    pub writes: &'static [Topic],
+}
+
+const MESSAGING: &[Service] = &[
+    Service {
+        name: "dm-api",
+        consumes: &[],
+        tails: &[INBOX_NOTIFICATIONS],
+        writes: &[MESSAGE_REQUESTS, INBOX_NOTIFICATIONS],
+    },
+    Service {
+        name: "broadcast-planner",
+        consumes: &[(BROADCAST_REQUESTS, "broadcast-planner"), (MESSAGE_REQUESTS, "single-sends")],
+        tails: &[],
+        writes: &[PACKETS, BROADCAST_EVENTS, INBOX_NOTIFICATIONS, DEAD_LETTERS],
+    },
+    Service {
+        name: "shard-writer",
+        consumes: &[(PACKETS, "shard-writer")],
+        tails: &[],
+        writes: &[INBOX_NOTIFICATIONS, DEAD_LETTERS],
+    },
+];
+
+const COUNTERS: &[Service] = &[Service {
+    name: "counter-service",
+    consumes: &[(COUNTER_INCREMENTS, "counter-increments"), (LIKE_COUNTS, "like-counts")],
+    tails: &[],
+    writes: &[DEAD_LETTERS],
+}];
+
+const LIKES: &[Service] = &[Service {
+    name: "like-graph-service",
+    consumes: &[(LIKE_EVENTS, fanfare_like_store::ITEM_GROUP)],
+    tails: &[],
+    writes: &[LIKE_EVENTS, LIKE_COUNTS, DEAD_LETTERS],
+}];
 
 impl Part {
     pub fn schema(self) -> Schema {
@@ -19,20 +80,21 @@ impl Part {
         }
     }
 
-    pub fn topics(self) -> &'static [Topic] {
+    pub fn services(self) -> &'static [Service] {
         match self {
-            Self::Messaging => &[
-                topics::BROADCAST_REQUESTS,
-                topics::MESSAGE_REQUESTS,
-                topics::PACKETS,
-                topics::BROADCAST_EVENTS,
-                topics::INBOX_NOTIFICATIONS,
-                topics::DEAD_LETTERS,
-            ],
-            Self::Counters => {
-                &[topics::COUNTER_INCREMENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS]
-            }
-            Self::Likes => &[topics::LIKE_EVENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS],
+            Self::Messaging => MESSAGING,
+            Self::Counters => COUNTERS,
+            Self::Likes => LIKES,
         }
+    }
+
+    pub fn consumers(self) -> impl Iterator<Item = (Topic, &'static str)> {
+        self.services().iter().flat_map(|service| service.consumes).copied()
+    }
+
+    pub fn topics(self) -> Vec<Topic> {
+        let others =
+            self.services().iter().flat_map(|it| it.tails.iter().chain(it.writes)).copied();
+        self.consumers().map(|(topic, _)| topic).chain(others).unique_by(|it| it.name).collect()
     }
 }

@@ -4,6 +4,8 @@ mod catalog;
 mod likes;
 mod messaging;
 mod migrate;
+mod operations;
+mod output;
 
 use std::process::ExitCode;
 
@@ -13,7 +15,9 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "fanfare", version)]
 enum Command {
-    Migrate(migrate::Migrate),
+    Migrate(Box<migrate::Migrate>),
+    #[command(flatten)]
+    Operations(Box<operations::Command>),
     #[command(flatten)]
     Messaging(Box<messaging::Command>),
     #[command(subcommand)]
@@ -24,6 +28,7 @@ enum Command {
 async fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Migrate(command) => command.run().await,
+        Command::Operations(command) => command.run().await,
         Command::Messaging(command) => command.run().await,
         Command::Likes(command) => command.run().await,
     };

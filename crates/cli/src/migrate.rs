@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::ValueEnum;
 use fanfare_bus::{Bus, KafkaArgs, Topic};
 use fanfare_db::MysqlArgs;
 use fanfare_runtime::Backoff;
 
-use crate::catalog::Part;
+use crate::catalog::{Part, Parts};
 
 /// Create or update the tables and topics. Safe to repeat or interrupt
 #[derive(clap::Args)]
 pub struct Migrate {
-    /// Only these parts; all by default
-    #[arg(long, env = "FANFARE_PARTS", value_delimiter = ',')]
-    parts: Vec<Part>,
+    #[command(flatten)]
+    parts: Parts,
 
     /// How many tables likes and counters are each spread over; 100 by default. The first
     /// migration fixes it for good
@@ -41,8 +39,7 @@ impl Migrate {
     pub async fn run(self) -> anyhow::Result<()> {
         let cluster = self.mysql.shard_map()?.lane("migrate", 4);
         let bus = Bus::new(&self.kafka)?;
-        let parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts };
-        for part in parts {
+        for part in self.parts.chosen() {
             let mut schema = part.schema();
             let (name, version) = (schema.name, schema.version());
             if *part != Part::Messaging {
@@ -54,10 +51,10 @@ impl Migrate {
                 had => println!("{name}: tables already at version {had}"),
             }
             if self.no_create_topics {
-                bus.verify(part.topics()).await?;
+                bus.verify(&part.topics()).await?;
             } else {
-                bus.create(part.topics(), self.replication_factor).await?;
-                await_topics(&bus, part.topics()).await?;
+                bus.create(&part.topics(), self.replication_factor).await?;
+                await_topics(&bus, &part.topics()).await?;
             }
             println!("{name}: {} topics in place", part.topics().len());
         }

@@ -94,11 +94,12 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
         redis_only_read: args.counters.redis_read_size,
     };
     let budget = Budget::new(args.counters.read_budget);
+    let changes = shards.on(map.lane("changes", 3));
     let mirror =
-        Mirror::open(LOG, shards.on(map.lane("changes", 3)), &redis, sizes, &budget).await?;
+        wait_for("MySQL", || Mirror::open(LOG, changes.clone(), &redis, sizes, &budget)).await?;
     mirror.start(service).await;
     let counters = Arc::new(Counters {
-        fields: Fields::open(map.lane("fields", 1).control().clone()).await?,
+        fields: wait_for("MySQL", || Fields::open(map.lane("fields", 1).control().clone())).await?,
         requests: Requests::new(Store { shards: shards.on(map.lane("requests", 1)) }),
         reads: Store { shards: shards.on(map.lane("reads", args.counters.read_connections)) },
         writes: Store { shards },

@@ -9,7 +9,11 @@ use fanfare_model::Shard;
 pub const SCHEMA: Schema = Schema {
     name: "counters",
     shards: 100,
-    migrations: &[Migration { control: CONTROL, server: SERVER, shard }],
+    migrations: &[Migration {
+        control: || Sql::script(CONTROL),
+        server: || Sql::from_iter([Sql::script(SERVER), LOG.create()]),
+        shard,
+    }],
 };
 
 pub const LOG: ChangeLog = ChangeLog::new("counter");
@@ -41,19 +45,7 @@ const SERVER: &str = "
         last_offset BIGINT NOT NULL,
         latest_at BIGINT NOT NULL,
         PRIMARY KEY (kafka_partition, shard)
-    ) ENGINE = InnoDB CHARSET = utf8mb4;
-    CREATE TABLE IF NOT EXISTS counter_log (
-        position BIGINT UNSIGNED NOT NULL PRIMARY KEY,
-        changes MEDIUMBLOB NOT NULL
-    ) ENGINE = InnoDB CHARSET = utf8mb4;
-    CREATE TABLE IF NOT EXISTS counter_clock (
-        id TINYINT UNSIGNED NOT NULL PRIMARY KEY,
-        origin BIGINT UNSIGNED NOT NULL,
-        position BIGINT UNSIGNED NOT NULL
-    ) ENGINE = InnoDB CHARSET = utf8mb4;
-    INSERT INTO counter_log VALUES (0, '') ON DUPLICATE KEY UPDATE position = position;
-    INSERT INTO counter_clock VALUES (1, CONV(LEFT(SHA2(UUID(), 256), 15), 16, 10), 0)
-    ON DUPLICATE KEY UPDATE id = id";
+    ) ENGINE = InnoDB CHARSET = utf8mb4";
 
 fn shard(shard: Shard) -> Sql {
     sql!(

@@ -30,9 +30,9 @@ pub struct Schema {
 /// One step. Released steps never change, and a new one leaves the previous release working.
 pub struct Migration {
     /// Runs on the control server.
-    pub control: &'static str,
+    pub control: fn() -> Sql,
     /// Runs on each server that holds a shard.
-    pub server: &'static str,
+    pub server: fn() -> Sql,
     /// Runs for each shard, on its server.
     pub shard: fn(Shard) -> Sql,
 }
@@ -56,11 +56,11 @@ impl Schema {
         }
 
         for (version, migration) in (1..).zip(self.migrations).skip(installed as usize) {
-            control.execute(script(BOOKKEEPING)).await?;
-            control.execute(script(migration.control)).await?;
+            control.execute(Sql::script(BOOKKEEPING)).await?;
+            control.execute((migration.control)()).await?;
             for (pool, shards, versions) in &servers {
-                pool.execute(script(BOOKKEEPING)).await?;
-                pool.execute(script(migration.server)).await?;
+                pool.execute(Sql::script(BOOKKEEPING)).await?;
+                pool.execute((migration.server)()).await?;
                 let behind = shards.iter().filter(|it| version_of(**it, versions) < version);
                 let steps = behind.map(|&shard| {
                     let mut step = (migration.shard)(shard);
@@ -143,10 +143,6 @@ const BOOKKEEPING: &str = "
         token BIGINT UNSIGNED NOT NULL,
         expires_at DATETIME(3) NOT NULL
     ) ENGINE = InnoDB CHARSET = utf8mb4";
-
-fn script(statements: &'static str) -> Sql {
-    Sql(statements.trim().to_owned())
-}
 
 fn version_of(shard: Shard, versions: &HashMap<i32, u32>) -> u32 {
     versions.get(&shard.0.into()).copied().unwrap_or(0)

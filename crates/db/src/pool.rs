@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
-use metrics::{Histogram, histogram};
+use metrics::{Counter, Histogram, counter, histogram};
 use parking_lot::Mutex;
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection};
 use sqlx::{AssertSqlSafe, Connection as _, Either};
@@ -62,6 +62,7 @@ struct Shared {
     permits: Arc<Semaphore>,
     idle: Mutex<Vec<(MySqlConnection, Instant)>>,
     waits: Histogram,
+    errors: Counter,
 }
 
 impl Pool {
@@ -71,6 +72,7 @@ impl Pool {
             permits: Arc::new(Semaphore::new(size)),
             idle: Mutex::default(),
             waits: histogram!("fanfare_mysql_pool_wait_seconds", "lane" => lane),
+            errors: counter!("fanfare_mysql_errors_total"),
         };
         Self { shared: Arc::new(shared), statement_timeout: STATEMENT_TIMEOUT }
     }
@@ -99,7 +101,8 @@ impl Pool {
         self.shared.waits.record(asked.elapsed());
         let Ok(Ok(permit)) = permit else { return Err(Error::Busy) };
         let raw =
-            timeout(ACQUIRE_TIMEOUT, self.reuse_or_open()).await.or(Err(Error::Timeout))??;
+            timeout(ACQUIRE_TIMEOUT, self.reuse_or_open()).await.unwrap_or(Err(Error::Timeout));
+        let raw = raw.inspect_err(|_| self.shared.errors.increment(1))?;
         Ok(Connection { raw: Some(raw), pool: self.clone(), _permit: permit })
     }
 
@@ -158,7 +161,7 @@ impl Connection {
         };
         let outcome = timeout(self.pool.statement_timeout, exchange).await;
         outcome.unwrap_or(Err(Error::Timeout)).inspect_err(|error| {
-            metrics::counter!("fanfare_mysql_errors_total").increment(1);
+            self.pool.shared.errors.increment(1);
             if matches!(error, Error::Connection(_)) {
                 // What broke this connection has most likely broken the others.
                 self.pool.shared.idle.lock().clear();

@@ -44,6 +44,11 @@ impl Sql {
         Self(fmt::format(template))
     }
 
+    /// Statements that take no values.
+    pub fn script(statements: &'static str) -> Self {
+        Self(statements.trim().to_owned())
+    }
+
     /// Appends a statement to run in the same round trip, unless an earlier one fails.
     pub fn push(&mut self, next: Self) {
         if self.is_empty() {

@@ -67,8 +67,9 @@ impl App {
         let notifier = Notifier { waiters: waiters.clone(), producer: bus.producer().clone() };
         let background = map.lane("background", 3);
         let reads = map.lane("reads", capacity.read_connections);
-        let inbox =
-            Inbox::open(reads, background.clone(), waiters.clone(), notifier.clone()).await?;
+        let open =
+            || Inbox::open(reads.clone(), background.clone(), waiters.clone(), notifier.clone());
+        let inbox = wait_for("MySQL", open).await?;
         let chat_lane = map.lane("chat", capacity.chat_connections);
         let chat =
             Chat::new(chat_lane, capacity.chat_connections, move |hint| notifier.send(&hint));

@@ -19,6 +19,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use tokio_io_timeout::TimeoutWriter;
 use tracing::info;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -50,8 +51,8 @@ pub struct HttpArgs {
     #[arg(long, env = "FANFARE_REQUEST_TIMEOUT", default_value = "30s", value_parser = parse_duration)]
     request_timeout: Duration,
 
-    /// A connection that sends no complete request head for this long is closed. Keep it above
-    /// the idle timeout of the load balancer
+    /// A connection that sends no complete request head, or reads none of a reply, for this long
+    /// is closed. Keep it above the idle timeout of the load balancer
     #[arg(long, env = "FANFARE_IDLE_TIMEOUT", default_value = "95s", value_parser = parse_duration)]
     idle_timeout: Duration,
 }
@@ -89,7 +90,10 @@ impl Server {
             let Some((permit, (stream, _))) = stop.run_until_cancelled(next).await else { break };
             _ = stream.set_nodelay(true);
             let service = TowerToHyperService::new(router.clone());
-            let connection = draining.watch(http.serve_connection(TokioIo::new(stream), service));
+            let mut stream = TimeoutWriter::new(stream);
+            stream.set_timeout(Some(args.idle_timeout));
+            let stream = TokioIo::new(Box::pin(stream));
+            let connection = draining.watch(http.serve_connection(stream, service));
             tokio::spawn(async move {
                 _ = connection.await;
                 drop(permit);

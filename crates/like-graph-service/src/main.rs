@@ -72,7 +72,7 @@ struct LikeArgs {
     #[arg(long, env = "FANFARE_LIKES_READ_BUDGET", default_value = "50000")]
     read_budget: NonZeroU32,
 
-    /// Connections to each MySQL server for those reads. All else takes up to 15 more
+    /// Connections to each MySQL server for those reads. All else takes up to 14 more
     #[arg(long, env = "FANFARE_LIKES_READ_CONNECTIONS", default_value_t = 8)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     read_connections: u16,
@@ -101,8 +101,8 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     let lane = |name, size| Store { shards: shards.on(map.lane(name, size)) };
     let (reads, budget) =
         (lane("reads", args.likes.read_connections), Budget::new(args.likes.read_budget));
-    let likers =
-        Likers::open(&args.likes, reads.clone(), lane("changes", 3), &redis, &budget).await?;
+    let open = || Likers::open(&args.likes, reads.clone(), lane("changes", 3), &redis, &budget);
+    let likers = wait_for("MySQL", open).await?;
     likers.versions.start(service).await;
     let status = Status::new(&args.likes, reads.clone(), &lane("versions", 1), &redis, &budget);
     let (likers, status) = (Arc::new(likers), Arc::new(status));

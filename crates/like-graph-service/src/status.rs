@@ -44,7 +44,7 @@ impl Status {
         let versions = versions.shards.servers().into_iter().map(|(index, server)| {
             let server = server.clone();
             let read = move |users| read_versions(server.clone(), users);
-            (index, Batcher::new(MAX_WAITING, MAX_WAITING, read))
+            (index, Batcher::fallible(MAX_WAITING, MAX_WAITING, read))
         });
         let shared = sets.clone();
         let updates = Batcher::new(MAX_UNFOLLOWED, 8, move |batch| advance(shared.clone(), batch));
@@ -82,10 +82,9 @@ impl Status {
     }
 }
 
-async fn read_versions(server: Pool, users: Vec<UserId>) -> Vec<Result<Option<u64>>> {
-    let versions = Store::user_versions(&server, &users).await;
-    let version = |user| Ok(versions.as_ref().map_err(Clone::clone)?.get(user).copied());
-    users.iter().map(version).collect()
+async fn read_versions(server: Pool, users: Vec<UserId>) -> Result<Vec<Option<u64>>> {
+    let versions = Store::user_versions(&server, &users).await?;
+    Ok(users.iter().map(|user| versions.get(user).copied()).collect())
 }
 
 async fn advance(sets: Arc<Snapshots>, batch: Vec<Written>) -> Vec<()> {

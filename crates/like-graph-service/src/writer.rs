@@ -26,18 +26,14 @@ impl Writer {
     pub fn new(store: Store, pipeline: &Pipeline, status: &Arc<Status>) -> Self {
         let queue = |server: &Pool| {
             let shared = (store.clone(), server.clone(), pipeline.clone(), status.clone());
-            Batcher::new(MAX_WAITING, MAX_WAITING, move |acts: Vec<_>| {
+            Batcher::fallible(MAX_WAITING, MAX_WAITING, move |acts: Vec<_>| {
                 let (store, server, pipeline, status) = shared.clone();
                 async move {
-                    match store.act(&server, &acts).await {
-                        Err(error) => vec![Err(error); acts.len()],
-                        Ok(written) => {
-                            pipeline.wake();
-                            let outcomes = written.outcomes.iter().copied().map(Ok).collect();
-                            status.follow(written);
-                            outcomes
-                        }
-                    }
+                    let written = store.act(&server, &acts).await?;
+                    pipeline.wake();
+                    let outcomes = written.outcomes.clone();
+                    status.follow(written);
+                    Ok(outcomes)
                 }
             })
         };

@@ -42,7 +42,7 @@ pub(crate) struct User {
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub struct Total {
     pub likes: i64,
-    /// Rises with every change to the item's likers.
+    /// Rises with every change to the item's likers, and is at least each edge's version.
     pub version: u64,
     pub erased_through: u64,
 }
@@ -102,6 +102,11 @@ pub(crate) enum Verdict {
 }
 
 impl Total {
+    /// Covers every like that is stored, even one that a replica with a fast clock made.
+    pub(crate) fn erase(&mut self, now: Timestamp) {
+        self.erased_through = next_version(self.erased_through.max(self.version), now);
+    }
+
     pub(crate) fn take(
         &mut self,
         edge: Option<State>,
@@ -119,7 +124,7 @@ impl Total {
         }
         let change = i64::from(new.liked) - i64::from(edge.is_some_and(|old| old.liked));
         self.likes = self.likes.saturating_add(change);
-        self.version = next_version(self.version, now);
+        self.version = next_version(self.version.max(new.version), now);
         Verdict::Store(new)
     }
 }
@@ -174,6 +179,19 @@ mod tests {
             }
             prop_assert_eq!(theirs.filter(|it| it.liked), ours.filter(|it| it.liked));
         }
+    }
+
+    #[test]
+    fn an_items_erasure_covers_a_like_from_a_fast_clock() {
+        let pair = Pair { user: UserId(1), kind: Name::like(), item: ItemId(1) };
+        let (mut total, now) = (Total::default(), Timestamp::from_micros(10));
+        total.take(
+            None,
+            &pair.event(State { liked: true, version: 99, at: now }, Cause::User),
+            now,
+        );
+        total.erase(now);
+        assert!(total.erased_through >= 99);
     }
 
     #[test]

@@ -11,7 +11,11 @@ use crate::Side;
 pub const SCHEMA: Schema = Schema {
     name: "likes",
     shards: 100,
-    migrations: &[Migration { control: CONTROL, server: SERVER, shard }],
+    migrations: &[Migration {
+        control: || Sql::script(CONTROL),
+        server: || Sql::from_iter([Sql::script(SERVER), LOG.create()]),
+        shard,
+    }],
 };
 
 /// Carries each item's version.
@@ -42,19 +46,7 @@ const SERVER: &str = "
         id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
         created_at BIGINT NOT NULL,
         events MEDIUMBLOB NOT NULL
-    ) ENGINE = InnoDB CHARSET = utf8mb4;
-    CREATE TABLE IF NOT EXISTS like_log (
-        position BIGINT UNSIGNED NOT NULL PRIMARY KEY,
-        changes MEDIUMBLOB NOT NULL
-    ) ENGINE = InnoDB CHARSET = utf8mb4;
-    CREATE TABLE IF NOT EXISTS like_clock (
-        id TINYINT UNSIGNED NOT NULL PRIMARY KEY,
-        origin BIGINT UNSIGNED NOT NULL,
-        position BIGINT UNSIGNED NOT NULL
-    ) ENGINE = InnoDB CHARSET = utf8mb4;
-    INSERT INTO like_log VALUES (0, '') ON DUPLICATE KEY UPDATE position = position;
-    INSERT INTO like_clock VALUES (1, CONV(LEFT(SHA2(UUID(), 256), 15), 16, 10), 0)
-    ON DUPLICATE KEY UPDATE id = id";
+    ) ENGINE = InnoDB CHARSET = utf8mb4";
 
 fn shard(shard: Shard) -> Sql {
     let edges = [Side::User, Side::Item].map(|side| {

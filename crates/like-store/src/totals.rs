@@ -95,9 +95,7 @@ impl Store {
 
     /// Marks the item's likes so far as erased, and returns the version that covers them.
     pub(crate) async fn mark_item(&self, item: &Item) -> Result<u64> {
-        let mark = |total: &mut Total, _| {
-            total.erased_through = next_version(total.erased_through, Timestamp::now());
-        };
+        let mark = |total: &mut Total, _| total.erase(Timestamp::now());
         Ok(self.edit_total(item, Sql::default(), mark).await?.erased_through)
     }
 

@@ -32,13 +32,14 @@ pub enum NotReady {
 }
 
 /// Repeats `check` while a dependency is away, and logs what the service is waiting for.
-pub async fn wait_for<T, F>(dependency: &str, mut check: impl FnMut() -> F) -> anyhow::Result<T>
+pub async fn wait_for<T, E, F>(dependency: &str, mut check: impl FnMut() -> F) -> anyhow::Result<T>
 where
-    F: Future<Output = Result<T, NotReady>>,
+    E: Into<NotReady>,
+    F: Future<Output = Result<T, E>>,
 {
     let mut backoff = Backoff::default();
     loop {
-        match check().await {
+        match check().await.map_err(Into::into) {
             Ok(value) => return Ok(value),
             Err(NotReady::Refused(error)) => return Err(error),
             Err(error) => warn!(%error, "waiting for {dependency}"),

@@ -122,12 +122,13 @@ async fn supervise(
     let listener = listener.with_context(|| format!("--admin-listen {}", args.admin_listen))?;
     let admin = tokio::spawn(admin::serve(listener, watcher, telemetry::init_metrics()?));
 
-    let mut service = Service::default();
+    let (mut service, ready) = (Service::default(), metrics::gauge!("fanfare_ready"));
     tokio::select! {
         started = start(&mut service) => started?,
         () = told_to_stop() => return Ok(()),
     }
     stage.send_replace(Stage::Ready);
+    ready.set(1);
     info!(version = env!("CARGO_PKG_VERSION"), "ready");
 
     let failure = tokio::select! {
@@ -136,6 +137,7 @@ async fn supervise(
         () = told_to_stop() => None,
     };
     stage.send_replace(Stage::Stopping);
+    ready.set(0);
     info!("stopping");
     if failure.is_none() {
         tokio::time::sleep(args.shutdown_delay).await;

@@ -5,6 +5,7 @@
 mod counters;
 mod likes;
 mod messaging;
+mod operations;
 mod schemas;
 
 /// A file of the public data sets. Its test needs `#[cfg_attr(not(test_data), ignore = …)]`.

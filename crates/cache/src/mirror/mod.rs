@@ -53,11 +53,11 @@ impl Mirror {
         sizes: Sizes,
         budget: &Budget,
     ) -> Result<Self> {
-        let held = shards.all().counts_by(|shard| shards.cluster().server_of(shard));
+        let held = shards.all().into_group_map_by(|shard| shards.cluster().server_of(*shard));
         let mut servers = BTreeMap::new();
         for (index, pool) in shards.servers() {
-            let share = held[&index] as f64 / shards.all().len() as f64;
-            let server = Server::open(log, pool.clone(), redis, sizes, share, budget).await?;
+            let held = (&*held[&index], shards.all().len());
+            let server = Server::open(log, pool.clone(), redis, sizes, held, budget).await?;
             servers.insert(index, Arc::new(server));
         }
         Ok(Self { shards, servers })

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use bytesize::ByteSize;
 use fanfare_db::{Pool, Result};
-use fanfare_model::ItemId;
+use fanfare_model::{ItemId, Shard, scramble};
 use itertools::Itertools;
 use metrics::{Counter, Gauge, counter, gauge};
 use parking_lot::RwLock;
@@ -49,17 +49,20 @@ struct Miss {
 }
 
 impl Server {
-    /// With this `share` of the sizes.
+    /// The server holds `shards` of `total`, and gets that share of the sizes.
     pub async fn open(
         log: ChangeLog,
         pool: Pool,
         redis: &Redis,
         sizes: Sizes,
-        share: f64,
+        (shards, total): (&[Shard], usize),
         budget: &Budget,
     ) -> Result<Self> {
         let (cache, asked) = (log.name(), Instant::now());
         let (origin, position) = log.head(&pool).await?;
+        // A clone of a server has its origin, but never its shards.
+        let origin = shards.iter().fold(origin, |it, shard| scramble(it ^ u64::from(shard.0)));
+        let share = shards.len() as f64 / total as f64;
         let part = |size: ByteSize| (size.as_u64() as f64 * share) as u64;
         let in_redis = [sizes.redis_written, sizes.redis_only_read].map(part);
         let backlog = MIN_BACKLOG.max((MAX_BACKLOG * share) as usize);

@@ -7,7 +7,7 @@ use fanfare_runtime::Secret;
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
 
-use super::show::{plain, print};
+use crate::output::{plain, print};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "API")]

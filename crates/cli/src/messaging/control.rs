@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::api::{Api, call};
 use super::show;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -41,7 +42,7 @@ impl Status {
             None => api.print(&api.get(&["broadcasts", &id]).await?, show::broadcast),
             Some(user) => {
                 let reply = api.get(&["broadcasts", &id, "recipients", &user.to_string()]).await?;
-                api.print(&reply, |reply| show::plain(&reply["status"]))
+                api.print(&reply, |reply| output::plain(&reply["status"]))
             }
         }
     }

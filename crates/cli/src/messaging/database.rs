@@ -7,7 +7,7 @@ use fanfare_model::BroadcastId;
 use indicatif::HumanCount;
 use itertools::Itertools;
 
-use super::show::print;
+use crate::output::print;
 
 async fn connect(mysql: &MysqlArgs) -> anyhow::Result<Cluster> {
     let cluster = mysql.shard_map()?.lane("cli", 2);

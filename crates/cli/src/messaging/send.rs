@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, call};
 use super::{show, watch};
+use crate::output;
 
 /// Send a message to many users, and print the broadcast's id
 #[derive(clap::Args)]
@@ -135,7 +136,7 @@ impl Send {
             Some(list) => self.post(list).await?,
             None => self.post(self.audience.resolve(&self.api).await?).await?,
         };
-        let id = show::plain(&broadcast["id"]);
+        let id = output::plain(&broadcast["id"]);
         if !self.watch {
             return self.api.print(&broadcast, |_| id);
         }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::api::{Api, Refused};
 use super::show;
+use crate::output;
 
 const POLL: Duration = Duration::from_millis(200);
 /// Rides out a restart of dm-api or MySQL.
@@ -35,7 +36,7 @@ pub async fn until_finished(api: &Api, id: &str) -> anyhow::Result<()> {
     let mut broadcast = api.get(&["broadcasts", id]).await?;
     let mut printed: Option<(Instant, String)> = None;
     while !is_over(&broadcast) {
-        let (state, progress) = (show::plain(&broadcast["state"]), &broadcast["progress"]);
+        let (state, progress) = (output::plain(&broadcast["state"]), &broadcast["progress"]);
         let [targeted, pending] =
             ["targeted", "pending"].map(|name| show::count(&progress[name]).0);
         let line = format!("{state}: {}", show::progress(progress));
@@ -54,7 +55,7 @@ pub async fn until_finished(api: &Api, id: &str) -> anyhow::Result<()> {
     }
     bar.finish_and_clear();
     api.print(&broadcast, show::broadcast)?;
-    let state = show::plain(&broadcast["state"]);
+    let state = output::plain(&broadcast["state"]);
     ensure!(state == "completed" || state == "live", "the broadcast ended as {state}");
     Ok(())
 }

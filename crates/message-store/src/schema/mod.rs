@@ -12,8 +12,8 @@ pub const SCHEMA: Schema = Schema {
     name: "messaging",
     shards: Shard::INBOXES,
     migrations: &[Migration {
-        control: include_str!("1_control.sql"),
-        server: include_str!("1_server.sql"),
+        control: || Sql::script(include_str!("1_control.sql")),
+        server: || Sql::script(include_str!("1_server.sql")),
         shard: create_inbox,
     }],
 };

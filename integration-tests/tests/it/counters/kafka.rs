@@ -20,8 +20,7 @@ fn keyed(mut record: Value, key: &str) -> Value {
 
 /// Rewinds the group, and waits until all of the topic has been handled again.
 async fn replay(setup: &Setup, service: &mut Process) {
-    service.signal("TERM");
-    assert!(service.exited().await.success());
+    service.stop().await;
     setup.deployment.rewind("counter-increments", COUNTER_INCREMENTS).await;
     service.restart().await;
     let records = setup.deployment.count(COUNTER_INCREMENTS).await as f64;

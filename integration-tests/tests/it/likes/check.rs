@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
-use fanfare_db::Executor;
+use fanfare_bus::topics::{LIKE_COUNTS, LIKE_EVENTS};
+use fanfare_db::{Executor, sql};
 use fanfare_model::Shard;
-use fanfare_testkit::Deployment;
+use fanfare_testkit::{Deployment, until};
 use futures::future::join_all;
 use itertools::Itertools;
 
@@ -12,6 +13,17 @@ use super::{Graph, liked, likers, set, status};
 use crate::counters::await_count;
 
 impl Graph {
+    /// An import's events come round through Kafka after its 200, and would mend what is corrupted.
+    async fn await_idle(&self) {
+        let Deployment { db, .. } = &self.setup.deployment;
+        let outbox = || db.one::<u64>(sql!("SELECT COUNT(*) FROM like_outbox"));
+        until("the outbox", async || outbox().await.unwrap() == 0).await;
+        let bus = self.setup.deployment.bus().await;
+        for topic in [LIKE_EVENTS, LIKE_COUNTS] {
+            until(topic.name, async || bus.lag(topic, topic.name).await.unwrap() == 0).await;
+        }
+    }
+
     /// Runs a statement on the shard of `id`, whose number stands in for `NN`.
     async fn corrupt(&self, id: u64, statement: &str) {
         let statement = statement.replace("NN", &Shard::by_hash(id, 4).to_string());
@@ -24,6 +36,7 @@ impl Graph {
 async fn finds_and_mends_drift_in_each_of_the_three() {
     let graph = Graph::new().await;
     graph.import((1..=5).cartesian_product(10..=17)).await;
+    graph.await_idle().await;
     graph.assert_no_drift().await;
     for (id, statement) in [
         (1, "DELETE FROM user_likes_NN WHERE user_id = 1 AND item_id = 10"),

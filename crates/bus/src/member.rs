@@ -1,4 +1,4 @@
-//! Where records come from: a member of a consumer group, or a reader of a whole topic.
+//! A member of a consumer group.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::{Bus, Record, Topic};
 
 const MAX_BUFFERED_BYTES: usize = 8 << 20;
 
-const FETCHING: [(&str, &str); 6] = [
+pub(crate) const FETCHING: [(&str, &str); 6] = [
     ("auto.offset.reset", "earliest"),
     ("enable.auto.offset.store", "false"),
     ("fetch.max.bytes", "8388608"),
@@ -39,6 +39,7 @@ const MEMBERSHIP: [(&str, &str); 7] = [
 
 struct Context {
     topic: Topic,
+    lag: metrics::Gauge,
     revoked: Mutex<Vec<i32>>,
 }
 
@@ -51,8 +52,14 @@ impl ClientContext for Context {
                 it.hi_offset - it.stored_offset.max(it.committed_offset).max(it.lo_offset).max(0)
             })
             .sum();
-        metrics::gauge!("fanfare_kafka_lag_records", "topic" => self.topic.name)
-            .set(lag.max(0) as f64);
+        self.lag.set(lag.max(0) as f64);
+    }
+}
+
+/// A process can outlive its membership, and the lag is then another's.
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.lag.set(0);
     }
 }
 
@@ -88,9 +95,11 @@ impl Member {
     pub fn join(bus: &Bus, topic: Topic, group: &str, capacity: usize) -> KafkaResult<Self> {
         let mut config = bus.config(&[FETCHING.as_slice(), &MEMBERSHIP].concat());
         config.set("group.id", bus.prefixed(group));
-        let context = Context { topic, revoked: Mutex::default() };
+        let lag = metrics::gauge!("fanfare_kafka_lag_records", "topic" => topic.name);
+        let context = Context { topic, lag, revoked: Mutex::default() };
         let consumer: StreamConsumer<_> = config.create_with_context(context)?;
         let topic = bus.name(topic);
+        info!(topic, group = bus.prefixed(group), "joining");
         consumer.subscribe(&[&topic])?;
         let (buffer, paused) = Default::default();
         Ok(Self { consumer, topic, capacity, buffer, bytes: 0, paused })
@@ -186,49 +195,5 @@ impl Member {
             list.add_partition(&self.topic, partition);
         }
         list
-    }
-}
-
-/// Reads every partition of a topic, and keeps no position: for news that each replica needs.
-pub struct Tail(StreamConsumer);
-
-impl Tail {
-    /// Starts with what is published from now on.
-    pub async fn from_now(bus: &Bus, topic: Topic) -> anyhow::Result<Self> {
-        // `Offset::End` is looked up later, and would miss what comes in between.
-        let ends = bus.offsets(topic).await?.into_iter().map(|it| Offset::Offset(it.end));
-        Self::open(bus, topic, ends)
-    }
-
-    pub async fn from_start(bus: &Bus, topic: Topic) -> anyhow::Result<Self> {
-        Self::open(bus, topic, (0..bus.partitions(topic).await?).map(|_| Offset::Beginning))
-    }
-
-    fn open(bus: &Bus, topic: Topic, starts: impl Iterator<Item = Offset>) -> anyhow::Result<Self> {
-        let mut list = TopicPartitionList::new();
-        for (partition, start) in (0..).zip(starts) {
-            list.add_partition_offset(&bus.name(topic), partition, start)?;
-        }
-        let mut config = bus.config(&FETCHING);
-        // librdkafka insists on a group, though this consumer never joins it.
-        config.set("group.id", bus.prefixed("tail")).set("enable.auto.commit", "false");
-        let consumer: StreamConsumer = config.create()?;
-        consumer.assign(&list)?;
-        Ok(Self(consumer))
-    }
-
-    /// The next record, however long Kafka is away.
-    pub async fn next(&self) -> Record {
-        loop {
-            match self.0.recv().await {
-                Ok(message) => return Record::from(&message),
-                Err(error) => warn!(%error, "cannot read from Kafka"),
-            }
-        }
-    }
-
-    /// Lets go without waiting for the broker.
-    pub fn close(self) {
-        tokio::task::spawn_blocking(|| drop(self));
     }
 }

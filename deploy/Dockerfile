@@ -1,0 +1,19 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile -t fanfare .
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
+    cargo build --locked --release --workspace --exclude fanfare-bench --bins \
+    && cd target/release \
+    && install -D -t /out fanfare dm-api broadcast-planner shard-writer counter-service like-graph-service
+
+FROM debian:bookworm-slim
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /out/ /usr/local/bin/
+# The binaries listen on loopback by default, which nothing outside a container can reach.
+ENV FANFARE_LISTEN=0.0.0.0:8080 FANFARE_ADMIN_LISTEN=0.0.0.0:9090
+EXPOSE 8080 9090
+USER 65532:65532
+CMD ["fanfare", "--help"]

@@ -1,0 +1,79 @@
+groups:
+  - name: fanfare
+    rules:
+      - alert: FanfareServiceDown
+        expr: count by (job) (last_over_time(up{job=~"fanfare/.*"}[6h])) unless sum by (job) (fanfare_ready) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "No replica of {{ $labels.job }} is ready"
+          runbook_url: docs/operations.md#a-service-is-down
+      - alert: FanfareRequestsFailing
+        expr: sum by (job) (rate(fanfare_http_requests_total{status=~"5.."}[5m])) / sum by (job) (rate(fanfare_http_requests_total[5m])) > 0.01
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Over 1% of requests to {{ $labels.job }} fail"
+          runbook_url: docs/operations.md#requests-are-failing
+      - alert: FanfareChatSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(fanfare_http_request_seconds_bucket{route="/v1/messages"}[5m]))) > 0.5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The p99 of chat sends is over half a second"
+          runbook_url: docs/operations.md#chat-is-slow
+      - alert: FanfareNoPlannerLeads
+        expr: max(fanfare_planner_leading) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "No planner holds the lease"
+          runbook_url: docs/operations.md#no-planner-leads
+      - alert: FanfareSendingStalled
+        expr: max(fanfare_pace_limited{reason="writers"}) == 1 and max(fanfare_pace_recipients_per_second) < 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Broadcasts are waiting, and no writer makes progress"
+          runbook_url: docs/operations.md#sending-has-stalled
+      - alert: FanfareBrakeOn
+        expr: max(fanfare_pace_limited{reason="brake"}) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The brake has been on for 15 minutes"
+          runbook_url: docs/operations.md#the-brake-is-on
+      - alert: FanfareConsumerLagging
+        expr: sum by (topic) (fanfare_kafka_lag_records) > 100000
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The consumers of {{ $labels.topic }} are far behind"
+          runbook_url: docs/operations.md#a-consumer-is-behind
+      - alert: FanfareConsumerStuck
+        expr: sum by (topic) (rate(fanfare_kafka_retries_total[5m])) > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "Batches of {{ $labels.topic }} keep failing"
+          runbook_url: docs/operations.md#a-consumer-is-behind
+      - alert: FanfareDeadLetters
+        expr: sum by (topic) (increase(fanfare_dead_letters_total[30m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Records of {{ $labels.topic }} were dead-lettered"
+          runbook_url: docs/operations.md#there-are-dead-letters
+      - alert: FanfarePoolExhausted
+        expr: histogram_quantile(0.9, sum by (le, job, lane) (rate(fanfare_mysql_pool_wait_seconds_bucket[5m]))) > 0.5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} waits for MySQL connections"
+          runbook_url: docs/operations.md#a-pool-is-exhausted
+      - alert: FanfareRedisAway
+        expr: min by (job) (fanfare_redis_up) == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} has lost Redis"
+          runbook_url: docs/operations.md#redis-is-away

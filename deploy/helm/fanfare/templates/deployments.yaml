@@ -1,0 +1,80 @@
+{{- $caps := include "fanfare.maxReplicas" . | fromJson }}
+{{- $secrets := dict
+  "dm-api" (list "api-keys" "followers-token")
+  "broadcast-planner" (list "followers-token")
+  "shard-writer" list
+  "counter-service" (list "api-keys" "redis-url")
+  "like-graph-service" (list "api-keys" "redis-url" "counter-key") }}
+{{- range $name, $max := $caps }}
+{{- $service := get $.Values.services $name }}
+{{- $this := dict "root" $ "name" $name }}
+{{- $defaults := dict
+  "FANFARE_ADMIN_LISTEN" "0.0.0.0:9090"
+  "FANFARE_SHUTDOWN_DELAY" "0s"
+  "FANFARE_SHUTDOWN_GRACE" (printf "%vs" $.Values.shutdown.grace) }}
+{{- if include "fanfare.hasApi" $name }}
+  {{- $_ := set $defaults "FANFARE_LISTEN" "0.0.0.0:8080" }}
+  {{- $_ := set $defaults "FANFARE_SHUTDOWN_DELAY" (printf "%vs" $.Values.shutdown.delay) }}
+{{- end }}
+{{- if eq $name "like-graph-service" }}
+  {{- $_ := set $defaults "FANFARE_COUNTER_URL" (include "fanfare.url" (dict "root" $ "name" "counter-service")) }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "fanfare.metadata" $this | nindent 2 }}
+spec:
+  {{- if eq (int $max) (int $service.replicas) }}
+  replicas: {{ $service.replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  selector:
+    matchLabels:
+      {{- include "fanfare.selector" $this | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "fanfare.labels" $this | nindent 8 }}
+      annotations: {{ toJson $.Values.podAnnotations }}
+    spec:
+      {{- include "fanfare.pod" $ | nindent 6 }}
+      terminationGracePeriodSeconds: {{ add $.Values.shutdown.delay $.Values.shutdown.grace 5 }}
+      topologySpreadConstraints:
+        {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "fanfare.selector" $this | nindent 14 }}
+        {{- end }}
+      containers:
+        - command: [{{ $name }}]
+          {{- include "fanfare.container" (merge (dict "defaults" $defaults "env" $service.env "secrets" (get $secrets $name)) $this) | nindent 10 }}
+          ports:
+            - { name: admin, containerPort: 9090 }
+            {{- if include "fanfare.hasApi" $name }}
+            - { name: http, containerPort: 8080 }
+            {{- end }}
+          livenessProbe:
+            httpGet: { path: /livez, port: admin }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { path: /readyz, port: admin }
+            periodSeconds: 2
+            timeoutSeconds: 2
+          resources: {{ toJson $service.resources }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "fanfare.metadata" $this | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "fanfare.selector" $this | nindent 6 }}
+{{- end }}

@@ -1,0 +1,150 @@
+# Every alert is quiet while its series are healthy, up to minute 20, and fires after they turn.
+rule_files: [../helm/fanfare/files/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      # One has no pods left, and the other's wait for a dependency.
+      - { series: 'up{job="fanfare/dm-api"}', values: 1x20 stale }
+      - { series: 'fanfare_ready{job="fanfare/dm-api"}', values: 1x20 stale }
+      - { series: 'up{job="fanfare/shard-writer"}', values: 1x40 }
+      - { series: 'fanfare_ready{job="fanfare/shard-writer"}', values: 1x20 0x20 }
+    alert_rule_test:
+      - { alertname: FanfareServiceDown, eval_time: 19m }
+      - alertname: FanfareServiceDown
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { job: fanfare/dm-api, severity: critical }
+            exp_annotations:
+              summary: No replica of fanfare/dm-api is ready
+              runbook_url: docs/operations.md#a-service-is-down
+          - exp_labels: { job: fanfare/shard-writer, severity: critical }
+            exp_annotations:
+              summary: No replica of fanfare/shard-writer is ready
+              runbook_url: docs/operations.md#a-service-is-down
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_http_requests_total{job="fanfare/dm-api",status="200"}', values: 0+1000x40 }
+      - { series: 'fanfare_http_requests_total{job="fanfare/dm-api",status="503"}', values: 0+1x20 120+100x19 }
+    alert_rule_test:
+      - { alertname: FanfareRequestsFailing, eval_time: 19m }
+      - alertname: FanfareRequestsFailing
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { job: fanfare/dm-api, severity: critical }
+            exp_annotations:
+              summary: Over 1% of requests to fanfare/dm-api fail
+              runbook_url: docs/operations.md#requests-are-failing
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_http_request_seconds_bucket{route="/v1/messages",le="0.1"}', values: 0+100x20 2000x20 }
+      - { series: 'fanfare_http_request_seconds_bucket{route="/v1/messages",le="1"}', values: 0+100x40 }
+      - { series: 'fanfare_http_request_seconds_bucket{route="/v1/messages",le="+Inf"}', values: 0+100x40 }
+    alert_rule_test:
+      - { alertname: FanfareChatSlow, eval_time: 19m }
+      - alertname: FanfareChatSlow
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The p99 of chat sends is over half a second
+              runbook_url: docs/operations.md#chat-is-slow
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_planner_leading{pod="a"}', values: 1x20 0x20 }
+      - { series: 'fanfare_planner_leading{pod="b"}', values: 0x40 }
+    alert_rule_test:
+      - { alertname: FanfareNoPlannerLeads, eval_time: 19m }
+      - alertname: FanfareNoPlannerLeads
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No planner holds the lease
+              runbook_url: docs/operations.md#no-planner-leads
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_pace_limited{reason="writers"}', values: 1x40 }
+      - { series: 'fanfare_pace_recipients_per_second', values: 90000x20 0x20 }
+    alert_rule_test:
+      - { alertname: FanfareSendingStalled, eval_time: 19m }
+      - alertname: FanfareSendingStalled
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: Broadcasts are waiting, and no writer makes progress
+              runbook_url: docs/operations.md#sending-has-stalled
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_pace_limited{reason="brake"}', values: 0x20 1x20 }
+    alert_rule_test:
+      - { alertname: FanfareBrakeOn, eval_time: 19m }
+      - alertname: FanfareBrakeOn
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The brake has been on for 15 minutes
+              runbook_url: docs/operations.md#the-brake-is-on
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_kafka_lag_records{topic="like-events"}', values: 50x20 200000x20 }
+    alert_rule_test:
+      - { alertname: FanfareConsumerLagging, eval_time: 19m }
+      - alertname: FanfareConsumerLagging
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { topic: like-events, severity: warning }
+            exp_annotations:
+              summary: The consumers of like-events are far behind
+              runbook_url: docs/operations.md#a-consumer-is-behind
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_kafka_retries_total{topic="packets"}', values: 0x20 0+30x20 }
+    alert_rule_test:
+      - { alertname: FanfareConsumerStuck, eval_time: 19m }
+      - alertname: FanfareConsumerStuck
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { topic: packets, severity: critical }
+            exp_annotations:
+              summary: Batches of packets keep failing
+              runbook_url: docs/operations.md#a-consumer-is-behind
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_dead_letters_total{topic="broadcast-requests"}', values: 0x20 1x20 }
+    alert_rule_test:
+      - { alertname: FanfareDeadLetters, eval_time: 19m }
+      - alertname: FanfareDeadLetters
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { topic: broadcast-requests, severity: warning }
+            exp_annotations:
+              summary: Records of broadcast-requests were dead-lettered
+              runbook_url: docs/operations.md#there-are-dead-letters
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_mysql_pool_wait_seconds_bucket{job="fanfare/dm-api",lane="reads",le="0.1"}', values: 0+100x20 2000x20 }
+      - { series: 'fanfare_mysql_pool_wait_seconds_bucket{job="fanfare/dm-api",lane="reads",le="1"}', values: 0+100x40 }
+      - { series: 'fanfare_mysql_pool_wait_seconds_bucket{job="fanfare/dm-api",lane="reads",le="+Inf"}', values: 0+100x40 }
+    alert_rule_test:
+      - { alertname: FanfarePoolExhausted, eval_time: 19m }
+      - alertname: FanfarePoolExhausted
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { job: fanfare/dm-api, lane: reads, severity: warning }
+            exp_annotations:
+              summary: fanfare/dm-api waits for MySQL connections
+              runbook_url: docs/operations.md#a-pool-is-exhausted
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_redis_up{job="fanfare/counter-service"}', values: 1x20 0x20 }
+    alert_rule_test:
+      - { alertname: FanfareRedisAway, eval_time: 19m }
+      - alertname: FanfareRedisAway
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { job: fanfare/counter-service, severity: warning }
+            exp_annotations:
+              summary: fanfare/counter-service has lost Redis
+              runbook_url: docs/operations.md#redis-is-away
