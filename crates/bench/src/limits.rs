@@ -3,8 +3,10 @@
 use std::process::Command;
 use std::time::Instant;
 
-use fanfare_bus::topics::{BROADCAST_EVENTS, BROADCAST_REQUESTS, DEAD_LETTERS};
-use fanfare_testkit::{Client, Deployment, Reply, Servers};
+use fanfare_bus::topics::{
+    BROADCAST_EVENTS, BROADCAST_REQUESTS, COUNTER_INCREMENTS, DEAD_LETTERS, MESSAGE_REQUESTS,
+};
+use fanfare_testkit::{Client, Deployment, Reply, Servers, until};
 use itertools::Itertools;
 use reqwest::{Body, RequestBuilder};
 use serde_json::{Value, json};
@@ -54,8 +56,8 @@ pub async fn run(report: &mut Report) {
         .try_both("Bytes of a message", [65_000, 4_000_000], |size| send(json!([part(size)])))
         .await;
     limits
-        .try_both("Ids in an audience", [100_000, 1_500_000], |count| {
-            aim(json!({"users": if count > 100_000 { vec![1; count] } else { ids(count) }}))
+        .try_both("Ids in an audience", [100_000, 500_000], |count| {
+            aim(json!({"users": Vec::from_iter(0..count)}))
         })
         .await;
     limits
@@ -80,6 +82,11 @@ pub async fn run(report: &mut Report) {
         })
         .await;
     limits
+        .try_both("Ids in has-liked", [200, 2500], |count| {
+            read(likes, "/v1/users/1/likes/post/status", count)
+        })
+        .await;
+    limits
         .try_both("Counter changes", [1000, 80_000], |count| {
             let changes: Value =
                 (0..count).map(|id| json!({"id": id, "field": "view", "delta": 1})).collect();
@@ -91,24 +98,35 @@ pub async fn run(report: &mut Report) {
     limits.try_both("Rows of a file", [50_000_000, 100_000_000], |rows| upload(dm, rows, 0)).await;
     limits.try_both("Mebibytes of a file", [2040, 8192], |size| upload(dm, size << 10, 1014)).await;
 
-    let mut record = broadcast(one());
-    record["idempotency_key"] = "large".into();
-    deployment
-        .produce(BROADCAST_REQUESTS, [4 * MIB, 4 * MIB + 200_000].map(|size| padded(&record, size)))
-        .await;
-    deployment
-        .events_until(BROADCAST_EVENTS, |it| {
-            it["idempotency_key"] == "large" && it["state"] == "completed"
-        })
-        .await;
-    deployment
-        .records_until(DEAD_LETTERS, |it| it.header("fanfare-reason") == Some("too_large"))
-        .await;
+    let has_completed = |it: &Value| it["progress"]["delivered"] == 100_000;
+    deployment.events_until(BROADCAST_EVENTS, has_completed).await;
+    try_records(&deployment, dm, counters).await;
 
     for (name, service) in &services {
         assert!(service.is_ready().await, "{name} did not survive");
         report.note(&format!("Limits: peak memory of {name}"), service.peak_megabytes(), "MB");
     }
+}
+
+/// On each request topic, a record of the greatest size takes effect and a larger one is a dead letter.
+async fn try_records(deployment: &Deployment, dm: &Client, counters: &Client) {
+    let (user, item) = (7_000_000, 8_000_000);
+    let records = [
+        (BROADCAST_REQUESTS, broadcast(json!({"users": [user]}))),
+        (MESSAGE_REQUESTS, json!({"sender_id": 1, "recipient_id": user, "parts": [part(1)]})),
+        (COUNTER_INCREMENTS, json!({"type": "post", "id": item, "field": "view", "delta": 1})),
+    ];
+    for (topic, mut record) in records {
+        record["idempotency_key"] = "large".into();
+        deployment.produce(topic, [4 * MIB, 4 * MIB + 200_000].map(|it| padded(&record, it))).await;
+    }
+    let read = async |api: &Client, path: String| api.get(&path).await.expect(200);
+    until("the records to take effect", async || {
+        read(dm, format!("/v1/users/{user}/unread")).await["total"] == 2
+            && read(counters, format!("/v1/counters/post/{item}")).await["counts"]["view"] == 1
+            && deployment.count(DEAD_LETTERS).await == 3
+    })
+    .await;
 }
 
 struct Limits<'a>(&'a mut Report);

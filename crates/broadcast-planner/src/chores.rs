@@ -22,6 +22,9 @@ const ADVANCES_IN_A_COMMIT: usize = 200;
 /// Work that is still running after this is waiting for something, and lets the next begin.
 const TURN: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
+/// Together these outlast the lock of a frozen process, so that no frozen audience is thrown away.
+const PAUSE_WHILE_LOCKED: Duration = Duration::from_millis(100);
+const TRIES_WHILE_LOCKED: usize = 150;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Chore {
@@ -51,7 +54,7 @@ struct Worker {
     resolver: Arc<Resolver>,
     turns: Semaphore,
     /// The outer error is the commit's, and the inner one the broadcast's own.
-    advances: Batcher<(BroadcastId, Advance), Result<Result<Broadcast>>>,
+    advances: Batcher<(BroadcastId, Advance), Result<Option<Result<Broadcast>>>>,
 }
 
 impl Chores {
@@ -141,7 +144,14 @@ impl Worker {
     }
 
     async fn advance(&self, id: BroadcastId, advance: Advance) -> Result<Broadcast> {
-        self.advances.submit((id, advance)).await.map_err(fanfare_db::Error::from)??
+        for _ in 0..TRIES_WHILE_LOCKED {
+            let submitted = self.advances.submit((id, advance.clone())).await;
+            if let Some(outcome) = submitted.map_err(fanfare_db::Error::from)?? {
+                return outcome;
+            }
+            tokio::time::sleep(PAUSE_WHILE_LOCKED).await;
+        }
+        Err(fanfare_db::Error::Timeout.into())
     }
 
     async fn load(&self, broadcast: Broadcast, frozen: Option<IdSet>) -> Result<Option<Ready>> {

@@ -77,7 +77,12 @@ impl History {
             let (count, range) =
                 (view.counts.get(counter).unwrap_or(&0), self.range(counter, view));
             if !range.contains(count) {
-                let kind = if count < range.start() { Lost } else { Doubled };
+                let kind = match (&*counter.1, count < range.start()) {
+                    // It follows the list both ways, so it may only be late.
+                    ("like", _) => Wrong,
+                    (_, true) => Lost,
+                    (_, false) => Doubled,
+                };
                 found.push(kind.because(format!("{counter:?} is {count}, not {range:?}")));
             }
         }

@@ -17,6 +17,8 @@ pub struct History {
     pub devices: BTreeMap<u64, Vec<Item>>,
     /// The unread totals of some users, none of whom has read anything.
     pub unread: BTreeMap<u64, usize>,
+    /// The text and state of every event of a broadcast.
+    pub events: BTreeSet<(String, String)>,
 }
 
 pub struct Chat {
@@ -93,10 +95,15 @@ impl History {
     fn replay_devices(&self, found: &mut Vec<Violation>) -> BTreeMap<&str, Fate<'_>> {
         let mut fates = BTreeMap::<&str, Fate>::new();
         for (&user, items) in &self.devices {
-            let mut held = BTreeMap::new();
+            let (mut held, mut recalled) = (BTreeMap::new(), BTreeSet::new());
             for item in items {
                 match item {
-                    Item::Recall { id } => _ = held.remove(id),
+                    Item::Recall { id } => {
+                        held.remove(id);
+                        if !recalled.insert(id) {
+                            found.push(Doubled.because(format!("{user} lost {id} twice")));
+                        }
+                    }
                     Item::Message { id, sender_id, parts: [Part { text }] } => {
                         let fate = fates.entry(text).or_default();
                         if !fate.reached.insert(user) {
@@ -144,6 +151,8 @@ impl History {
             (Lost, format!("is held by {holders}, of {delivered} delivered"))
         } else if audience.is_some() && !(reached..=due.len()).contains(&delivered) {
             (Wrong, format!("reached {reached}, and reports {delivered}"))
+        } else if !self.events.contains(&(text.clone(), state.clone())) {
+            (Lost, "has no event that says so".to_owned())
         } else {
             return None;
         };

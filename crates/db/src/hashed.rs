@@ -7,7 +7,7 @@ use fanfare_model::Shard;
 use fanfare_runtime::NotReady;
 
 use crate::migrate::Schema;
-use crate::{Cluster, Executor, Literal, Pool, Result, Sql, sql};
+use crate::{Cluster, Executor, Pool, Result, Sql, sql};
 
 impl Schema {
     /// Settles the number of shards before the first migration: `wanted`, or else the default.
@@ -106,21 +106,4 @@ impl Shards {
         }
         groups.into_iter().map(move |(shard, rows)| statement(shard, rows))
     }
-}
-
-/// The rows of all the queries, in one statement: far cheaper than a statement each.
-pub fn union(queries: impl IntoIterator<Item = Sql>) -> Sql {
-    sql::join(" UNION ALL ", queries.into_iter().map(|query| sql!("({query})", query)))
-}
-
-/// Matches keys by `test(prefix, "a,b,c")`. MySQL plans this far faster than a long list of rows.
-pub fn any_key<P: Ord, L: Literal>(
-    keys: impl IntoIterator<Item = (P, L)>,
-    test: impl Fn(P, Sql) -> Sql,
-) -> Sql {
-    let mut groups = BTreeMap::<P, Vec<L>>::new();
-    for (prefix, last) in keys {
-        groups.entry(prefix).or_default().push(last);
-    }
-    sql::join(" OR ", groups.into_iter().map(|(prefix, lasts)| test(prefix, sql::list(lasts))))
 }

@@ -14,9 +14,9 @@ mod transaction;
 
 pub use cluster::{Cluster, MysqlArgs, ShardMap};
 pub use error::{Error, Result};
-pub use hashed::{Shards, any_key, union};
+pub use hashed::Shards;
 pub use lease::{Fence, Lease};
 pub use pool::{Executor, Pool};
 pub use row::{Column, FromRow, Row};
-pub use sql::{Literal, Sql};
+pub use sql::{Literal, Sql, any_key, union};
 pub use transaction::{Transaction, retry, retry_races};

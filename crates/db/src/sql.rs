@@ -4,6 +4,7 @@
 //! statements go as text, often several to a round trip. That is safe because [`sql!`](crate::sql!)
 //! takes only a literal template and [`Literal`] values, which print as digits or as hex.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter, Write};
 
 use fanfare_model::engagement::Name;
@@ -92,6 +93,23 @@ pub fn join(separator: &'static str, values: impl IntoIterator<Item: Literal>) -
         _ = write!(text, "{}{}", if index == 0 { "" } else { separator }, Quoted(&value));
     }
     Sql(text)
+}
+
+/// The rows of all the queries, in one statement: far cheaper than a statement each.
+pub fn union(queries: impl IntoIterator<Item = Sql>) -> Sql {
+    join(" UNION ALL ", queries.into_iter().map(|query| crate::sql!("({query})", query)))
+}
+
+/// Matches keys by `test(prefix, "a,b,c")`. MySQL plans this far faster than a long list of rows.
+pub fn any_key<P: Ord, L: Literal>(
+    keys: impl IntoIterator<Item = (P, L)>,
+    test: impl Fn(P, Sql) -> Sql,
+) -> Sql {
+    let mut groups = BTreeMap::<P, Vec<L>>::new();
+    for (prefix, last) in keys {
+        groups.entry(prefix).or_default().push(last);
+    }
+    join(" OR ", groups.into_iter().map(|(prefix, lasts)| test(prefix, list(lasts))))
 }
 
 /// The name of a shard's table, such as `inbox_07`.

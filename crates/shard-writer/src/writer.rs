@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 /// Larger transactions are hardly faster, and chat on the shard waits for each.
-const TRANSACTION_ROWS: usize = 5000;
+const TRANSACTION_ROWS: usize = 4000;
 /// A packet that comes again this soon may be one whose writer died before notifying.
 const RENOTIFY_WITHIN: Duration = Duration::from_mins(5);
 

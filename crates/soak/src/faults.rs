@@ -100,6 +100,7 @@ impl Injector<'_> {
                 let replica = dice.below(2) as usize;
                 self.announce(format_args!("{blow:?} {service} {replica}"));
                 let process = &mut services.replicas(service)[replica];
+                assert!(process.is_running(), "it ended by itself");
                 match blow {
                     Blow::Freeze => return freeze(process.pid(), dice).await,
                     Blow::Kill => process.kill(),

@@ -81,12 +81,14 @@ impl Services {
     }
 
     /// No fault is a reason for a service to panic, or to exit by itself.
-    pub fn crashes(&self) -> Vec<Violation> {
+    pub fn crashes(&mut self) -> Vec<Violation> {
+        let all_run = self.0.iter_mut().all(Process::is_running);
         let logs: Vec<_> = self.0.iter().map(Process::log).collect();
         let lines = logs.iter().flat_map(|log| log.lines());
         let crashes =
             lines.filter(|it| it.contains("panicked") || it.contains(r#""message":"exiting""#));
-        crashes.map(|line| Kind::Wrong.because(line)).collect()
+        let silent = (!all_run).then_some("a service has ended");
+        crashes.chain(silent).map(|line| Kind::Wrong.because(line)).collect()
     }
 
     pub fn keep_logs(&self) -> PathBuf {

@@ -43,10 +43,14 @@ impl Process {
 
     pub async fn ready(&mut self) {
         until("a service to be ready", async || {
-            assert_eq!(self.child.status(), None, "it exited");
+            assert!(self.is_running(), "it exited");
             self.is_ready().await
         })
         .await;
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.status().is_none()
     }
 
     pub async fn is_ready(&self) -> bool {

@@ -19,7 +19,7 @@ const TIME_TO_SHOW: Duration = Duration::from_secs(1);
 /// Seconds of work in Kafka: enough to keep the writers busy, and little for a new send to wait behind.
 const IN_FLIGHT: f64 = 0.8;
 const WINDOW: std::ops::RangeInclusive<u64> = 32_000..=400_000;
-const BURST: u64 = 2000;
+pub const BURST: u64 = 2000;
 /// Chat waits for a transaction on its shard, and for the CPU that a rush of them takes.
 const IN_FLIGHT_BESIDE_CHAT: f64 = 0.1;
 const BURST_BESIDE_CHAT: u64 = 500;

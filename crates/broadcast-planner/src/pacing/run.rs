@@ -7,9 +7,10 @@ use fanfare_model::Shard;
 use uuid::Uuid;
 
 use super::Bucket;
+use super::governor::BURST;
 use crate::chores::Loaded;
 
-pub const MAX_IN_FLIGHT_PER_SHARD: u64 = 10_000;
+pub const MAX_IN_FLIGHT_PER_SHARD: u64 = 2 * BURST;
 
 pub struct Run {
     pub set: Uuid,
@@ -52,17 +53,17 @@ impl Run {
         self.rate.map_or(u64::MAX, |rate| (rate as u64 + 1).saturating_sub(in_flight))
     }
 
-    /// Sends up to `most` from the next shard in turn that has room.
+    /// Sends up to `most` from the next shard in turn that has room, which is for two bursts.
     pub fn grant(
         &mut self,
         most: u64,
+        burst: u64,
         is_up: impl Fn(Shard) -> bool,
         now: Instant,
     ) -> Option<(Shard, Range<u64>)> {
         let count = self.lanes.len();
-        let has_room = |it: &Lane| {
-            it.sent < it.size && it.repeats == 0 && it.in_flight() + most <= MAX_IN_FLIGHT_PER_SHARD
-        };
+        let has_room =
+            |it: &Lane| it.sent < it.size && it.repeats == 0 && it.in_flight() + most <= 2 * burst;
         let mut order = (0..count).map(|step| (self.turn + step) % count);
         let index =
             order.find(|&index| has_room(&self.lanes[index]) && is_up(self.lanes[index].shard))?;

@@ -164,7 +164,7 @@ impl Scheduler {
                 break;
             }
             let served = run.served;
-            let Some((shard, offsets)) = run.grant(most, &is_up, now) else {
+            let Some((shard, offsets)) = run.grant(most, allowance.burst, &is_up, now) else {
                 limit = Limit::Writers;
                 wanting.swap_remove(next);
                 continue;

@@ -17,15 +17,27 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub async fn lock(
+    pub async fn lock(cluster: &Cluster, id: BroadcastId) -> fanfare_db::Result<Self> {
+        Self::begin(cluster, sql!("id = {id} FOR UPDATE", id)).await
+    }
+
+    /// Leaves out those that another process holds, so that the rest do not wait for it.
+    pub async fn lock_unheld(
         cluster: &Cluster,
         ids: impl IntoIterator<Item = BroadcastId>,
     ) -> fanfare_db::Result<Self> {
-        let select = Broadcast::select(sql!("id IN ({ids}) FOR UPDATE", ids = list(ids)));
+        Self::begin(cluster, sql!("id IN ({ids}) FOR UPDATE SKIP LOCKED", ids = list(ids))).await
+    }
+
+    async fn begin(cluster: &Cluster, filter: Sql) -> fanfare_db::Result<Self> {
         let mut transaction = cluster.control().begin().await?;
-        let rows: Vec<Broadcast> = transaction.all(select).await?;
+        let rows: Vec<Broadcast> = transaction.all(Broadcast::select(filter)).await?;
         let locked = rows.into_iter().map(|it| (it.id, it)).collect();
         Ok(Self { transaction, locked, writes: Sql::default() })
+    }
+
+    pub fn holds(&self, id: BroadcastId) -> bool {
+        self.locked.contains_key(&id)
     }
 
     /// The inner error is a refusal, which leaves that broadcast as it was.

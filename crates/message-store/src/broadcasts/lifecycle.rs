@@ -31,6 +31,7 @@ pub async fn patch(cluster: &Cluster, id: BroadcastId, patch: BroadcastPatch) ->
 }
 
 /// What the planner has found out about a broadcast.
+#[derive(Clone)]
 pub enum Advance {
     /// Its audience, which is ignored if another planner has named one.
     Freeze(IdSet),
@@ -62,17 +63,19 @@ impl Advance {
 }
 
 /// Records the advances in one commit, unless a later planner holds the lease.
+///
+/// A broadcast that another process has locked is left as it is, and gets `None`.
 pub async fn advance(
     cluster: Cluster,
     fence: Fence,
     advances: Vec<(BroadcastId, Advance)>,
-) -> Result<Vec<Result<Broadcast>>> {
-    let mut changes = Changes::lock(&cluster, advances.iter().map(|(id, _)| *id)).await?;
+) -> Result<Vec<Option<Result<Broadcast>>>> {
+    let mut changes = Changes::lock_unheld(&cluster, advances.iter().map(|(id, _)| *id)).await?;
     let is_entitled = fence.is_current(&mut changes.transaction).await?;
     let mut outcomes = Vec::new();
     for (id, advance) in advances {
         let edit = |it: &mut _, now| if is_entitled { advance.apply(it, now) } else { Ok(()) };
-        outcomes.push(changes.edit(id, edit).await?);
+        outcomes.push(if changes.holds(id) { Some(changes.edit(id, edit).await?) } else { None });
     }
     changes.commit().await?;
     Ok(outcomes)
@@ -96,7 +99,7 @@ async fn change(
     id: BroadcastId,
     edit: impl FnOnce(&mut Broadcast, Timestamp) -> Result<()>,
 ) -> Result<Broadcast> {
-    let mut changes = Changes::lock(cluster, [id]).await?;
+    let mut changes = Changes::lock(cluster, id).await?;
     let outcome = changes.edit(id, edit).await?;
     changes.commit().await?;
     outcome

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fanfare_bus::topics::BROADCAST_REQUESTS;
+use fanfare_bus::topics::{BROADCAST_EVENTS, BROADCAST_REQUESTS};
 use fanfare_checker::messages::Broadcast;
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -101,6 +101,16 @@ impl Clients<'_> {
         let broadcast = messages.broadcasts.iter_mut().find(|it| it.text == text).unwrap();
         broadcast.reports.push(serde_json::from_value(report.clone()).unwrap());
         Some(string(&report["id"]))
+    }
+
+    pub(super) async fn read_events(&self) {
+        let deployment = &self.stack.deployment;
+        let mut unread = 1..deployment.count(BROADCAST_EVENTS).await;
+        let events = deployment.events_until(BROADCAST_EVENTS, |_| unread.next().is_none()).await;
+        self.messages.borrow_mut().events = events
+            .iter()
+            .map(|it| (string(&it["idempotency_key"]), string(&it["state"])))
+            .collect();
     }
 
     pub(super) async fn read_reports(&self) {

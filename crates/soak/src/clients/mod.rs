@@ -7,6 +7,7 @@ mod engagement;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use fanfare_bus::{Outgoing, Topic};
@@ -33,10 +34,13 @@ fn chatters() -> Vec<u64> {
     (1..=4).flat_map(|number| BUSY_SHARDS.map(|shard| 100 * number + shard)).collect()
 }
 
-/// Every shard has someone, and two have more than fit in a packet.
+/// One on every shard, whose devices sync now and then.
+const VISITORS: Range<u64> = 1000..1100;
+
+/// Two shards have more than fit in a packet.
 fn everyone() -> Vec<u64> {
     let crowd = (11..560).flat_map(|number| [100 * number + 3, 100 * number + 4]);
-    chatters().into_iter().chain(1000..1100).chain(crowd).collect()
+    chatters().into_iter().chain(VISITORS).chain(crowd).collect()
 }
 
 pub struct Clients<'a> {
@@ -105,6 +109,10 @@ impl<'a> Clients<'a> {
                     .boxed_local(),
             );
         }
+        let visit = async |dice: &mut Dice| {
+            self.catch_up(vec![dice.pick(&Vec::from_iter(VISITORS))]).await;
+        };
+        tasks.push(self.repeat(dice.fork(), 100, visit).boxed_local());
         join_all(tasks).await;
     }
 
@@ -117,6 +125,7 @@ impl<'a> Clients<'a> {
         self.read_reports().await;
         self.catch_up(everyone()).await;
         self.read_unread().await;
+        self.read_events().await;
         let mut violations = self.messages.borrow().check();
         for replica in 0..2 {
             let view = self.read_engagement(replica).await;

@@ -172,3 +172,27 @@ async fn packets_still_in_kafka_are_dropped_after_expiry_pause_cancel_and_recall
     world.reaches(&ids[1], "completed").await;
     world.assert_one_each((0..300).chain(1000..1100)).await;
 }
+
+#[tokio::test]
+async fn a_broadcast_whose_row_is_held_delays_no_other() {
+    let mut world = World::start().await;
+    world.planner.stop().await;
+    let held = world.post(&broadcast(users([1]), "held")).await;
+    let free = world.post(&broadcast(users([2]), "free")).await;
+    let mut holder = world.deployment.db.begin().await.unwrap();
+    let hex = held.replace('-', "");
+    let lock =
+        || Deployment::raw(format!("SELECT 1 FROM broadcasts WHERE id = x'{hex}' FOR UPDATE"));
+    holder.one::<u8>(lock()).await.unwrap();
+
+    world.planner.restart().await;
+    until("the other to complete", async || {
+        // Asking again also keeps the holder's session from timing out.
+        holder.one::<u8>(lock()).await.unwrap();
+        world.get(&free).await["state"] == "completed"
+    })
+    .await;
+    drop(holder);
+    world.reaches(&held, "completed").await;
+    world.assert_one_each([1, 2]).await;
+}
