@@ -80,7 +80,7 @@ async fn send_watch_inbox_and_an_audit_that_can_fail() {
             .map(|it| audit[it].as_u64().unwrap())
     };
     assert_eq!(audit(&fanfare.cli(&["audit", &id, "--json"]).await), [3, 1, 0, 0, 0]);
-    let copy = "INSERT INTO inbox_07 SELECT period, {user}, seq + 1, kind, message_id, peer_id, at, unread FROM inbox_07 WHERE user_id = 7";
+    let copy = "INSERT INTO inbox_07 SELECT period, {user}, seq + 100, kind, message_id, peer_id, at, unread FROM inbox_07 WHERE user_id = 7";
     for damage in [
         copy.replace("{user}", "307"),
         copy.replace("{user}", "107"),
