@@ -82,10 +82,13 @@ pub async fn large_inbox(report: &mut Report) {
             / full.query::<u64>("SELECT @@innodb_buffer_pool_size DIV @@innodb_page_size").await
                 as f64
     };
+    let mut rows = 0;
     while size_in_pools().await < 10.0 {
-        full.send(&everyone).await;
+        rows += full.send(&everyone).await.recipients;
     }
-    report.note("Inbox size, in buffer pools of 128 MiB", size_in_pools().await, "×");
+    let pools = size_in_pools().await;
+    report.note("Inbox size, in buffer pools of 128 MiB", pools, "×");
+    report.note("  for each row", pools * f64::from(128 << 20) / rows as f64, "B");
 
     // Sending gets slower as a period fills, so each round covers a whole one.
     let sends = u64::from(fanfare_message_store::clock::PERIOD_ROWS).div_ceil(MILLION / 100);

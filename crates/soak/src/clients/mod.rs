@@ -124,6 +124,12 @@ impl<'a> Clients<'a> {
     pub async fn observe(&self) -> Vec<Violation> {
         self.read_reports().await;
         self.catch_up(everyone()).await;
+        // A doubled row can break the reads below, which would then hide the cause.
+        let mut doubled = self.messages.borrow().check();
+        doubled.retain(|it| it.kind == Kind::Doubled);
+        if !doubled.is_empty() {
+            return doubled;
+        }
         self.read_unread().await;
         self.read_events().await;
         let mut violations = self.messages.borrow().check();
