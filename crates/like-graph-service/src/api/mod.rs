@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use fanfare_cache::Budget;
 use fanfare_like_store::Store;
+use fanfare_model::engagement::Name;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -34,10 +35,13 @@ pub struct Likes {
 type App = axum::extract::State<Arc<Likes>>;
 
 #[derive(OpenApi)]
-#[openapi(info(
-    title = "Fanfare like-graph-service",
-    description = "Who liked what. Users see their own changes at once; likers and counts follow within a second."
-))]
+#[openapi(
+    components(schemas(Name)),
+    info(
+        title = "Fanfare like-graph-service",
+        description = "Who liked what. Users see their own changes at once; likers and counts follow within a second."
+    )
+)]
 struct Api;
 
 pub fn router(likes: Likes) -> OpenApiRouter {

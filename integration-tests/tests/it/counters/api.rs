@@ -7,7 +7,6 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::{INCREMENTS, Setup, add, await_count, read, views};
-use crate::schemas::assert_openapi;
 
 #[tokio::test]
 async fn counts_come_in_the_order_asked_with_fields_added_while_running() {
@@ -62,7 +61,6 @@ async fn bad_requests_are_refused_and_change_nothing() {
     setup.deployment.set("FANFARE_API_KEYS", keys);
     let service = setup.start(&[]).await;
     let api = &service.api;
-    assert_openapi("counter-service", api).await;
 
     let second = |field: &str, delta| json!({"increments": [{"id": 1, "field": "view", "delta": 1}, {"id": 1, "field": field, "delta": delta}]});
     for (body, code, field) in [

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Graph, await_recent, ids, liked, likers, pages, set, status};
 use crate::counters::{add, answered, await_count};
-use crate::schemas::{assert_openapi, conforms, schema_of};
+use crate::schemas::{conforms, schema_of};
 
 #[tokio::test]
 async fn l1_l2_parallel_repeats_change_a_like_once() {
@@ -123,7 +123,6 @@ async fn bad_requests_are_refused_and_unknown_ids_have_empty_lists() {
     let graph = Graph::new().await;
     let keys = format!("--api-keys={}:read,write", fanfare_testkit::API_KEY);
     let (api, limited) = (&graph.service.api, graph.replica(&[&keys]).await);
-    assert_openapi("like-graph-service", api).await;
     assert!(
         likers(&graph.service, 1).await.is_empty() && liked(&graph.service, 1).await.is_empty()
     );

@@ -1,10 +1,20 @@
-//! The topics of counters and likes.
+//! The routes and topics of counters and likes.
 
 use fanfare_bus::topics;
 use fanfare_model::engagement::{IncrementRecord, LikeCount, LikeEvent};
 use fanfare_model::json::parse;
+use fanfare_testkit::Deployment;
 
-use super::{assert_topic, schema_of};
+use super::{assert_openapi, assert_topic, schema_of};
+
+#[tokio::test]
+async fn routes() {
+    let deployment = Deployment::new().await;
+    deployment.cli(&["migrate", "--parts", "counters,likes", "--item-shards", "2"]).await;
+    for service in ["counter-service", "like-graph-service"] {
+        assert_openapi(service, &deployment.start(service, &[]).await.api).await;
+    }
+}
 
 #[test]
 fn counter_topics() {

@@ -27,10 +27,16 @@ fn pretty(value: &Value) -> String {
 }
 
 /// Checks what a running service serves without a key.
-pub async fn assert_openapi(service: &str, api: &Client) {
+async fn assert_openapi(service: &str, api: &Client) {
     let keyless = api.with_key("");
     let document = keyless.get("/openapi.json").await.expect(200);
-    assert_committed(&format!("schemas/openapi/{service}.json"), &pretty(&document));
+    let text = pretty(&document);
+    assert_committed(&format!("schemas/openapi/{service}.json"), &text);
+    // utoipa collects the types of bodies, but not those that only a parameter names.
+    for rest in text.split("\"$ref\": \"#").skip(1) {
+        let (target, _) = rest.split_once('"').unwrap();
+        assert!(document.pointer(target).is_some(), "{service} does not define {target}");
+    }
     let Reply { status, text: page, .. } = keyless.get("/docs").await;
     assert_eq!(status, 200);
     assert!(document["paths"].as_object().unwrap().keys().all(|path| page.contains(path)));
