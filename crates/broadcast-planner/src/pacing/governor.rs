@@ -21,7 +21,7 @@ const IN_FLIGHT: f64 = 0.8;
 const WINDOW: std::ops::RangeInclusive<u64> = 32_000..=400_000;
 pub const BURST: u64 = 2000;
 /// Chat waits for a transaction on its shard, and for the CPU that a rush of them takes.
-const IN_FLIGHT_BESIDE_CHAT: f64 = 0.1;
+const IN_FLIGHT_BESIDE_CHAT: f64 = 0.05;
 const BURST_BESIDE_CHAT: u64 = 500;
 
 #[derive(Debug, Clone, Copy, clap::Args)]
