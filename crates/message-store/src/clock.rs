@@ -6,7 +6,7 @@ use fanfare_model::{Shard, Timestamp};
 
 /// A period of a shard's log closes at this many rows.
 ///
-/// The open periods of all shards, some 400 MB, are all that writing needs in the buffer pool.
+/// The open periods of all shards, some 600 MB, are all that writing needs in the buffer pool.
 /// Smaller ones would make a sync probe more of them.
 pub const PERIOD_ROWS: u32 = 50_000;
 
