@@ -2,9 +2,12 @@
 SHELL := bash
 BINARIES := fanfare dm-api broadcast-planner shard-writer counter-service like-graph-service
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+# The commit that benchmarks call "before", and that the upgrade test starts from.
+RELEASED ?= f91c808
+export FANFARE_RELEASED := $(RELEASED)
 export PATH := $(or $(FANFARE_TOOLS),$(CURDIR)/.local/tools)/bin:$(PATH)
 
-.PHONY: help install build up demo down clean-data test lint schemas bench soak soak-mutants fuzz
+.PHONY: help install build up demo down clean-data test lint schemas bench soak soak-mutants upgrade-test fuzz
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -41,6 +44,7 @@ schemas: ## Write schemas/ and docs/configuration.md again from the code
 	FANFARE_UPDATE=1 $(MAKE) test ONLY="schemas:: configuration::"
 
 bench: install ## Measure against the baselines; ONLY=name picks one benchmark
+	scripts/build-release $(RELEASED)
 	cargo build --locked --release --workspace --bins
 	ulimit -n "$$(ulimit -Hn)"; $(TARGET)/release/fanfare-bench $(ONLY)
 
@@ -51,6 +55,11 @@ soak: install ## Run requests through faults, and check the outcome; takes SEEDS
 soak-mutants: install ## Show that the soak catches builds that lack a safeguard
 	cargo build --locked --workspace --bins
 	scripts/soak-mutants
+
+upgrade-test: install ## Roll from the released commit to today's and back, under the soak; takes SEEDS and FAULTS
+	scripts/build-release $(RELEASED)
+	cargo build --locked --workspace --bins
+	$(TARGET)/debug/fanfare-soak --upgrade --faults $(or $(FAULTS),28) $(or $(SEEDS),1)
 
 fuzz: build ## Run schemathesis against the three OpenAPI documents, on a stack of its own
 	scripts/fuzz

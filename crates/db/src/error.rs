@@ -22,6 +22,7 @@ pub enum Error {
     Corrupt(&'static str),
 }
 
+const DUPLICATE_COLUMN: u16 = 1060;
 const DUPLICATE_KEY: u16 = 1062;
 const SYNTAX: u16 = 1064;
 const NO_SUCH_TABLE: u16 = 1146;
@@ -36,6 +37,10 @@ impl Error {
 
     pub fn is_duplicate_key(&self) -> bool {
         matches!(self, Self::Server { number: DUPLICATE_KEY, .. })
+    }
+
+    pub(crate) fn is_duplicate_column(&self) -> bool {
+        matches!(self, Self::Server { number: DUPLICATE_COLUMN, .. })
     }
 
     pub fn is_missing_table(&self) -> bool {

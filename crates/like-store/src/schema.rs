@@ -1,7 +1,7 @@
 //! The tables. A version is a time in microseconds, made to rise where a clock does not.
 
 use fanfare_cache::ChangeLog;
-use fanfare_db::migrate::{Migration, Schema};
+use fanfare_db::migrate::{Migration, Schema, Step};
 use fanfare_db::{Sql, sql};
 use fanfare_model::Shard;
 
@@ -12,9 +12,9 @@ pub const SCHEMA: Schema = Schema {
     name: "likes",
     shards: 100,
     migrations: &[Migration {
-        control: || Sql::script(CONTROL),
-        server: || Sql::from_iter([Sql::script(SERVER), LOG.create()]),
-        shard,
+        control: || vec![Step::Repeatable(Sql::script(CONTROL))],
+        server: || vec![Step::Repeatable(Sql::from_iter([Sql::script(SERVER), LOG.create()]))],
+        shard: |it| vec![Step::Repeatable(shard(it))],
     }],
 };
 

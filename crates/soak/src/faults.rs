@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use fanfare_bus::Topic;
-use fanfare_testkit::signal;
+use fanfare_testkit::{SERVICES, signal};
 use itertools::iproduct;
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
-use crate::Dice;
-use crate::stack::{GROUPS, SERVICES, Services, Stack};
+use crate::dice::Dice;
+use crate::stack::{GROUPS, Services, Stack};
 
 /// The longest outlasts every lease, Kafka's session timeout and MySQL's `wait_timeout`.
 const FREEZE_SECONDS: [u64; 5] = [1, 2, 4, 7, 12];

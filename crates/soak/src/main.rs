@@ -5,7 +5,9 @@
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed soak")]
 
 mod clients;
+mod dice;
 mod faults;
+mod rollout;
 mod stack;
 
 use std::process::ExitCode;
@@ -13,13 +15,13 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use fanfare_checker::{Kind, Violation};
+use fanfare_testkit::Build;
 use futures::FutureExt;
 use itertools::Itertools;
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
 use tokio::time::{sleep, timeout};
 
 use crate::clients::Clients;
+use crate::dice::Dice;
 use crate::stack::Stack;
 
 /// How long after the last fault everything must have arrived.
@@ -35,14 +37,18 @@ struct Args {
     /// Faults in each run
     #[arg(long)]
     faults: usize,
+
+    /// Start on the released binaries, and roll forward and back meanwhile
+    #[arg(long)]
+    upgrade: bool,
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Args { seeds, faults } = Args::parse();
+    let Args { seeds, faults, upgrade } = Args::parse();
     for seed in seeds {
         println!("== Seed {seed}, {faults} faults");
-        let violations = soak(Dice(SmallRng::seed_from_u64(seed)), faults).await;
+        let violations = soak(Dice::new(seed), faults, upgrade).await;
         for (_, alike) in &violations.iter().sorted().chunk_by(|it| it.kind) {
             alike.take(SHOWN_OF_EACH_KIND).for_each(|violation| println!("{violation}"));
         }
@@ -54,13 +60,21 @@ async fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-async fn soak(mut dice: Dice, faults: usize) -> Vec<Violation> {
-    let (stack, mut services) = Stack::start().await;
+async fn soak(mut dice: Dice, faults: usize, upgrade: bool) -> Vec<Violation> {
+    let (stack, mut services) =
+        Stack::start(if upgrade { Build::Released } else { Build::Today }).await;
     let clients = Clients::prepare(&stack).await;
     let load = clients.run(dice.fork()).shared();
+    let trouble = async {
+        if upgrade {
+            rollout::roll(&stack, &mut services, dice, faults).await;
+        } else {
+            faults::inject(&stack, &mut services, dice, faults).await;
+        }
+    };
     tokio::select! {
         () = load.clone() => unreachable!("the clients go on until they are stopped"),
-        () = faults::inject(&stack, &mut services, dice, faults) => clients.stop(),
+        () = trouble => clients.stop(),
     }
     let verdict = async {
         load.await;
@@ -89,27 +103,5 @@ async fn judge(stack: &Stack, clients: &Clients<'_>) -> Vec<Violation> {
             return violations;
         }
         sleep(Duration::from_secs(2)).await;
-    }
-}
-
-/// Seeded choices.
-pub struct Dice(SmallRng);
-
-impl Dice {
-    /// For a task of its own, whose choices then do not depend on another's pace.
-    pub fn fork(&mut self) -> Self {
-        Self(SmallRng::from_rng(&mut self.0))
-    }
-
-    pub fn below(&mut self, bound: u64) -> u64 {
-        self.0.random_range(0..bound)
-    }
-
-    pub fn pick<T: Copy>(&mut self, options: &[T]) -> T {
-        options[self.0.random_range(0..options.len())]
-    }
-
-    pub async fn rest(&mut self, most_millis: u64) {
-        sleep(Duration::from_millis(self.below(most_millis))).await;
     }
 }

@@ -4,12 +4,9 @@ use std::path::PathBuf;
 
 use fanfare_bus::{Topic, topics};
 use fanfare_checker::{Kind, Violation};
-use fanfare_testkit::{API_KEY, Deployment, Process, Proxy, RedisServer, Servers};
+use fanfare_testkit::{API_KEY, Build, Deployment, Process, Proxy, RedisServer, SERVICES, Servers};
 use futures::future::join_all;
 use tokio::sync::Mutex;
-
-pub const SERVICES: [&str; 5] =
-    ["dm-api", "counter-service", "like-graph-service", "broadcast-planner", "shard-writer"];
 
 /// Each consumer group, with its topic and its service.
 pub const GROUPS: [(&str, Topic, &str); 6] = [
@@ -37,7 +34,7 @@ pub struct Stack {
 pub struct Services(pub Vec<Process>);
 
 impl Stack {
-    pub async fn start() -> (Self, Services) {
+    pub async fn start(build: Build) -> (Self, Services) {
         let (first, second) = (Servers::start(&["mysql", "kafka"]), Servers::start(&["mysql"]));
         let (mut deployment, redis) =
             (Deployment::on(&first, &first).await, RedisServer::start(&[]).await);
@@ -51,6 +48,7 @@ impl Stack {
             .set("FANFARE_MYSQL_SHARDS", format!("4-53={}", links[1].url))
             .set("FANFARE_REDIS_URL", &links[2].url)
             .set("FANFARE_COUNTER_KEY", API_KEY);
+        deployment.build = build;
         deployment.cli(&["migrate", "--item-shards", "8"]).await;
 
         let replicas = SERVICES.iter().flat_map(|service| [service; 2]);

@@ -1,6 +1,7 @@
 //! A process that this one started, and that ends with it.
 
 use std::fmt::Display;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 /// Killed when dropped.
@@ -20,6 +21,19 @@ impl Child {
 
     pub fn program(&self) -> impl Display {
         self.command.get_program().display()
+    }
+
+    /// Another program, with this one's arguments and environment.
+    pub fn command_with(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.args(self.command.get_args());
+        for (name, value) in self.command.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
     }
 
     /// `None` while it runs.

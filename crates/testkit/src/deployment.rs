@@ -8,14 +8,15 @@ use fanfare_db::{Executor, Pool, ShardMap, Sql};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use crate::process::binary;
-use crate::{API_KEY, PATIENCE, Process, Servers};
+use crate::{API_KEY, Build, PATIENCE, Process, Servers, tool};
 
 pub struct Deployment {
     /// The name of its database. Its prefix is this and a dot.
     pub name: String,
     /// Its database, for looking behind the API.
     pub db: Pool,
+    /// The binaries that it starts from now on.
+    pub build: Build,
     env: BTreeMap<String, String>,
     bus: OnceCell<Bus>,
 }
@@ -39,7 +40,7 @@ impl Deployment {
             ("FANFARE_API_KEYS", format!("{API_KEY}:read,write,broadcast,admin")),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Self { name, db, env, bus: OnceCell::new() }
+        Self { name, db, build: Build::Today, env, bus: OnceCell::new() }
     }
 
     pub async fn create_database(servers: &Servers, name: &str) -> Pool {
@@ -68,11 +69,25 @@ impl Deployment {
 
     /// A binary with this deployment's settings, and none of the caller's own.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(binary(program));
+        self.command_of(self.build, program)
+    }
+
+    pub fn command_of(&self, build: Build, program: &str) -> Command {
+        let mut command = Command::new(build.binary(program));
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("FANFARE_")) {
             command.env_remove(name);
         }
         command.envs(&self.env);
+        command
+    }
+
+    /// `mysql` or `mysqldump`, on its database.
+    pub fn mysql_client(&self, program: &str) -> Command {
+        let url = reqwest::Url::parse(self.setting("FANFARE_MYSQL_URL")).unwrap();
+        let mut command = Command::new(tool(program));
+        command.args(["--no-defaults", "-h127.0.0.1", "-ufanfare", "-P"]);
+        command.arg(url.port().unwrap().to_string()).arg(&self.name);
+        command.env("MYSQL_PWD", url.password().unwrap());
         command
     }
 

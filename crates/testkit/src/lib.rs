@@ -4,6 +4,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod binaries;
 mod child;
 mod client;
 mod deployment;
@@ -18,10 +19,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
+pub use binaries::{Build, SERVICES};
 pub use child::{Child, signal};
 pub use client::{Client, Reply};
 pub use deployment::Deployment;
-pub use process::{Process, binary};
+pub use process::Process;
 pub use proxy::Proxy;
 pub use redis::RedisServer;
 pub use servers::Servers;

@@ -1,6 +1,6 @@
 //! One running service.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use tempfile::NamedTempFile;
@@ -17,25 +17,13 @@ pub struct Process {
     pub admin: Client,
 }
 
-/// One of the workspace's binaries, built with the same profile as the running program.
-pub fn binary(name: &str) -> PathBuf {
-    let this = std::env::current_exe().unwrap();
-    let mut nearby = this.ancestors().skip(1).take(2).map(|folder| folder.join(name));
-    nearby.find(|path| path.is_file()).unwrap_or_else(|| panic!("build {name} first"))
-}
-
 impl Process {
     /// Starts it without waiting for it to be ready.
     pub fn spawn(mut command: Command) -> Self {
         let [listen, admin] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
         let log = NamedTempFile::new().unwrap();
-        command
-            .env("FANFARE_LISTEN", &listen)
-            .env("FANFARE_ADMIN_LISTEN", &admin)
-            .stdin(Stdio::null());
-        command
-            .stdout(log.as_file().try_clone().unwrap())
-            .stderr(log.as_file().try_clone().unwrap());
+        command.env("FANFARE_LISTEN", &listen).env("FANFARE_ADMIN_LISTEN", &admin);
+        log_to(&mut command, &log);
 
         let [api, admin] = [listen, admin].map(|it| Client::new(&format!("http://{it}"), API_KEY));
         Self { child: Child::spawn(command), log, api, admin }
@@ -75,6 +63,15 @@ impl Process {
         self.ready().await;
     }
 
+    /// Stops it, and starts `program` with the same settings and addresses, as a rollout would.
+    pub async fn replace(&mut self, program: &Path) {
+        self.stop().await;
+        let mut command = self.child.command_with(program);
+        log_to(&mut command, &self.log);
+        self.child = Child::spawn(command);
+        self.ready().await;
+    }
+
     /// Sends `TERM`, `STOP`, `CONT` or the like.
     pub fn signal(&self, name: &str) {
         crate::signal(self.pid(), name);
@@ -105,6 +102,11 @@ impl Process {
         let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
     }
+}
+
+fn log_to(command: &mut Command, log: &NamedTempFile) {
+    let file = || log.as_file().try_clone().unwrap();
+    command.stdin(Stdio::null()).stdout(file()).stderr(file());
 }
 
 impl Drop for Process {

@@ -7,6 +7,7 @@ mod likes;
 mod messaging;
 mod operations;
 mod schemas;
+mod upgrades;
 
 /// A file of the public data sets. Its test needs `#[cfg_attr(not(test_data), ignore = …)]`.
 fn public_data(path: &str) -> String {

@@ -2,7 +2,7 @@
 //!
 //! Times are microseconds since 1970. Callers' text is kept as bytes, so no charset can alter it.
 
-use fanfare_db::migrate::{Migration, Schema};
+use fanfare_db::migrate::{Migration, Schema, Step};
 use fanfare_db::{Sql, sql};
 use fanfare_model::Shard;
 
@@ -11,12 +11,34 @@ use crate::log;
 pub const SCHEMA: Schema = Schema {
     name: "messaging",
     shards: Shard::INBOXES,
-    migrations: &[Migration {
-        control: || Sql::script(include_str!("1_control.sql")),
-        server: || Sql::script(include_str!("1_server.sql")),
-        shard: create_inbox,
-    }],
+    migrations: &[
+        Migration {
+            control: || vec![Step::Repeatable(Sql::script(include_str!("1_control.sql")))],
+            server: || vec![Step::Repeatable(Sql::script(include_str!("1_server.sql")))],
+            shard: |it| vec![Step::Repeatable(create_inbox(it))],
+        },
+        Migration {
+            control: || vec![count_other_skips(sql!("broadcasts"))],
+            server: || {
+                vec![
+                    Step::Repeatable(Sql::script(include_str!("2_server.sql"))),
+                    count_other_skips(sql!("ledgers")),
+                    Step::AddColumn {
+                        table: sql!("skips"),
+                        column: sql!("reason"),
+                        definition: sql!("TINYINT UNSIGNED NOT NULL DEFAULT 1"),
+                    },
+                ]
+            },
+            shard: |_| Vec::new(),
+        },
+    ],
 };
+
+/// `blocked` goes on counting every skip, so that the reports of version 1's pods add up.
+fn count_other_skips(table: Sql) -> Step {
+    Step::AddColumn { table, column: sql!("other_skips"), definition: sql!("VARBINARY(1000)") }
+}
 
 fn create_inbox(shard: Shard) -> Sql {
     sql!(

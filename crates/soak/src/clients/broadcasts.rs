@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Clients, RETRY_PAUSE, everyone, post, string};
-use crate::Dice;
+use crate::dice::Dice;
 
 const SENDER: u64 = 1;
 

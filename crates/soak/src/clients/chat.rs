@@ -5,7 +5,7 @@ use fanfare_checker::messages::Chat;
 use serde_json::json;
 
 use super::{Clients, chatters, post, string};
-use crate::Dice;
+use crate::dice::Dice;
 
 const PATH: &str = "/v1/messages";
 

@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream};
 
 use super::{Clients, chatters, string};
-use crate::Dice;
+use crate::dice::Dice;
 
 impl Clients<'_> {
     pub(super) async fn follow(&self, user: u64, dice: &mut Dice) {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::{Clients, post, string};
-use crate::Dice;
+use crate::dice::Dice;
 
 const ITEMS: Range<u64> = 0..40;
 /// Each client has this many users of its own, so it knows what they should like.

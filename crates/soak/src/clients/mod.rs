@@ -19,7 +19,7 @@ use reqwest::RequestBuilder;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use crate::Dice;
+use crate::dice::Dice;
 use crate::stack::Stack;
 
 /// Shorter than a freeze can be, so that a frozen replica wakes up to requests long given up.

@@ -1,9 +1,9 @@
 //! The cursor never skips, and a waiting sync returns when something comes.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use fanfare_bus::topics;
-use fanfare_testkit::{Servers, tool, until};
+use fanfare_testkit::until;
 
 use super::*;
 
@@ -80,16 +80,7 @@ async fn pages_cross_many_periods_and_a_first_sync_gives_the_newest() {
 #[tokio::test]
 async fn i4_a_cursor_from_before_a_restore_is_refused() {
     let world = World::start().await;
-    let (servers, database) = (Servers::shared(), &world.deployment.name);
-    let client = |program| {
-        let [port, password] = ["mysql.port", "mysql.secret"]
-            .map(|it| std::fs::read_to_string(servers.file(it)).unwrap());
-        let mut command = Command::new(tool(program));
-        command
-            .args(["--no-defaults", "-h127.0.0.1", "-ufanfare", "-P", port.trim(), database])
-            .env("MYSQL_PWD", password);
-        command
-    };
+    let client = |program| world.deployment.mysql_client(program);
     world.chat(8, 7, "backed up").await;
     let backup = tempfile::NamedTempFile::new().unwrap();
     let mut dump = client("mysqldump");

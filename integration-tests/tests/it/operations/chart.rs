@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use fanfare_testkit::{API_KEY, Child, Servers, binary, free_port};
+use fanfare_testkit::{API_KEY, Build, Child, Servers, free_port};
 use tempfile::TempDir;
 
 use super::*;
@@ -107,7 +107,7 @@ fn container(workload: &Value, secret: &Value) -> Command {
     let pod = workload["spec"].get("template").unwrap_or(workload);
     let container = &pod["spec"]["containers"][0];
     let mut words = container["command"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
-    let mut command = Command::new(binary(words.next().unwrap()));
+    let mut command = Command::new(Build::Today.binary(words.next().unwrap()));
     command.args(words).env_clear();
     for variable in container["env"].as_array().unwrap() {
         let reference = &variable["valueFrom"]["secretKeyRef"];

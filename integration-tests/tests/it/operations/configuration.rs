@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fanfare_testkit::binary;
+use fanfare_testkit::Build;
 
 use super::*;
 use crate::schemas::assert_committed;
@@ -27,9 +27,10 @@ fn take(help: &mut String, name: &str) -> Option<String> {
 #[test]
 fn the_page_matches_the_flags() {
     let mut sections = BTreeMap::<String, BTreeMap<String, Vec<&str>>>::new();
-    for program in SERVICES.into_iter().chain(["fanfare migrate"]) {
+    let [dm, counters, likes, planner, writer] = SERVICES;
+    for program in [dm, planner, writer, counters, likes, "fanfare migrate"] {
         let mut words = program.split(' ');
-        let (help, _) = run(Command::new(binary(words.next().unwrap()))
+        let (help, _) = run(Command::new(Build::Today.binary(words.next().unwrap()))
             .args(words)
             .arg("-h")
             .env_clear()

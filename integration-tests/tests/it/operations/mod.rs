@@ -11,13 +11,10 @@ mod tls;
 use std::process::Command;
 
 use fanfare_db::Executor;
-use fanfare_testkit::{Deployment, Process, repository, tool, until};
+use fanfare_testkit::{Deployment, Process, SERVICES, repository, tool, until};
 use serde_json::{Value, json};
 
 use crate::messaging::{World, broadcast, message, users};
-
-const SERVICES: [&str; 5] =
-    ["dm-api", "broadcast-planner", "shard-writer", "counter-service", "like-graph-service"];
 
 /// Runs a command that must succeed, and returns its standard output and error.
 #[track_caller]

@@ -1,8 +1,10 @@
 //! Schema versions, for the control tables and for each shard.
 //!
-//! DDL commits at once, so every statement of a migration must be safe to run twice. A shard's
+//! DDL commits at once, so every [`Step`] of a migration must be safe to run twice. A shard's
 //! version is recorded on its own server, and the control version last of all. A shard without
 //! a record after that has been mapped to the wrong server, and is refused rather than made anew.
+
+mod step;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -12,6 +14,7 @@ use fanfare_model::Shard;
 use fanfare_runtime::NotReady;
 use futures::{StreamExt, TryStreamExt, stream};
 
+pub use self::step::Step;
 use crate::{Cluster, Executor, Pool, Result, Sql, sql};
 
 const DDL_TIMEOUT: Duration = Duration::from_hours(24);
@@ -27,14 +30,14 @@ pub struct Schema {
     pub migrations: &'static [Migration],
 }
 
-/// One step. Released steps never change, and a new one leaves the previous release working.
+/// One version. A released one never changes, and a new one leaves the previous release working.
 pub struct Migration {
     /// Runs on the control server.
-    pub control: fn() -> Sql,
+    pub control: fn() -> Vec<Step>,
     /// Runs on each server that holds a shard.
-    pub server: fn() -> Sql,
+    pub server: fn() -> Vec<Step>,
     /// Runs for each shard, on its server.
-    pub shard: fn(Shard) -> Sql,
+    pub shard: fn(Shard) -> Vec<Step>,
 }
 
 impl Schema {
@@ -57,15 +60,15 @@ impl Schema {
 
         for (version, migration) in (1..).zip(self.migrations).skip(installed as usize) {
             control.execute(Sql::script(BOOKKEEPING)).await?;
-            control.execute((migration.control)()).await?;
+            Step::run_all((migration.control)(), &control).await?;
             for (pool, shards, versions) in &servers {
                 pool.execute(Sql::script(BOOKKEEPING)).await?;
-                pool.execute((migration.server)()).await?;
+                Step::run_all((migration.server)(), pool).await?;
                 let behind = shards.iter().filter(|it| version_of(**it, versions) < version);
                 let steps = behind.map(|&shard| {
-                    let mut step = (migration.shard)(shard);
-                    step.push(self.record(shard.0.into(), version));
-                    pool.execute(step)
+                    let mut steps = (migration.shard)(shard);
+                    steps.push(Step::Repeatable(self.record(shard.0.into(), version)));
+                    Step::run_all(steps, pool)
                 });
                 let steps: Vec<_> = steps.collect();
                 stream::iter(steps)

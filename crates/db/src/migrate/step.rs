@@ -1,0 +1,69 @@
+//! The steps that a migration is made of.
+
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
+use tracing::warn;
+
+use crate::{Error, Executor, Pool, Result, Sql, sql};
+
+/// An ALTER that waits for a table's lock makes all other work on the table wait behind it.
+const LOCK_WAIT_SECONDS: u8 = 1;
+const PAUSE_WHILE_LOCKED: Duration = Duration::from_secs(2);
+const TRIES_WHILE_LOCKED: usize = 200;
+
+pub enum Step {
+    /// Statements that change nothing when they run again, such as `CREATE TABLE IF NOT EXISTS`.
+    Repeatable(Sql),
+    /// Adds a column if it is missing, without rewriting the table. Give it a default, since the
+    /// previous release does not know of it.
+    AddColumn { table: Sql, column: Sql, definition: Sql },
+}
+
+impl Step {
+    pub(super) async fn run_all(steps: Vec<Self>, pool: &Pool) -> Result<()> {
+        for step in steps {
+            match step {
+                Self::Repeatable(statements) => drop(pool.execute(statements).await?),
+                Self::AddColumn { table, column, definition } => {
+                    let pauses =
+                        ConstantBuilder::new().with_delay(PAUSE_WHILE_LOCKED).with_jitter();
+                    (|| add_column(pool, &table, &column, &definition))
+                        .retry(pauses.with_max_times(TRIES_WHILE_LOCKED))
+                        .when(Error::is_lock_conflict)
+                        .notify(|_, _| {
+                            warn!(table = table.as_str(), "a transaction holds the table")
+                        })
+                        .await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn add_column(pool: &Pool, table: &Sql, column: &Sql, definition: &Sql) -> Result<()> {
+    let exists = sql!(
+        "SELECT COUNT(*) FROM information_schema.columns
+         WHERE table_schema = DATABASE() AND table_name = {table} AND column_name = {column}",
+        table = table.as_str(),
+        column = column.as_str(),
+    );
+    if pool.one(exists).await? {
+        return Ok(());
+    }
+    let alter = sql!(
+        "SET SESSION lock_wait_timeout = {LOCK_WAIT_SECONDS};
+         ALTER TABLE {table} ADD COLUMN {column} {definition}, ALGORITHM = INSTANT;
+         SET SESSION lock_wait_timeout = DEFAULT",
+        LOCK_WAIT_SECONDS,
+        table,
+        column,
+        definition,
+    );
+    match pool.execute(alter).await {
+        // The ALTER of a migration that was killed can outlive it.
+        Err(error) if error.is_duplicate_column() => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}

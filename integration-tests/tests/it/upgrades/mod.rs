@@ -1,0 +1,5 @@
+//! What earlier releases offered and stored, and what later ones may store.
+
+mod interface;
+mod migration;
+mod recorded;
