@@ -1,7 +1,7 @@
 //! Union, intersection and difference of sorted streams.
 
-use fanfare_message_store::Result;
-use fanfare_message_store::sets::{Member, Members};
+use fanfare_broadcast_store::Result;
+use fanfare_broadcast_store::sets::{Member, Members};
 use fanfare_model::messaging::SetOp;
 use futures::stream::{self, Fuse};
 use futures::{StreamExt, TryStreamExt};

@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
-use fanfare_message_store::Result;
-use fanfare_message_store::follower_pages::{Page, Pages};
+use backon::Retryable;
+use fanfare_broadcast_store::Result;
+use fanfare_broadcast_store::follower_pages::{Page, Pages};
+use fanfare_model::messaging::Audience;
 use fanfare_model::{Invalid, UserId};
-use fanfare_runtime::{Backoff, Secret, parse_duration};
+use fanfare_runtime::{Secret, backoff, parse_duration};
 use reqwest::{StatusCode, Url, redirect};
 use serde::Deserialize;
 use tracing::warn;
@@ -54,6 +56,13 @@ enum Trouble {
     Lasting(String),
 }
 
+impl Trouble {
+    fn why(&self) -> &str {
+        let (Self::Passing(why) | Self::Lasting(why)) = self;
+        why
+    }
+}
+
 impl From<reqwest::Error> for Trouble {
     fn from(error: reqwest::Error) -> Self {
         Self::Passing(format!("{:#}", anyhow::Error::from(error.without_url())))
@@ -78,27 +87,26 @@ impl FollowerService {
             if count == MAX_PAGES || !seen.insert(hasher.hash_one(&cursor)) {
                 return Err(unavailable(pages.account, "its pages never end").into());
             }
-            let page = self.persist(pages.account, cursor.as_deref()).await?;
+            let page = self.page_with_retries(pages.account, cursor.as_deref()).await?;
             pages.keep(count, &page).await?;
             (count, cursor) = (count + 1, page.next_cursor);
         }
         Ok(count)
     }
 
-    async fn persist(&self, account: UserId, cursor: Option<&str>) -> Result<Page, Invalid> {
-        let (started, mut backoff) = (Instant::now(), Backoff::default());
-        loop {
-            match self.page(account, cursor).await {
-                Ok(page) => return Ok(page),
-                Err(Trouble::Passing(why)) if started.elapsed() < self.patience => {
-                    warn!(%account, why, "the follower service will be asked again");
-                }
-                Err(Trouble::Passing(why) | Trouble::Lasting(why)) => {
-                    return Err(unavailable(account, &why));
-                }
-            }
-            backoff.wait().await;
-        }
+    async fn page_with_retries(
+        &self,
+        account: UserId,
+        cursor: Option<&str>,
+    ) -> Result<Page, Invalid> {
+        let started = Instant::now();
+        let page = (|| self.page(account, cursor))
+            .retry(backoff())
+            .when(|it| matches!(it, Trouble::Passing(_)) && started.elapsed() < self.patience)
+            .notify(
+                |it, _| warn!(%account, why = it.why(), "the follower service will be asked again"),
+            );
+        page.await.map_err(|trouble| unavailable(account, trouble.why()))
     }
 
     async fn page(&self, account: UserId, cursor: Option<&str>) -> Result<Page, Trouble> {
@@ -135,12 +143,9 @@ impl FollowerService {
     }
 }
 
-/// The code of the failure when the follower service cannot be read.
-pub const UNAVAILABLE: &str = "followers_unavailable";
-
 fn unavailable(account: UserId, why: &str) -> Invalid {
     Invalid::new(format_args!(
         "the follower service did not give the followers of {account}: {why}"
     ))
-    .with_code(UNAVAILABLE)
+    .with_code(Audience::FOLLOWERS_UNAVAILABLE)
 }

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use fanfare_broadcast_store::follower_pages::Pages;
+use fanfare_broadcast_store::sets::{IdSet, Member, Members, Writer};
+use fanfare_broadcast_store::{Result, broadcasts, follows, ledger, lists, skips};
 use fanfare_db::{Cluster, Pool};
-use fanfare_message_store::follower_pages::Pages;
-use fanfare_message_store::sets::{IdSet, Member, Members, Writer};
-use fanfare_message_store::{Result, broadcasts, follows, ledger, lists};
 use fanfare_model::messaging::{Audience, Phase, SetOp, Source};
 use fanfare_model::{BroadcastId, Invalid, UserId};
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
@@ -38,9 +38,6 @@ struct Resolved {
 }
 
 impl Resolver {
-    /// The code of the [`Invalid`] that the follower service's failure gives.
-    pub const FOLLOWERS_UNAVAILABLE: &str = crate::followers::UNAVAILABLE;
-
     pub fn new(cluster: Cluster, followers: FollowersArgs) -> anyhow::Result<Self> {
         let service = FollowerService::new(followers)?;
         Ok(Self {
@@ -164,7 +161,7 @@ impl Resolver {
                 let ledgers = ledger::all(&self.cluster, id, Phase::Deliver).await?;
                 let passed = set.prefix(ledgers.iter().map(|it| (it.key.shard, it.next_offset)));
                 let operands =
-                    vec![passed.members(control), ledger::skipped(&self.cluster, &ledgers)];
+                    vec![passed.members(control), skips::members(&self.cluster, &ledgers)];
                 streamed(combine(SetOp::Difference, operands), passed.size())
             }
         })

@@ -1,8 +1,8 @@
 //! Sorting any number of ids into a stored set.
 
+use fanfare_broadcast_store::Result;
+use fanfare_broadcast_store::sets::{IdSet, Member, Writer};
 use fanfare_db::Pool;
-use fanfare_message_store::Result;
-use fanfare_message_store::sets::{IdSet, Member, Writer};
 use fanfare_model::UserId;
 use fanfare_model::messaging::SetOp;
 

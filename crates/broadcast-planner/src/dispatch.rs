@@ -4,21 +4,23 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use backon::RetryableWithContext;
+use fanfare_broadcast_store::broadcasts::{self, Broadcast, Step};
+use fanfare_broadcast_store::{load, sending, sets};
 use fanfare_bus::{Outgoing, Producer, topics};
 use fanfare_db::Cluster;
-use fanfare_message_store::broadcasts::{self, Broadcast, Step};
-use fanfare_message_store::{load, sending, sets};
 use fanfare_model::messaging::{Packet, Phase, Sending};
 use fanfare_model::{BroadcastId, Timestamp};
-use fanfare_runtime::{Backoff, CancellationToken};
+use fanfare_runtime::{CancellationToken, backoff};
 use metrics::{counter, gauge};
 use strum::VariantArray;
 use tracing::warn;
 
-use crate::chores::{Chore, Chores};
-use crate::leader::Leader;
+use crate::inbox_upkeep::UpkeepPace;
+use crate::ledger_reader::LedgerReader;
 use crate::pacing::{Governor, Grant, Limit, Scheduler, SharedCeiling};
-use crate::progress::Progress;
+use crate::settings::Settings;
+use crate::steps::{Job, StepRunner};
 
 const TICK: Duration = Duration::from_millis(20);
 /// A scan this often is cheap, and leaves no wake-up to be lost.
@@ -30,47 +32,52 @@ pub struct Dispatcher {
     cluster: Cluster,
     producer: Producer,
     partitions: u16,
-    chores: Chores,
+    runner: StepRunner,
     ceiling: Arc<SharedCeiling>,
+    upkeep: Arc<UpkeepPace>,
     scheduler: Scheduler,
     governor: Governor,
     /// The broadcasts that are being sent.
     active: HashMap<(BroadcastId, Phase), Broadcast>,
     sending: Sending,
     next_scan: Instant,
-    progress: Progress,
+    ledgers: LedgerReader,
 }
 
 impl Dispatcher {
-    pub fn new(leader: &Leader, chores: Chores, ceiling: Arc<SharedCeiling>) -> Self {
-        let (cluster, now) = (leader.map.lane("dispatch", 2), Instant::now());
+    pub fn new(
+        settings: &Settings,
+        runner: StepRunner,
+        ceiling: Arc<SharedCeiling>,
+        upkeep: Arc<UpkeepPace>,
+    ) -> Self {
+        let (cluster, now) = (settings.map.pools("dispatch", 2), Instant::now());
         Self {
-            producer: leader.bus.producer().clone(),
-            partitions: leader.partitions,
-            chores,
+            producer: settings.bus.producer().clone(),
+            partitions: settings.partitions,
+            runner,
             ceiling,
+            upkeep,
             scheduler: Scheduler::new(now),
-            governor: Governor::new(leader.tolerance, now),
+            governor: Governor::new(settings.tolerance, now),
             active: HashMap::new(),
             sending: Sending::default(),
             next_scan: now,
-            progress: Progress::new(cluster.clone()),
+            ledgers: LedgerReader::new(cluster.clone()),
             cluster,
         }
     }
 
     pub async fn run(mut self, term: &CancellationToken) -> anyhow::Result<()> {
-        let ticks = async {
-            let mut backoff = Backoff::default();
+        let ticks = async move {
             loop {
                 let started = Instant::now();
-                match self.tick().await {
-                    Ok(()) => backoff = Backoff::default(),
-                    Err(error) => {
-                        warn!(%error, "cannot plan");
-                        backoff.wait().await;
-                    }
-                }
+                let tick = |mut this: Self| async {
+                    let outcome = this.tick().await;
+                    (this, outcome)
+                };
+                let ticked = tick.retry(backoff()).notify(|error, _| warn!(%error, "cannot plan"));
+                (self, _) = ticked.context(self).await;
                 tokio::time::sleep_until((started + self.pause()).into()).await;
             }
         };
@@ -80,25 +87,26 @@ impl Dispatcher {
     }
 
     async fn tick(&mut self) -> fanfare_db::Result<()> {
-        for (broadcast, loaded) in self.chores.collect() {
+        for (broadcast, loaded) in self.runner.collect() {
             self.scheduler.insert(&loaded);
             self.take(broadcast, Step::Send(loaded.phase));
         }
         if Instant::now() >= self.next_scan {
             self.scan().await?;
         }
-        for (key, offset) in self.progress.read(self.scheduler.in_flight()).await {
+        for (key, offset) in self.ledgers.read(self.scheduler.in_flight()).await {
             self.scheduler.observe(key, offset, Instant::now());
         }
         for key @ (_, phase) in self.scheduler.take_finished() {
             if let Some(broadcast) = self.active.get(&key) {
-                self.chores.start(broadcast, Chore::Complete(phase));
+                self.runner.start(broadcast, Job::Complete(phase));
             }
         }
 
         let now = Instant::now();
         if self.governor.is_due(now) {
             let load = load::current(self.cluster.control()).await?;
+            self.upkeep.observe(load);
             self.governor.observe(
                 load,
                 self.scheduler.take_advanced(),
@@ -107,7 +115,7 @@ impl Dispatcher {
             );
         }
         self.scheduler.charge_ceiling(self.ceiling.take_spent());
-        let is_up = |shard| self.progress.is_up(shard);
+        let is_up = |shard| self.ledgers.is_up(shard);
         let (grants, limit) =
             self.scheduler.plan(self.governor.allowance(), self.sending.rate, is_up, now);
         self.ceiling.publish(self.sending, !matches!(limit, Limit::Idle | Limit::Rate));
@@ -125,7 +133,7 @@ impl Dispatcher {
 
         let steps: HashMap<_, _> =
             due.iter().filter_map(|it| Some((it.id, it.step(now)?))).collect();
-        self.chores
+        self.runner
             .abandon_freezes(|id| matches!(steps.get(&id), Some(Step::Freeze | Step::Send(_))));
         self.active.clear();
         for broadcast in due {
@@ -141,20 +149,20 @@ impl Dispatcher {
         match step {
             // A recall goes on under the brake: that is when it is most needed.
             Step::Send(Phase::Deliver) if self.sending.paused => {}
-            Step::Start if self.sending.paused && broadcast.to_all => {}
+            Step::Start if self.sending.paused && broadcast.delivery.goes_live() => {}
             Step::Send(phase) => {
                 if !self.scheduler.configure(&broadcast, phase) {
-                    self.chores.start(&broadcast, Chore::Take(step));
+                    self.runner.start(&broadcast, Job::Take(step));
                 }
                 self.active.insert((broadcast.id, phase), broadcast);
             }
-            _ => self.chores.start(&broadcast, Chore::Take(step)),
+            _ => self.runner.start(&broadcast, Job::Take(step)),
         }
     }
 
     /// Every tick costs MySQL and Kafka a few requests, so one comes only when it may be needed.
     fn pause(&self) -> Duration {
-        if self.active.is_empty() && self.chores.is_empty() {
+        if self.active.is_empty() && self.runner.is_empty() {
             return SCAN;
         }
         let seconds_of_work = self.scheduler.moving(|_| true) as f64 / self.governor.throughput();

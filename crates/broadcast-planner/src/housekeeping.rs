@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::ensure;
+use fanfare_broadcast_store::{Result, housekeeping};
 use fanfare_db::Cluster;
-use fanfare_message_store::{Result, housekeeping};
-use fanfare_model::{Shard, Timestamp};
+use fanfare_model::Timestamp;
 use fanfare_runtime::{CancellationToken, every, parse_duration};
 
 #[derive(Debug, Clone, Copy, clap::Args)]
@@ -21,11 +21,11 @@ pub struct Retention {
 
     /// Remove messages older than this from inboxes; by default they stay. At least twice the replay horizon
     #[arg(long, env = "FANFARE_INBOX_RETENTION", value_parser = parse_duration)]
-    inbox_retention: Option<Duration>,
+    pub inbox_retention: Option<Duration>,
 
-    /// The pause between rounds of clean-up
+    /// The pause between rounds of clean-up, and of extending the inbox directory
     #[arg(long, env = "FANFARE_HOUSEKEEPING_INTERVAL", default_value = "1m", value_parser = parse_duration)]
-    housekeeping_interval: Duration,
+    pub housekeeping_interval: Duration,
 }
 
 impl Retention {
@@ -52,12 +52,6 @@ impl Retention {
         housekeeping::broadcasts(cluster, now - self.broadcast_retention).await?;
         housekeeping::lists(cluster.control(), now - self.list_retention).await?;
         housekeeping::sets(cluster.control(), now).await?;
-        housekeeping::leftovers(cluster, now, replay_horizon).await?;
-        if let Some(kept) = self.inbox_retention {
-            for shard in Shard::inboxes() {
-                housekeeping::inbox(cluster, shard, now - kept).await?;
-            }
-        }
-        Ok(())
+        housekeeping::leftovers(cluster, now, replay_horizon).await
     }
 }

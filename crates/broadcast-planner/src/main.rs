@@ -3,14 +3,16 @@
 //! Every replica accepts requests from Kafka. One holds the lease and does the rest, so that
 //! pacing is one function in one process; the others stand by.
 
-mod chores;
 mod dispatch;
 mod housekeeping;
+mod inbox_upkeep;
 mod leader;
+mod ledger_reader;
 mod pacing;
-mod progress;
+mod queued_sends;
 mod requests;
-mod singles;
+mod settings;
+mod steps;
 
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -20,13 +22,13 @@ use clap::Parser;
 use fanfare_audience::{FollowersArgs, Resolver};
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_db::MysqlArgs;
-use fanfare_message_store::SCHEMA;
+use fanfare_messaging_schema::SCHEMA;
 use fanfare_runtime::{RuntimeArgs, wait_for};
 
 use crate::housekeeping::Retention;
-use crate::leader::Leader;
 use crate::pacing::Tolerance;
 use crate::requests::Requests;
+use crate::settings::Settings;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -55,8 +57,8 @@ fn main() -> ExitCode {
     fanfare_runtime::run(runtime, async |service| {
         retention.check(kafka.replay_horizon)?;
         let (map, bus) = (mysql.shard_map()?, Bus::new(&kafka)?);
-        let resolver = Arc::new(Resolver::new(map.lane("audiences", 6), followers)?);
-        let cluster = map.lane("requests", Requests::CONNECTIONS);
+        let resolver = Arc::new(Resolver::new(map.pools("audiences", 6), followers)?);
+        let cluster = map.pools("requests", Requests::CONNECTIONS);
         wait_for("MySQL", || SCHEMA.verify(&cluster)).await?;
         let needed = [
             topics::BROADCAST_REQUESTS,
@@ -70,9 +72,9 @@ fn main() -> ExitCode {
 
         let requests = Requests { cluster, producer: bus.producer().clone() };
         service.spawn("requests", |stop| bus.clone().consume(requests, stop));
-        let leader =
-            Leader { map, bus, resolver, partitions, queued_send_rate, tolerance, retention };
-        service.spawn("leader", |stop| leader.run(stop));
+        let settings =
+            Settings { map, bus, resolver, partitions, queued_send_rate, tolerance, retention };
+        service.spawn("leader", |stop| leader::run(settings, stop));
         Ok(())
     })
 }

@@ -1,8 +1,8 @@
 //! Accepting broadcasts from Kafka.
 
+use fanfare_broadcast_store::{Error, broadcasts};
 use fanfare_bus::{Failure, Handler, Outgoing, Producer, Record, Rejection, Topic, topics};
 use fanfare_db::Cluster;
-use fanfare_message_store::{Error, broadcasts};
 use fanfare_model::messaging::{BroadcastEvent, BroadcastRequest, NewBroadcast, State};
 use fanfare_model::{Invalid, Timestamp};
 use futures::{StreamExt, TryStreamExt, stream};

@@ -2,12 +2,15 @@
 
 use std::time::Instant;
 
+use backon::Retryable;
 use fanfare_model::{Invalid, Timestamp};
-use fanfare_runtime::{Backoff, CancellationToken};
+use fanfare_runtime::{CancellationToken, backoff};
+use futures::FutureExt;
 use metrics::{counter, histogram};
+use tokio::time::sleep;
 use tracing::warn;
 
-use crate::member::Member;
+use crate::member::GroupMember;
 use crate::{Bus, PublishError, Record, Rejection, Topic, dead_letter};
 
 /// What a service does with the records of one topic.
@@ -56,11 +59,11 @@ impl Bus {
         // An alert sees a counter's first step only if it was exported at 0.
         counter!("fanfare_dead_letters_total", "topic" => H::TOPIC.name).absolute(0);
         counter!("fanfare_kafka_retries_total", "topic" => H::TOPIC.name).absolute(0);
-        let mut member = Member::join(&self, H::TOPIC, H::GROUP, H::MAX_BATCH)?;
+        let mut member = GroupMember::join(&self, H::TOPIC, H::GROUP, H::MAX_BATCH)?;
         while let Some(batch) = stop.run_until_cancelled(member.next_batch()).await {
             let batch = batch?;
             let handled = tokio::select! {
-                handled = self.persist(&handler, &batch, &stop) => handled?,
+                handled = self.handle_until_done(&handler, &batch, &stop) => handled?,
                 error = member.stand_by() => return Err(error),
             };
             if handled {
@@ -72,26 +75,33 @@ impl Bus {
     }
 
     /// Tries until the batch is handled. Returns false if told to stop first.
-    async fn persist<H: Handler>(
+    async fn handle_until_done<H: Handler>(
         &self,
         handler: &H,
         batch: &[Record],
         stop: &CancellationToken,
     ) -> anyhow::Result<bool> {
         let (topic, started) = (H::TOPIC.name, Instant::now());
-        let mut backoff = Backoff::default();
-        loop {
-            match self.attempt(handler, batch).await {
-                Ok(()) => break,
-                Err(Failure::Fatal(error)) => return Err(error),
-                Err(Failure::Passing(error)) => {
-                    counter!("fanfare_kafka_retries_total", "topic" => topic).increment(1);
-                    warn!(topic, error = format!("{error:#}"), "a batch will be tried again");
-                }
+        let attempt = || async {
+            if stop.is_cancelled() {
+                Ok(false)
+            } else {
+                self.attempt(handler, batch).await.map(|()| true)
             }
-            if stop.run_until_cancelled(backoff.wait()).await.is_none() {
-                return Ok(false);
-            }
+        };
+        let outcome = attempt
+            .retry(backoff())
+            .sleep({
+                let stop = stop.clone();
+                move |pause| stop.clone().run_until_cancelled_owned(sleep(pause)).map(drop)
+            })
+            .when(|failure| matches!(failure, Failure::Passing(_)))
+            .notify(|(Failure::Passing(error) | Failure::Fatal(error)), _| {
+                counter!("fanfare_kafka_retries_total", "topic" => topic).increment(1);
+                warn!(topic, error = format!("{error:#}"), "a batch will be tried again");
+            });
+        if !outcome.await.map_err(|(Failure::Passing(error) | Failure::Fatal(error))| error)? {
+            return Ok(false);
         }
         counter!("fanfare_kafka_records_total", "topic" => topic).increment(batch.len() as u64);
         histogram!("fanfare_kafka_batch_seconds", "topic" => topic).record(started.elapsed());

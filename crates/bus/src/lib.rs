@@ -10,12 +10,14 @@ mod member;
 mod producer;
 mod progress;
 mod record;
+mod settings;
 mod tail;
 pub mod topics;
 
-pub use client::{Bus, KafkaArgs};
+pub use client::Bus;
 pub use consumer::{Failure, Handler};
 pub use producer::{MAX_RECORD_BYTES, Outgoing, Producer, PublishError};
 pub use record::{Record, Rejection};
+pub use settings::KafkaArgs;
 pub use tail::{TAIL_GROUP, Tail};
 pub use topics::Topic;

@@ -82,7 +82,7 @@ fn numbers(list: &TopicPartitionList) -> Vec<i32> {
 }
 
 /// A group member, with a bounded buffer of the records that it has polled.
-pub(crate) struct Member {
+pub(crate) struct GroupMember {
     consumer: StreamConsumer<Context>,
     topic: String,
     capacity: usize,
@@ -91,7 +91,7 @@ pub(crate) struct Member {
     paused: BTreeSet<i32>,
 }
 
-impl Member {
+impl GroupMember {
     pub fn join(bus: &Bus, topic: Topic, group: &str, capacity: usize) -> KafkaResult<Self> {
         let mut config = bus.config(&[FETCHING.as_slice(), &MEMBERSHIP].concat());
         config.set("group.id", bus.prefixed(group));

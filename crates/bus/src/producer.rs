@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fanfare_model::engagement::LikeCount;
 use fanfare_model::json;
 use parking_lot::RwLock;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
@@ -11,8 +12,8 @@ use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer a
 use serde::Serialize;
 use tracing::warn;
 
-use crate::Topic;
-use crate::client::Settings;
+use crate::settings::Settings;
+use crate::{Topic, topics};
 
 /// The largest value, with room for a key, headers and framing.
 pub const MAX_RECORD_BYTES: usize = json::MAX_BYTES + (256 << 10);
@@ -43,6 +44,12 @@ impl Outgoing {
 
     pub fn keyed(self, key: impl ToString) -> Self {
         Self { key: Some(key.to_string().into_bytes()), ..self }
+    }
+
+    /// Passes an item's number of likes on to counter-service.
+    pub fn like_count(count: &LikeCount) -> Self {
+        Self::json(topics::LIKE_COUNTS, count)
+            .keyed(format_args!("{}:{}", count.kind, count.item_id))
     }
 
     pub fn on_partition(self, partition: u16) -> Self {

@@ -30,6 +30,8 @@ pub const PACKETS: Topic = Topic::transient("packets", 20);
 pub const INBOX_NOTIFICATIONS: Topic = Topic::transient("inbox-notifications", 4);
 pub const COUNTER_INCREMENTS: Topic = Topic::durable("counter-increments", 8);
 pub const LIKE_EVENTS: Topic = Topic::durable("like-events", 8);
+/// The consumer group that applies those to the item side.
+pub const ITEM_SIDE_GROUP: &str = "like-events";
 pub const LIKE_COUNTS: Topic = Topic::durable("like-counts", 8);
 pub const DEAD_LETTERS: Topic =
     Topic { retention: Duration::from_hours(30 * 24), ..Topic::durable("dead-letters", 1) };

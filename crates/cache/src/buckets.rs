@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use bytes::{BufMut, Bytes};
 use futures::future::try_join_all;
 
+use crate::packed::{self, PackedEntries};
 use crate::redis::Script;
-use crate::shelf::{self, Shelf};
 use crate::{Key, Redis, RedisError};
 
 /// What Redis spends on a key with an expiry, besides its value.
@@ -56,7 +56,7 @@ pub struct Buckets {
     rooms: [usize; 2],
 }
 
-/// A bucket as it was read: a stamp, an epoch, the first shelf's length, and a shelf per class.
+/// A bucket as it was read: a stamp, an epoch, the first pack's length, and a pack per class.
 #[derive(Clone)]
 pub struct Bucket {
     index: usize,
@@ -67,7 +67,7 @@ pub struct Bucket {
 /// Changes to a bucket, which are stored only if nobody else has changed it since it was read.
 pub struct Draft {
     base: Bucket,
-    shelves: [Shelf; 2],
+    packs: [PackedEntries; 2],
     rooms: [usize; 2],
 }
 
@@ -102,7 +102,7 @@ impl Buckets {
     }
 
     pub fn draft(&self, base: Bucket) -> Draft {
-        Draft { shelves: base.shelves().map(|it| Shelf(it.to_vec())), base, rooms: self.rooms }
+        Draft { packs: base.packs().map(|it| PackedEntries(it.to_vec())), base, rooms: self.rooms }
     }
 
     /// Stores the drafts, and returns the indexes of those that somebody else got in ahead of.
@@ -152,18 +152,18 @@ impl Bucket {
     }
 
     pub fn get(&self, key: &Key) -> Option<&[u8]> {
-        self.shelves().into_iter().find_map(|it| shelf::find(it, key)).map(|(_, value)| value)
+        self.packs().into_iter().find_map(|it| packed::find(it, key)).map(|(_, value)| value)
     }
 
     fn stamp(&self) -> Bytes {
         self.stored.slice(..self.stored.len().min(STAMP_BYTES))
     }
 
-    fn shelves(&self) -> [&[u8]; 2] {
+    fn packs(&self) -> [&[u8]; 2] {
         let split = || {
             let rest = self.stored.get(STAMP_BYTES..)?.strip_prefix(&self.epoch.to_le_bytes())?;
-            let (first, shelves) = rest.split_first_chunk()?;
-            shelves.split_at_checked(u16::from_le_bytes(*first).into()).map(Into::into)
+            let (first, packs) = rest.split_first_chunk()?;
+            packs.split_at_checked(u16::from_le_bytes(*first).into()).map(Into::into)
         };
         split().unwrap_or_default()
     }
@@ -172,12 +172,12 @@ impl Bucket {
 impl Draft {
     pub fn put(&mut self, class: Class, key: &Key, value: &[u8]) {
         let class = class as usize;
-        self.shelves[1 - class].take(key);
-        self.shelves[class].put(key, value, self.rooms[class]);
+        self.packs[1 - class].take(key);
+        self.packs[class].put(key, value, self.rooms[class]);
     }
 
     fn encode(&self) -> Bytes {
-        let [Shelf(written), Shelf(only_read)] = &self.shelves;
+        let [PackedEntries(written), PackedEntries(only_read)] = &self.packs;
         let mut bytes = Vec::with_capacity(HEADER_BYTES + written.len() + only_read.len());
         bytes.put_slice(&rand::random::<[u8; STAMP_BYTES]>());
         bytes.put_u32_le(self.base.epoch);

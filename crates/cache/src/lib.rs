@@ -4,19 +4,19 @@
 //! replica or for all, and that costs only speed. This crate does not know what it caches.
 
 mod buckets;
-mod flights;
+mod item_cache;
 mod key;
 mod log;
 mod memory;
-mod mirror;
+mod packed;
 mod redis;
-mod shelf;
+mod shared_queries;
 mod snapshots;
 
 pub use bytesize::ByteSize;
-pub use flights::{Budget, Permit};
+pub use item_cache::{ItemCache, Sizes};
 pub use key::{Key, Scope};
 pub use log::ChangeLog;
-pub use mirror::{Mirror, Sizes};
 pub use redis::{Redis, RedisArgs, RedisError};
+pub use shared_queries::{Budget, Permit};
 pub use snapshots::Snapshots;

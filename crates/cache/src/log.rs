@@ -117,8 +117,8 @@ impl ChangeLog {
         pool.execute(trim).await.map(drop)
     }
 
-    fn table(self, suffix: &str) -> Sql {
-        Sql::from_template(format_args!("{}_{suffix}", self.name))
+    fn table(self, suffix: &'static str) -> Sql {
+        sql!("{name}_{suffix}", name = Sql::script(self.name), suffix = Sql::script(suffix))
     }
 }
 

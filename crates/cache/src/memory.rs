@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::Key;
-use crate::shelf::Shelf;
+use crate::packed::PackedEntries;
 
 const PROVEN_ROOM: usize = 384;
 const TRIAL_ROOM: usize = 128;
@@ -20,8 +20,8 @@ pub struct Memory {
 
 #[derive(Default)]
 struct Bucket {
-    proven: Shelf,
-    trial: Shelf,
+    proven: PackedEntries,
+    trial: PackedEntries,
     ticket: Ticket,
     era: u64,
 }
@@ -56,7 +56,7 @@ impl Memory {
     pub fn change(&self, key: &Key, value: &[u8], now: Instant) {
         let mut bucket = self.bucket(key, now);
         bucket.ticket.0 += 1;
-        // Two fills can leave it on both shelves.
+        // Two fills can leave it on both packs.
         if bucket.proven.take(key).is_some() | bucket.trial.take(key).is_some() {
             bucket.proven.add(key, value, PROVEN_ROOM);
         }

@@ -10,12 +10,12 @@ use itertools::{Itertools, izip};
 use metrics::{Counter, counter};
 
 use crate::buckets::{Bucket, Buckets, Class};
-use crate::flights::Flights;
+use crate::shared_queries::SharedQueries;
 use crate::{Budget, Key, Redis};
 
 pub struct Snapshots {
     buckets: Arc<Buckets>,
-    flights: Flights<(Key, u64), Vec<u8>>,
+    shared_queries: SharedQueries<(Key, u64), Vec<u8>>,
     /// Values from Redis, and from MySQL.
     answered: [Counter; 2],
 }
@@ -34,7 +34,7 @@ impl Snapshots {
         let sizes = [size.as_u64() / 2; 2];
         Self {
             buckets: Arc::new(Buckets::new(redis, &format!("{name}:"), 0, sizes, bucket_bytes)),
-            flights: Flights::new(name, budget),
+            shared_queries: SharedQueries::new(name, budget),
             answered: ["redis", "mysql"]
                 .map(|tier| counter!("fanfare_cache_reads_total", "cache" => name, "tier" => tier)),
         }
@@ -78,7 +78,8 @@ impl Snapshots {
                 }
             };
             let keys = misses.iter().map(|&place| wanted[place].clone()).collect_vec();
-            for (&place, value) in misses.iter().zip(self.flights.load(&keys, refill).await?) {
+            for (&place, value) in misses.iter().zip(self.shared_queries.load(&keys, refill).await?)
+            {
                 values[place] = value;
             }
         }

@@ -66,7 +66,7 @@ const COUNTERS: &[Service] = &[Service {
 
 const LIKES: &[Service] = &[Service {
     name: "like-graph-service",
-    consumes: &[(LIKE_EVENTS, fanfare_like_store::ITEM_GROUP)],
+    consumes: &[(LIKE_EVENTS, ITEM_SIDE_GROUP)],
     tails: &[],
     writes: &[LIKE_EVENTS, LIKE_COUNTS, DEAD_LETTERS],
 }];
@@ -74,7 +74,7 @@ const LIKES: &[Service] = &[Service {
 impl Part {
     pub fn schema(self) -> Schema {
         match self {
-            Self::Messaging => fanfare_message_store::SCHEMA,
+            Self::Messaging => fanfare_messaging_schema::SCHEMA,
             Self::Counters => fanfare_counter_store::SCHEMA,
             Self::Likes => fanfare_like_store::SCHEMA,
         }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use backon::Retryable;
 use fanfare_bus::{Bus, KafkaArgs, Topic};
 use fanfare_db::MysqlArgs;
-use fanfare_runtime::Backoff;
+use fanfare_runtime::backoff;
 
 use crate::catalog::{Part, Parts};
 
@@ -37,7 +38,7 @@ pub struct Migrate {
 
 impl Migrate {
     pub async fn run(self) -> anyhow::Result<()> {
-        let cluster = self.mysql.shard_map()?.lane("migrate", 4);
+        let cluster = self.mysql.shard_map()?.pools("migrate", 4);
         let bus = Bus::new(&self.kafka)?;
         for part in self.parts.chosen() {
             let mut schema = part.schema();
@@ -64,12 +65,6 @@ impl Migrate {
 
 /// A new topic takes a moment to show in every broker's metadata.
 async fn await_topics(bus: &Bus, topics: &[Topic]) -> anyhow::Result<()> {
-    let visible = async {
-        let mut backoff = Backoff::default();
-        while bus.verify(topics).await.is_err() {
-            backoff.wait().await;
-        }
-    };
-    _ = tokio::time::timeout(Duration::from_secs(30), visible).await;
-    Ok(bus.verify(topics).await?)
+    let pauses = backoff().with_total_delay(Some(Duration::from_secs(30)));
+    Ok((|| bus.verify(topics)).retry(pauses).await?)
 }

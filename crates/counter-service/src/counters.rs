@@ -1,8 +1,9 @@
 //! What the routes and the consumers share.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use fanfare_cache::{Budget, Mirror};
+use fanfare_cache::{Budget, ItemCache};
 use fanfare_counter_store::{Counts, Kind, Outcome, Store, Write};
 use fanfare_db::Result;
 use fanfare_model::{ItemId, Timestamp};
@@ -15,12 +16,14 @@ const MIN_KEY_LIFE: Duration = Duration::from_hours(24);
 /// Allows for the clocks of producers and replicas.
 const KEY_MARGIN: Duration = Duration::from_hours(2);
 
+pub type App = axum::extract::State<Arc<Counters>>;
+
 pub struct Counters {
     pub fields: Fields,
     pub requests: Requests,
     pub reads: Store,
     pub writes: Store,
-    pub mirror: Mirror,
+    pub cache: ItemCache,
     pub budget: Budget,
 }
 
@@ -34,12 +37,12 @@ impl Counters {
                 Ok(rows.into_iter().map(|(id, counts)| (id, counts.0)).collect())
             }
         };
-        Ok(self.mirror.read(&kind.scope, ids, load).await?.into_iter().map(Counts).collect())
+        Ok(self.cache.read(&kind.scope, ids, load).await?.into_iter().map(Counts).collect())
     }
 
     /// Applies writes of one item each, and returns the tags of those whose key is in conflict.
     pub async fn write_batch<T: Send>(&self, writes: Vec<(ItemId, Write, T)>) -> Result<Vec<T>> {
-        self.mirror.keep_pace().await;
+        self.cache.keep_pace().await;
         let mut transactions = Vec::new();
         for (server, writes) in self.writes.shards.by_server(writes, |(item, ..)| item.0) {
             let (writes, tags): (Vec<_>, Vec<_>) =

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use fanfare_bus::{Bus, KafkaArgs, topics};
-use fanfare_cache::{Budget, ByteSize, Mirror, Redis, RedisArgs, Sizes};
+use fanfare_cache::{Budget, ByteSize, ItemCache, Redis, RedisArgs, Sizes};
 use fanfare_counter_store::{LOG, SCHEMA, Store};
 use fanfare_db::{MysqlArgs, Shards};
 use fanfare_http::{HttpArgs, Server};
@@ -83,7 +83,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     let map = args.mysql.shard_map()?;
     let bus = Bus::new(&args.kafka)?;
     let redis = Redis::connect(&args.redis, &args.kafka.prefix)?;
-    let writes = map.lane("writes", 6);
+    let writes = map.pools("writes", 6);
     let shards = wait_for("MySQL", || Shards::open(SCHEMA, &writes)).await?;
     let needed = [topics::COUNTER_INCREMENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS];
     wait_for("Kafka", || bus.verify(&needed)).await?;
@@ -94,16 +94,17 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
         redis_only_read: args.counters.redis_read_size,
     };
     let budget = Budget::new(args.counters.read_budget);
-    let changes = shards.on(map.lane("changes", 3));
-    let mirror =
-        wait_for("MySQL", || Mirror::open(LOG, changes.clone(), &redis, sizes, &budget)).await?;
-    mirror.start(service).await;
+    let changes = shards.on(map.pools("changes", 3));
+    let cache =
+        wait_for("MySQL", || ItemCache::open(LOG, changes.clone(), &redis, sizes, &budget)).await?;
+    cache.start(service).await;
     let counters = Arc::new(Counters {
-        fields: wait_for("MySQL", || Fields::open(map.lane("fields", 1).control().clone())).await?,
-        requests: Requests::new(Store { shards: shards.on(map.lane("requests", 1)) }),
-        reads: Store { shards: shards.on(map.lane("reads", args.counters.read_connections)) },
+        fields: wait_for("MySQL", || Fields::open(map.pools("fields", 1).control().clone()))
+            .await?,
+        requests: Requests::new(Store { shards: shards.on(map.pools("requests", 1)) }),
+        reads: Store { shards: shards.on(map.pools("reads", args.counters.read_connections)) },
         writes: Store { shards },
-        mirror,
+        cache,
         budget,
     });
 

@@ -1,7 +1,7 @@
 //! The types and their fields.
 //!
 //! `counter_fields` only grows, and its ids have no gaps. A type is numbered by its first row, and
-//! a field's slot is its place among the rows of its type.
+//! a field's index is its place among the rows of its type.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,21 +17,21 @@ const MAX_FIELDS: usize = 32;
 
 pub type KindId = u16;
 /// A field's place in an item's [`Counts`](crate::Counts).
-pub type Slot = usize;
+pub type FieldIndex = usize;
 
 /// A type of item.
 #[derive(Debug, Clone)]
 pub struct Kind {
     pub id: KindId,
     pub scope: Scope,
-    /// By slot.
+    /// By index.
     pub fields: Vec<Name>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Field {
     pub kind: KindId,
-    pub slot: Slot,
+    pub index: FieldIndex,
 }
 
 #[derive(Debug, Default, Clone)]
@@ -49,7 +49,7 @@ impl Catalog {
         let found = self.kinds.get(kind);
         let fields = found.map_or([].as_slice(), |kind| &kind.fields);
         let field = found.zip(fields.iter().position(|field| field.as_str() == name));
-        field.map(|(kind, slot)| Field { kind: kind.id, slot }).ok_or_else(|| {
+        field.map(|(kind, index)| Field { kind: kind.id, index }).ok_or_else(|| {
             let detail = format!(
                 "the type {kind} has no field \"{name:.40}\": add it with PUT \
                  /v1/counter-types/{kind}/fields/NAME, or use one of [{}]",
@@ -85,7 +85,7 @@ impl Catalog {
         }))
     }
 
-    /// Whether one more field may be added to `kind`. The last slot is kept for `like`.
+    /// Whether one more field may be added to `kind`. The last index is kept for `like`.
     pub fn has_room(&self, kind: &Name, field: &Name) -> Result<(), Invalid> {
         let others = |kind: &Arc<Kind>| kind.fields.iter().filter(|it| !it.is_like()).count();
         let limit = if self.last_id == u16::MAX {

@@ -3,23 +3,23 @@
 use fanfare_db::Column;
 use integer_encoding::VarInt;
 
-use crate::Slot;
+use crate::FieldIndex;
 
-/// A zigzag varint for each slot, without the zeros at the end.
+/// A zigzag varint for each index, without the zeros at the end.
 ///
 /// So a new field changes no stored row, and an item with no counts is empty.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Counts(pub Vec<u8>);
 
 impl Counts {
-    pub fn get(&self, slot: Slot) -> i64 {
-        self.values().nth(slot).unwrap_or(0)
+    pub fn get(&self, index: FieldIndex) -> i64 {
+        self.values().nth(index).unwrap_or(0)
     }
 
-    pub fn set(&mut self, slot: Slot, value: i64) {
+    pub fn set(&mut self, index: FieldIndex, value: i64) {
         let mut values: Vec<_> = self.values().collect();
-        values.resize(values.len().max(slot + 1), 0);
-        values[slot] = value;
+        values.resize(values.len().max(index + 1), 0);
+        values[index] = value;
         while values.pop_if(|last| *last == 0).is_some() {}
         self.0.clear();
         let mut buffer = [0; 10];
@@ -66,13 +66,13 @@ mod tests {
             steps in vec((0..32_usize, count()), 0..60),
         ) {
             let (mut counts, mut expected) = (Counts::default(), [0; 40]);
-            for (slot, value) in steps {
-                counts.set(slot, value);
-                expected[slot] = value;
+            for (index, value) in steps {
+                counts.set(index, value);
+                expected[index] = value;
                 counts = Counts::parse(&counts.0).unwrap();
-                prop_assert_eq!(std::array::from_fn(|slot| counts.get(slot)), expected);
+                prop_assert_eq!(std::array::from_fn(|index| counts.get(index)), expected);
             }
-            (0..32).for_each(|slot| counts.set(slot, 0));
+            (0..32).for_each(|index| counts.set(index, 0));
             prop_assert_eq!(counts, Counts::default());
         }
     }

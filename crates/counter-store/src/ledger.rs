@@ -120,9 +120,9 @@ impl Ledger {
 }
 
 impl Item {
-    fn edit(&mut self, Change { field: Field { slot, .. }, edit, .. }: &Change) {
+    fn edit(&mut self, Change { field: Field { index, .. }, edit, .. }: &Change) {
         let value = match *edit {
-            Edit::Add(delta) => self.counts.get(*slot).saturating_add(delta),
+            Edit::Add(delta) => self.counts.get(*index).saturating_add(delta),
             Edit::Set(value) => value,
             Edit::Likes { version, .. } if version <= self.like_version => return,
             Edit::Likes { count, version } => {
@@ -130,7 +130,7 @@ impl Item {
                 count
             }
         };
-        self.counts.set(*slot, value);
+        self.counts.set(*index, value);
     }
 }
 
@@ -147,7 +147,7 @@ mod tests {
     }
 
     fn write(item: u64, edit: Edit) -> Write {
-        let change = Change { item: ItemId(item), field: Field { kind: 1, slot: 0 }, edit };
+        let change = Change { item: ItemId(item), field: Field { kind: 1, index: 0 }, edit };
         Write { changes: vec![change], ..Write::default() }
     }
 

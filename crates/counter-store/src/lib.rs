@@ -7,15 +7,11 @@ mod counts;
 mod ledger;
 mod read;
 mod schema;
+mod store;
 mod write;
 
-pub use catalog::{Catalog, Field, Kind, KindId, Slot};
+pub use catalog::{Catalog, Field, FieldIndex, Kind, KindId};
 pub use counts::Counts;
 pub use ledger::{Change, Claim, Edit, Offset, Outcome, Write};
 pub use schema::{LOG, SCHEMA};
-
-/// The counter tables, on one lane.
-#[derive(Clone)]
-pub struct Store {
-    pub shards: fanfare_db::Shards,
-}
+pub use store::Store;

@@ -51,10 +51,10 @@ impl ShardMap {
         Ok(Self { servers, homes: homes.into_iter().map(|home| home.unwrap_or(0)).collect() })
     }
 
-    /// A lane of up to `size` connections to each server, opened as they are needed.
+    /// A pool of up to `size` connections to each server, opened as they are needed.
     ///
-    /// Work that must not wait for other work gets a lane of its own.
-    pub fn lane(&self, name: &'static str, size: u16) -> Cluster {
+    /// Work that must not wait for other work gets pools of its own.
+    pub fn pools(&self, name: &'static str, size: u16) -> Cluster {
         let pool = |options: &MySqlConnectOptions| Pool::new(options.clone(), name, size.into());
         Cluster { pools: self.servers.iter().map(pool).collect(), homes: self.homes.clone() }
     }
@@ -92,7 +92,7 @@ fn parse_url(url: &str) -> anyhow::Result<MySqlConnectOptions> {
         .ok_or_else(|| anyhow!("write mysql://USER:PASSWORD@HOST:PORT/DATABASE, percent-encoded"))
 }
 
-/// One lane's pools, a server each.
+/// A pool for each server.
 #[derive(Clone)]
 pub struct Cluster {
     pools: Arc<[Pool]>,
@@ -141,7 +141,7 @@ mod tests {
     fn unmapped_shards_stay_with_the_control_tables() {
         let entries =
             "10-19=mysql://u@b/db?ssl-mode=required\n 42=mysql://u@b/db 50=mysql://u@a/db";
-        let cluster = ShardMap::parse(CONTROL, entries).unwrap().lane("test", 1);
+        let cluster = ShardMap::parse(CONTROL, entries).unwrap().pools("test", 1);
         let homes = [9, 10, 19, 20, 42, 50].map(|shard| cluster.server_of(Shard(shard)));
         assert_eq!(homes, [0, 1, 1, 0, 1, 0]);
     }

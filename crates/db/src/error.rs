@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fanfare_model::Fault;
 use fanfare_runtime::{NotReady, Overloaded};
 use sqlx::mysql::MySqlDatabaseError;
 
@@ -65,6 +66,16 @@ impl From<sqlx::Error> for Error {
 impl From<Overloaded> for Error {
     fn from(_: Overloaded) -> Self {
         Self::Busy
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Busy => Self::Overloaded(error.to_string()),
+            Error::Corrupt(_) => Self::Internal(error.to_string()),
+            _ => Self::Unavailable(error.to_string()),
+        }
     }
 }
 

@@ -32,7 +32,7 @@ impl Schema {
     }
 }
 
-/// One part's shards, on one lane.
+/// One part's shards, with the pools to reach them by.
 #[derive(Clone)]
 pub struct Shards {
     cluster: Cluster,
@@ -54,7 +54,7 @@ impl Shards {
         Ok(Self { cluster: cluster.clone(), count })
     }
 
-    /// The same shards on another lane.
+    /// The same shards through other pools.
     pub fn on(&self, cluster: Cluster) -> Self {
         Self { cluster, count: self.count }
     }

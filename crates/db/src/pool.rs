@@ -15,7 +15,7 @@ use sqlx::{AssertSqlSafe, Connection as _, Either};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use crate::{Error, FromRow, Result, Row, Sql, Transaction};
+use crate::{Error, Executor, FromRow, Result, Row, Sql};
 
 /// `wait_timeout` makes the server take a frozen process's locks away from it.
 const SESSION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
@@ -27,29 +27,6 @@ const MAX_IDLE: Duration = Duration::from_secs(8);
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// Somewhere to run statements: a [`Pool`] or a [`Transaction`].
-pub trait Executor: Sized + Send {
-    /// Runs the statements, and returns the rows of them all and how many rows they changed.
-    fn run<T: FromRow>(self, sql: Sql) -> impl Future<Output = Result<(Vec<T>, u64)>> + Send;
-
-    /// Returns how many rows were changed; a row that already had its new values does not count.
-    fn execute(self, sql: Sql) -> impl Future<Output = Result<u64>> + Send {
-        async { Ok(self.run::<Option<Vec<u8>>>(sql).await?.1) }
-    }
-
-    fn all<T: FromRow>(self, sql: Sql) -> impl Future<Output = Result<Vec<T>>> + Send {
-        async { Ok(self.run(sql).await?.0) }
-    }
-
-    fn optional<T: FromRow>(self, sql: Sql) -> impl Future<Output = Result<Option<T>>> + Send {
-        async { Ok(self.all(sql).await?.pop()) }
-    }
-
-    fn one<T: FromRow>(self, sql: Sql) -> impl Future<Output = Result<T>> + Send {
-        async { self.optional(sql).await?.ok_or(Error::Corrupt("a required row is missing")) }
-    }
-}
 
 #[derive(Clone)]
 pub struct Pool {
@@ -66,12 +43,12 @@ struct Shared {
 }
 
 impl Pool {
-    pub(crate) fn new(options: MySqlConnectOptions, lane: &'static str, size: usize) -> Self {
+    pub(crate) fn new(options: MySqlConnectOptions, name: &'static str, size: usize) -> Self {
         let shared = Shared {
             options,
             permits: Arc::new(Semaphore::new(size)),
             idle: Mutex::default(),
-            waits: histogram!("fanfare_mysql_pool_wait_seconds", "lane" => lane),
+            waits: histogram!("fanfare_mysql_pool_wait_seconds", "lane" => name),
             errors: counter!("fanfare_mysql_errors_total"),
         };
         Self { shared: Arc::new(shared), statement_timeout: STATEMENT_TIMEOUT }
@@ -87,15 +64,11 @@ impl Pool {
         address(&self.shared.options)
     }
 
-    pub async fn is_reachable(&self) -> bool {
-        self.execute(crate::sql!("DO 1")).await.is_ok()
+    pub async fn ping(&self) -> Result<()> {
+        self.execute(crate::sql!("DO 1")).await.map(drop)
     }
 
-    pub async fn begin(&self) -> Result<Transaction> {
-        self.acquire().await.map(Transaction::new)
-    }
-
-    async fn acquire(&self) -> Result<Connection> {
+    pub(crate) async fn acquire(&self) -> Result<Connection> {
         let asked = Instant::now();
         let permit = timeout(ACQUIRE_TIMEOUT, self.shared.permits.clone().acquire_owned()).await;
         self.shared.waits.record(asked.elapsed());

@@ -3,11 +3,15 @@
 //! Hundreds of tables times every batch size would exhaust a server's prepared statements, so
 //! statements go as text, often several to a round trip. That is safe because [`sql!`](crate::sql!)
 //! takes only a literal template and [`Literal`] values, which print as digits or as hex.
+//!
+//! Nothing outside this file can put text into an [`Sql`] unless it is `'static`, and so part of
+//! the program. Clippy refuses the calls that would make other text `'static`.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display, Formatter, Write};
+use std::fmt::Write;
 
 use fanfare_model::engagement::Name;
+use fanfare_model::messaging::SkipReason;
 use fanfare_model::{
     BroadcastId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
 };
@@ -21,16 +25,27 @@ use uuid::Uuid;
 /// let statement = sql!("DO {name} IN ({ids})", name, ids = list([1_u8, 2]));
 /// assert_eq!(statement.as_str(), "DO x'273b202d2d' IN (1,2)");
 /// ```
+///
+/// A template cannot be made at run time, nor capture a variable:
+///
+/// ```compile_fail
+/// fanfare_db::Sql::fill(&String::from("DO 1"), &[]);
+/// ```
+/// ```compile_fail
+/// let name = "'; --";
+/// fanfare_db::sql!("DO {name}");
+/// ```
 #[macro_export]
 macro_rules! sql {
     (@value $name:ident) => { $name };
     (@value $name:ident $value:expr) => { $value };
     ($template:literal $(, $name:ident $(= $value:expr)?)* $(,)?) => {{
-        // `concat!` stops `format_args!` from capturing variables that are not `Literal`s.
-        let statement = $crate::Sql::from_template(format_args!(
-            concat!($template)
-            $(, $name = $crate::sql::Quoted(&$crate::sql!(@value $name $($value)?)))*
-        ));
+        // Only for the compiler's check that the template and the names match.
+        _ = format_args!(concat!($template) $(, $name = "")*);
+        let statement = $crate::Sql::fill(
+            $template,
+            &[$((stringify!($name), &$crate::sql!(@value $name $($value)?))),*],
+        );
         statement
     }};
 }
@@ -40,9 +55,19 @@ macro_rules! sql {
 pub struct Sql(pub(crate) String);
 
 impl Sql {
-    #[doc(hidden)]
-    pub fn from_template(template: fmt::Arguments) -> Self {
-        Self(fmt::format(template))
+    /// What [`sql!`](crate::sql!) expands to: the template, with each `{name}` replaced by its value.
+    pub fn fill(template: &'static str, values: &[(&str, &dyn Literal)]) -> Self {
+        let (mut filled, mut rest) = (Self(String::with_capacity(2 * template.len())), template);
+        while let Some((text, placeholder)) = rest.split_once('{')
+            && let Some((name, after)) = placeholder.split_once('}')
+            && let Some((_, value)) = values.iter().find(|(known, _)| *known == name)
+        {
+            filled.0.push_str(text);
+            value.write(&mut filled);
+            rest = after;
+        }
+        filled.0.push_str(rest);
+        filled
     }
 
     /// Statements that take no values.
@@ -88,11 +113,12 @@ pub fn list(values: impl IntoIterator<Item: Literal>) -> Sql {
 }
 
 pub fn join(separator: &'static str, values: impl IntoIterator<Item: Literal>) -> Sql {
-    let mut text = String::new();
+    let mut joined = Sql::default();
     for (index, value) in values.into_iter().enumerate() {
-        _ = write!(text, "{}{}", if index == 0 { "" } else { separator }, Quoted(&value));
+        joined.0.push_str(if index == 0 { "" } else { separator });
+        value.write(&mut joined);
     }
-    Sql(text)
+    joined
 }
 
 /// The rows of all the queries, in one statement: far cheaper than a statement each.
@@ -117,52 +143,43 @@ pub fn table(stem: &'static str, shard: Shard) -> Sql {
     Sql(format!("{stem}_{shard}"))
 }
 
-/// A value that can be written into a statement. Implement it only by way of another `Literal`.
+/// A value that can be written into a statement, which other crates can do only through another one.
 pub trait Literal {
-    fn write(&self, out: &mut Formatter) -> fmt::Result;
-}
-
-#[doc(hidden)]
-pub struct Quoted<'a, T: ?Sized>(pub &'a T);
-
-impl<T: Literal + ?Sized> Display for Quoted<'_, T> {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        self.0.write(out)
-    }
+    fn write(&self, out: &mut Sql);
 }
 
 impl Literal for Sql {
-    fn write(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_str(&self.0)
+    fn write(&self, out: &mut Sql) {
+        out.0.push_str(&self.0);
     }
 }
 
 impl Literal for [u8] {
-    fn write(&self, out: &mut Formatter) -> fmt::Result {
-        write!(out, "x'{}'", hex::encode(self))
+    fn write(&self, out: &mut Sql) {
+        _ = write!(out.0, "x'{}'", hex::encode(self));
     }
 }
 
 impl<T: Literal> Literal for Option<T> {
-    fn write(&self, out: &mut Formatter) -> fmt::Result {
+    fn write(&self, out: &mut Sql) {
         match self {
             Some(value) => value.write(out),
-            None => out.write_str("NULL"),
+            None => out.0.push_str("NULL"),
         }
     }
 }
 
 impl<T: Literal + ?Sized> Literal for &T {
-    fn write(&self, out: &mut Formatter) -> fmt::Result {
-        (**self).write(out)
+    fn write(&self, out: &mut Sql) {
+        (**self).write(out);
     }
 }
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(
         impl Literal for $number {
-            fn write(&self, out: &mut Formatter) -> fmt::Result {
-                self.fmt(out)
+            fn write(&self, out: &mut Sql) {
+                _ = write!(out.0, "{self}");
             }
         }
     )*};
@@ -172,9 +189,9 @@ numbers!(u8, u16, u32, u64, usize, i32, i64);
 macro_rules! by_way_of {
     ($($type:ty => |$it:ident| $inner:expr,)*) => {$(
         impl Literal for $type {
-            fn write(&self, out: &mut Formatter) -> fmt::Result {
+            fn write(&self, out: &mut Sql) {
                 let $it = self;
-                $inner.write(out)
+                $inner.write(out);
             }
         }
     )*};
@@ -193,6 +210,7 @@ by_way_of! {
     MessageId => |it| it.0,
     Name => |it| it.as_str(),
     Shard => |it| it.0,
+    SkipReason => |it| it.code(),
     Timestamp => |it| it.micros(),
     UserId => |it| it.0,
 }
@@ -202,11 +220,12 @@ macro_rules! rows {
     ($first:ident $($rest:ident)+) => {
         #[expect(non_snake_case)]
         impl<$first: Literal, $($rest: Literal),+> Literal for ($first, $($rest),+) {
-            fn write(&self, out: &mut Formatter) -> fmt::Result {
+            fn write(&self, out: &mut Sql) {
                 let ($first, $($rest),+) = self;
-                write!(out, "({}", Quoted($first))?;
-                $(write!(out, ",{}", Quoted($rest))?;)+
-                out.write_char(')')
+                out.0.push('(');
+                $first.write(out);
+                $(out.0.push(','); $rest.write(out);)+
+                out.0.push(')');
             }
         }
         rows!($($rest)+);

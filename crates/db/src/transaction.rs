@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{ConstantBuilder, Retryable};
 
 use crate::pool::Connection;
-use crate::{Error, Executor, FromRow, Result, Sql, sql};
+use crate::{Error, Executor, FromRow, Pool, Result, Sql, sql};
 
 /// A READ COMMITTED transaction. Dropping it closes its connection, which rolls it back.
 pub struct Transaction {
@@ -13,11 +13,13 @@ pub struct Transaction {
     begun: bool,
 }
 
-impl Transaction {
-    pub(crate) fn new(connection: Connection) -> Self {
-        Self { connection, begun: false }
+impl Pool {
+    pub async fn begin(&self) -> Result<Transaction> {
+        Ok(Transaction { connection: self.acquire().await?, begun: false })
     }
+}
 
+impl Transaction {
     /// Runs the last statements, which may be none, and commits in the same round trip.
     pub async fn commit(self, mut last: Sql) -> Result<()> {
         last.push(sql!("COMMIT"));

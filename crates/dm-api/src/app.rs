@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_audience::{FollowersArgs, Resolver};
+use fanfare_broadcast_store::load;
 use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Tail, topics};
 use fanfare_db::{Cluster, MysqlArgs};
-use fanfare_message_store::chat::Chat;
-use fanfare_message_store::{SCHEMA, load};
-use fanfare_model::messaging::Notification;
+use fanfare_inbox::chat::Chat;
+use fanfare_inbox::{Announcements, Inbox, Waiters};
+use fanfare_messaging_schema::SCHEMA;
+use fanfare_model::UserId;
 use fanfare_runtime::{NotReady, Service, every, wait_for};
-
-use crate::inbox::{Feed, Inbox, Waiters};
+use serde::Deserialize;
+use utoipa_axum::router::OpenApiRouter;
 
 const SWEEP_PAUSE: Duration = Duration::from_millis(500);
 /// A request to Kafka for each hint would cost nearly as much as storing its message.
@@ -32,6 +34,9 @@ pub struct Capacity {
     max_waiting: u32,
 }
 
+pub type Routes = OpenApiRouter<Arc<App>>;
+pub type Shared = axum::extract::State<Arc<App>>;
+
 pub struct App {
     /// For broadcasts, blocks and other small requests.
     pub db: Cluster,
@@ -39,7 +44,7 @@ pub struct App {
     pub bulk: Cluster,
     pub chat: Chat,
     pub chat_load: load::Reporter,
-    pub inbox: Inbox,
+    pub inbox: Arc<Inbox>,
     pub resolver: Resolver,
     pub producer: Producer,
 }
@@ -53,7 +58,7 @@ impl App {
         kafka: &KafkaArgs,
     ) -> anyhow::Result<Arc<Self>> {
         let (map, bus) = (mysql.shard_map()?, Bus::with_linger(kafka, HINT_LINGER)?);
-        let (db, bulk) = (map.lane("control", 6), map.lane("bulk", 4));
+        let (db, bulk) = (map.pools("control", 6), map.pools("bulk", 4));
         let resolver = Resolver::new(bulk.clone(), followers)?;
         wait_for("MySQL", || SCHEMA.verify(&db)).await?;
         wait_for("Kafka", || bus.verify(&[topics::MESSAGE_REQUESTS, topics::INBOX_NOTIFICATIONS]))
@@ -63,23 +68,27 @@ impl App {
         };
         let hints = wait_for("Kafka", open_tail).await?;
 
-        let waiters = Arc::new(Waiters::new(capacity.max_waiting, service.stopping()));
-        let notifier = Notifier { waiters: waiters.clone(), producer: bus.producer().clone() };
-        let background = map.lane("background", 3);
-        let reads = map.lane("reads", capacity.read_connections);
-        let open =
-            || Inbox::open(reads.clone(), background.clone(), waiters.clone(), notifier.clone());
-        let inbox = wait_for("MySQL", open).await?;
-        let chat_lane = map.lane("chat", capacity.chat_connections);
-        let chat =
-            Chat::new(chat_lane, capacity.chat_connections, move |hint| notifier.send(&hint));
-        let (chat_load, producer) = (load::Reporter::new(load::Lane::Chat), bus.producer().clone());
+        let background = map.pools("background", 3);
+        let reads = map.pools("reads", capacity.read_connections);
+        let open = || {
+            let producer = bus.producer().clone();
+            let publish =
+                move |hint: &_| producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, hint));
+            let waiters = Waiters::new(capacity.max_waiting, service.stopping());
+            Inbox::open(reads.clone(), background.clone(), waiters, publish)
+        };
+        let inbox = Arc::new(wait_for("MySQL", open).await?);
+        let (pools, it) = (map.pools("chat", capacity.chat_connections), inbox.clone());
+        let chat = Chat::new(pools, capacity.chat_connections, move |hint| it.notify(&hint));
+        let (chat_load, producer) =
+            (load::Reporter::new(load::Workload::Chat), bus.producer().clone());
         let app = Arc::new(Self { db, bulk, chat, chat_load, inbox, resolver, producer });
 
+        let it = app.clone();
         service.spawn("hints", |stop| async move {
             while let Some(record) = stop.run_until_cancelled(hints.next()).await {
-                if let Ok(Notification { user_ids, .. }) = record.parse() {
-                    waiters.wake(&user_ids);
+                if let Ok(Hint { user_ids }) = record.parse() {
+                    it.inbox.wake(&user_ids);
                 }
             }
             hints.close();
@@ -87,11 +96,11 @@ impl App {
         });
         let it = app.clone();
         service.spawn("announcements", |stop| async move {
-            every(Feed::POLL, stop, || it.inbox.feed.poll()).await
+            every(Announcements::POLL, stop, || it.inbox.announcements.poll()).await
         });
         let it = app.clone();
         service.spawn("schedule", |stop| async move {
-            every(Feed::POLL, stop, || it.inbox.feed.start_due()).await
+            every(Announcements::POLL, stop, || it.inbox.announcements.start_due()).await
         });
         let it = app.clone();
         service.spawn("chat sweep", |stop| async move {
@@ -105,16 +114,9 @@ impl App {
     }
 }
 
-/// Wakes this replica's waiters at once, and the others' through Kafka.
-#[derive(Clone)]
-pub struct Notifier {
-    waiters: Arc<Waiters>,
-    producer: Producer,
-}
-
-impl Notifier {
-    pub fn send(&self, hint: &Notification) {
-        self.waiters.wake(&hint.user_ids);
-        self.producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, hint));
-    }
+/// What waking needs of a hint, whose kind may be a later release's.
+#[derive(Deserialize)]
+struct Hint {
+    #[serde(default)]
+    user_ids: Vec<UserId>,
 }

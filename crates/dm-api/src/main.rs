@@ -3,7 +3,6 @@
 //! Replicas share nothing but MySQL and Kafka, so any of them can answer any request.
 
 mod app;
-mod inbox;
 mod routes;
 
 use std::process::ExitCode;

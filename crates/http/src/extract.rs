@@ -1,5 +1,7 @@
 //! Extractors that refuse with a [`Problem`] and name the field at fault.
 
+use std::str::FromStr;
+
 use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::header;
@@ -46,6 +48,11 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
             Err(error) => Err(Problem::internal(error)),
         }
     }
+}
+
+/// An opaque id from a path. Callers know no format, so one that is malformed is just not found.
+pub fn opaque<T: FromStr<Err = Invalid>>(id: &str) -> Result<T> {
+    id.parse().map_err(Problem::not_found)
 }
 
 /// Query parameters. One with an empty value is absent.

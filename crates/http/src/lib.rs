@@ -13,8 +13,8 @@ pub mod page;
 mod problem;
 mod server;
 
-pub use extract::{Idempotency, Json, Path, Query};
-pub use middleware::Slot;
+pub use extract::{Idempotency, Json, Path, Query, opaque};
+pub use middleware::Admission;
 pub use openapi::describe;
 pub use problem::{Problem, Result};
 pub use server::{HttpArgs, Server};

@@ -23,26 +23,30 @@ const METHODS: [&str; 6] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD"];
 
 pub(crate) struct Gate {
     pub keys: Keys,
-    pub slots: Arc<Semaphore>,
+    pub admissions: Arc<Semaphore>,
     pub timeout: Duration,
 }
 
 /// A request's place under `--max-requests` and `--request-timeout`.
 #[derive(Clone)]
-pub struct Slot(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+pub struct Admission(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
 
-impl Slot {
+impl Admission {
     /// Frees the request from both limits. For long work that has limits of its own.
-    pub fn leave(&self) {
+    pub fn lift_limits(&self) {
         self.0.lock().take();
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Slot {
+impl<S: Sync> FromRequestParts<S> for Admission {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        parts.extensions.get().cloned().ok_or_else(|| Problem::internal("the request has no slot"))
+        parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or_else(|| Problem::internal("the request has no admission"))
     }
 }
 
@@ -90,16 +94,16 @@ async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response
         let grant = gate.keys.admit(request.headers())?;
         request.extensions_mut().insert(grant);
     }
-    let permit = gate.slots.clone().try_acquire_owned();
+    let permit = gate.admissions.clone().try_acquire_owned();
     let permit = permit.map_err(|_| Problem::overloaded("too many requests are in progress"))?;
-    let slot = Slot(Arc::new(Mutex::new(Some(permit))));
-    request.extensions_mut().insert(slot.clone());
+    let admission = Admission(Arc::new(Mutex::new(Some(permit))));
+    request.extensions_mut().insert(admission.clone());
 
     let mut response = std::pin::pin!(next.run(request));
     if let Ok(response) = tokio::time::timeout(gate.timeout, &mut response).await {
         return Ok(response);
     }
-    if slot.0.lock().is_some() {
+    if admission.0.lock().is_some() {
         let detail = "this took too long, and a write may or may not have happened: repeat it";
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "timeout", detail));
     }

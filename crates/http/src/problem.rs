@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use fanfare_model::{IdempotencyKey, Invalid, json};
+use fanfare_model::messaging::Audience;
+use fanfare_model::{Fault, IdempotencyKey, Invalid, json};
 use serde::Serialize;
 use tracing::{error, warn};
 use utoipa::ToSchema;
@@ -63,23 +64,24 @@ impl Problem {
     }
 }
 
-impl From<Invalid> for Problem {
-    fn from(Invalid { code, detail, field }: Invalid) -> Self {
-        let status = match code {
-            json::MALFORMED => StatusCode::BAD_REQUEST,
-            IdempotencyKey::CONFLICT => StatusCode::CONFLICT,
-            _ => StatusCode::UNPROCESSABLE_ENTITY,
-        };
-        Self { field, ..Self::new(status, code, detail) }
-    }
-}
-
-impl From<fanfare_db::Error> for Problem {
-    fn from(error: fanfare_db::Error) -> Self {
-        match error {
-            fanfare_db::Error::Busy => Self::overloaded(error),
-            fanfare_db::Error::Corrupt(_) => Self::internal(error),
-            _ => Self::unavailable(error),
+impl<E: Into<Fault>> From<E> for Problem {
+    fn from(error: E) -> Self {
+        match error.into() {
+            Fault::Invalid(Invalid { code, detail, field }) => {
+                let status = match code {
+                    json::MALFORMED => StatusCode::BAD_REQUEST,
+                    IdempotencyKey::CONFLICT => StatusCode::CONFLICT,
+                    Audience::FOLLOWERS_UNAVAILABLE => StatusCode::SERVICE_UNAVAILABLE,
+                    _ => StatusCode::UNPROCESSABLE_ENTITY,
+                };
+                Self { field, ..Self::new(status, code, detail) }
+            }
+            Fault::NotFound(detail) => Self::not_found(detail),
+            Fault::Forbidden { code, detail } => Self::new(StatusCode::FORBIDDEN, code, detail),
+            Fault::Conflict { code, detail } => Self::conflict(code, detail),
+            Fault::Overloaded(what) => Self::overloaded(what),
+            Fault::Unavailable(cause) => Self::unavailable(cause),
+            Fault::Internal(cause) => Self::internal(cause),
         }
     }
 }

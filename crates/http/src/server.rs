@@ -75,8 +75,8 @@ impl Server {
     /// Serves `api` with its docs until `stop`, then finishes the requests in progress.
     pub async fn serve(self, api: OpenApiRouter, stop: CancellationToken) -> anyhow::Result<()> {
         let Self { args, keys, mut listener } = self;
-        let slots = Arc::new(Semaphore::new(args.max_requests as usize));
-        let router = assemble(api, Gate { keys, slots, timeout: args.request_timeout });
+        let admissions = Arc::new(Semaphore::new(args.max_requests as usize));
+        let router = assemble(api, Gate { keys, admissions, timeout: args.request_timeout });
         let connections = Arc::new(Semaphore::new(args.max_connections as usize));
         let draining = GracefulShutdown::new();
         let mut http = http1::Builder::new();

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use fanfare_bus::topics;
 use fanfare_db::{Lease, Result};
 use fanfare_like_store::erasures::Stage;
 use fanfare_runtime::{CancellationToken, every};
@@ -70,7 +71,9 @@ impl Eraser {
         let Pipeline { store, bus, .. } = &self.pipeline;
         let erasures = store.erasures(Stage::Settling).await?;
         if !erasures.is_empty() {
-            store.settle(bus, SETTLING_PATIENCE).await?;
+            store.outboxes_drained(SETTLING_PATIENCE).await?;
+            bus.await_group(topics::ITEM_SIDE_GROUP, topics::LIKE_EVENTS, SETTLING_PATIENCE)
+                .await?;
             store.complete_erasures(&erasures).await?;
         }
         Ok(())

@@ -2,25 +2,25 @@
 //!
 //! Lists in Redis are believed only at their item's version, and versions are cached as counts are.
 
-use fanfare_cache::{Budget, ByteSize, Key, Mirror, Redis, Sizes, Snapshots};
+use fanfare_cache::{Budget, ByteSize, ItemCache, Key, Redis, Sizes, Snapshots};
 use fanfare_db::Result;
 use fanfare_like_store::{Entry, LOG, Store, Total, scope};
 use fanfare_model::engagement::Name;
 use fanfare_model::{ItemId, Timestamp};
 use itertools::Itertools;
 
-use crate::LikeArgs;
+use crate::args::LikeArgs;
 
 /// Enough for the faces beside an item in a feed.
-const FEW: usize = 10;
+const BESIDE_AN_ITEM: usize = 10;
 /// A first page of the default size, and one more to tell whether it is the last.
-pub const MOST: usize = 51;
+pub const FIRST_PAGE: usize = 51;
 
 pub struct Likers {
-    pub versions: Mirror,
+    pub versions: ItemCache,
     reads: Store,
-    few: Snapshots,
-    pages: Snapshots,
+    short_lists: Snapshots,
+    first_pages: Snapshots,
 }
 
 impl Likers {
@@ -35,14 +35,14 @@ impl Likers {
         let (redis_written, redis_only_read) = (sixteenths(1), sixteenths(1));
         let sizes = Sizes { memory: args.memory_size, redis_written, redis_only_read };
         Ok(Self {
-            versions: Mirror::open(LOG, changes.shards, redis, sizes, budget).await?,
-            few: Snapshots::new(redis, "recent_likers", sixteenths(10), 2048, budget),
-            pages: Snapshots::new(redis, "liker_pages", sixteenths(4), 8192, budget),
+            versions: ItemCache::open(LOG, changes.shards, redis, sizes, budget).await?,
+            short_lists: Snapshots::new(redis, "recent_likers", sixteenths(10), 2048, budget),
+            first_pages: Snapshots::new(redis, "liker_pages", sixteenths(4), 8192, budget),
             reads,
         })
     }
 
-    /// Up to `limit` likers of each item, newest first, where `limit` is at most [`MOST`].
+    /// Up to `limit` likers of each item, newest first, where `limit` is at most [`FIRST_PAGE`].
     pub async fn newest(
         &self,
         kind: &Name,
@@ -67,7 +67,11 @@ impl Likers {
         });
         let (places, wanted): (Vec<_>, Vec<_>) = liked.unzip();
 
-        let (cache, depth) = if limit <= FEW { (&self.few, FEW) } else { (&self.pages, MOST) };
+        let (cache, depth) = if limit <= BESIDE_AN_ITEM {
+            (&self.short_lists, BESIDE_AN_ITEM)
+        } else {
+            (&self.first_pages, FIRST_PAGE)
+        };
         let values = cache.read(&wanted, |ids| {
             let (store, kind) = (self.reads.clone(), kind.clone());
             async move {

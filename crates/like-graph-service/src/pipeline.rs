@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanfare_bus::{Bus, Failure, Handler, Record, Rejection, Topic, topics};
+use fanfare_bus::{Bus, Failure, Handler, Outgoing, Record, Rejection, Topic, topics};
 use fanfare_db::{Pool, Result};
-use fanfare_like_store::{Act, Applied, ITEM_GROUP, Pair, Store, count_record};
+use fanfare_like_store::{Act, Announced, Applied, Pair, Store};
 use fanfare_model::Timestamp;
 use fanfare_model::engagement::{LikeCount, LikeEvent};
 use fanfare_runtime::{Service, every};
@@ -64,7 +64,7 @@ impl Pipeline {
         let events = self.store.act_anywhere(acts.collect()).await?;
         let counts = self.apply(&events).await?;
         // The events come round through Kafka too, and their counts are published for sure then.
-        counts.iter().for_each(|count| self.bus.producer().offer(&count_record(count)));
+        counts.iter().for_each(|count| self.bus.producer().offer(&Outgoing::like_count(count)));
         self.wake();
         Ok(())
     }
@@ -78,7 +78,13 @@ impl Pipeline {
 
     async fn relay(&self, server: &Pool) -> anyhow::Result<()> {
         let mut written = self.written.subscribe();
-        while Store::relay(server, &self.bus).await? {}
+        let record = |Announced { item: (id, kind), json }| {
+            Outgoing::new(topics::LIKE_EVENTS, json).keyed(format_args!("{kind}:{id}"))
+        };
+        let publish = |events: Vec<_>| async move {
+            Ok(self.bus.producer().publish(Vec::from_iter(events.into_iter().map(record))).await?)
+        };
+        while Store::relay(server, publish).await? {}
         _ = tokio::time::timeout(RELAY_PATIENCE, written.changed()).await;
         Ok(())
     }
@@ -86,13 +92,13 @@ impl Pipeline {
 
 impl Handler for Pipeline {
     const TOPIC: Topic = topics::LIKE_EVENTS;
-    const GROUP: &str = ITEM_GROUP;
+    const GROUP: &str = topics::ITEM_SIDE_GROUP;
     const MAX_BATCH: usize = 5000;
 
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
         let (events, rejections) = Record::sift(batch, Ok);
         let events = Vec::from_iter(events.into_iter().map(|(_, event)| event));
-        let counts = Vec::from_iter(self.apply(&events).await?.iter().map(count_record));
+        let counts = Vec::from_iter(self.apply(&events).await?.iter().map(Outgoing::like_count));
         self.bus.producer().publish(counts).await?;
         Ok(rejections)
     }

@@ -14,7 +14,7 @@ use fanfare_model::{ItemId, UserId};
 use fanfare_runtime::Batcher;
 use itertools::Itertools;
 
-use crate::LikeArgs;
+use crate::args::LikeArgs;
 use crate::liked_set::{self, LikedSet};
 
 const BUCKET_BYTES: usize = 16 << 10;

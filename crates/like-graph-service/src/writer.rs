@@ -10,7 +10,7 @@ use fanfare_runtime::Batcher;
 use crate::pipeline::Pipeline;
 use crate::status::Status;
 
-/// For each server, so that one that is away cannot take up every request slot.
+/// For each server, so that one that is away cannot take up all of `--max-requests`.
 const MAX_WAITING: usize = 1024;
 
 type Queue = Batcher<(Pair, Act), Result<Outcome>>;

@@ -11,27 +11,15 @@ mod lists;
 mod outbox;
 mod rules;
 mod schema;
+mod store;
 mod totals;
 mod users;
-
-use fanfare_cache::Scope;
-use fanfare_model::engagement::Name;
 
 pub use edge::{Edge, Item, Pair, Side, State};
 pub use items::Applied;
 pub use lists::Entry;
-pub use outbox::{ITEM_GROUP, count_record};
+pub use outbox::Announced;
 pub use rules::{Act, Outcome, Total};
 pub use schema::{LOG, SCHEMA};
+pub use store::{Store, scope};
 pub use users::{Advance, Written};
-
-/// The like tables, on one lane.
-#[derive(Clone)]
-pub struct Store {
-    pub shards: fanfare_db::Shards,
-}
-
-/// What tells a type's ids from another's in the caches.
-pub fn scope(kind: &Name) -> Scope {
-    kind.as_str().bytes().chain([0]).collect()
-}

@@ -3,14 +3,17 @@
 //! Nothing here does I/O, so every rule can be tested as a plain function.
 
 pub mod engagement;
+mod fault;
 mod id;
 mod idempotency;
 mod invalid;
 pub mod json;
 pub mod messaging;
+pub mod page;
 mod shard;
 mod time;
 
+pub use fault::Fault;
 pub use id::{BroadcastId, ErasureId, ItemId, ListId, MessageId, UserId};
 pub use idempotency::{Fingerprint, IdempotencyKey};
 pub use invalid::Invalid;

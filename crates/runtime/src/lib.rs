@@ -11,7 +11,7 @@ mod telemetry;
 
 pub use batcher::{Batcher, Overloaded};
 pub use humantime::parse_duration;
-pub use retry::{Backoff, NotReady, every, wait_for};
+pub use retry::{NotReady, backoff, every, wait_for};
 pub use secret::Secret;
 pub use service::{RuntimeArgs, Service, run};
 pub use tokio_util::sync::CancellationToken;

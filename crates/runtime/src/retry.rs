@@ -3,21 +3,19 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-/// Pauses that double from 50 ms to 2 s.
-#[derive(Debug, Default)]
-pub struct Backoff {
-    failures: u32,
-}
-
-impl Backoff {
-    pub async fn wait(&mut self) {
-        let pause = Duration::from_millis(50 << self.failures).min(Duration::from_secs(2));
-        self.failures = (self.failures + 1).min(6);
-        tokio::time::sleep(pause).await;
-    }
+/// Pauses that double from about 50 ms to about 2 s, for as long as it takes.
+pub fn backoff() -> ExponentialBuilder {
+    // Jitter adds up to as much again.
+    let (least, most) = (Duration::from_millis(35), Duration::from_millis(1300));
+    ExponentialBuilder::new()
+        .with_min_delay(least)
+        .with_max_delay(most)
+        .with_jitter()
+        .without_max_times()
 }
 
 /// Why a dependency cannot be used.
@@ -37,15 +35,15 @@ where
     E: Into<NotReady>,
     F: Future<Output = Result<T, E>>,
 {
-    let mut backoff = Backoff::default();
-    loop {
-        match check().await.map_err(Into::into) {
-            Ok(value) => return Ok(value),
-            Err(NotReady::Refused(error)) => return Err(error),
-            Err(error) => warn!(%error, "waiting for {dependency}"),
-        }
-        backoff.wait().await;
-    }
+    let attempt = || {
+        let outcome = check();
+        async { outcome.await.map_err(Into::into) }
+    };
+    let outcome = attempt
+        .retry(backoff())
+        .when(|error| matches!(error, NotReady::Away(_)))
+        .notify(|error, _| warn!(%error, "waiting for {dependency}"));
+    outcome.await.map_err(|(NotReady::Away(error) | NotReady::Refused(error))| error)
 }
 
 /// Runs `step` until `stop`, with `pause` between runs. A failure is logged and backed off from.
@@ -60,15 +58,11 @@ where
     F: Future<Output = Result<(), E>>,
 {
     let steps = async {
-        let mut backoff = Backoff::default();
+        let report = |error: &E, _| {
+            warn!(error = format!("{error:#}"), "a background step failed and will be tried again");
+        };
         loop {
-            match step().await.map_err(|error| format!("{error:#}")) {
-                Ok(()) => backoff = Backoff::default(),
-                Err(error) => {
-                    warn!(error, "a background step failed and will be tried again");
-                    backoff.wait().await;
-                }
-            }
+            _ = (&mut step).retry(backoff()).notify(report).await;
             tokio::time::sleep(pause).await;
         }
     };

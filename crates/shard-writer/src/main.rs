@@ -7,9 +7,10 @@ mod writer;
 use std::process::ExitCode;
 
 use clap::Parser;
+use fanfare_broadcast_store::load;
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_db::MysqlArgs;
-use fanfare_message_store::{SCHEMA, load};
+use fanfare_messaging_schema::SCHEMA;
 use fanfare_runtime::{RuntimeArgs, every, wait_for};
 
 use crate::writer::Writer;
@@ -33,13 +34,13 @@ fn main() -> ExitCode {
     let Args { writer_connections, mysql, kafka, runtime } = Args::parse();
     fanfare_runtime::run(runtime, async |service| {
         let (map, bus) = (mysql.shard_map()?, Bus::new(&kafka)?);
-        let cluster = map.lane("writes", writer_connections);
+        let cluster = map.pools("writes", writer_connections);
         wait_for("MySQL", || SCHEMA.verify(&cluster)).await?;
         let needed = [topics::PACKETS, topics::INBOX_NOTIFICATIONS, topics::DEAD_LETTERS];
         wait_for("Kafka", || bus.verify(&needed)).await?;
 
-        let commits = load::Reporter::new(load::Lane::Commits);
-        let (reporter, reports) = (commits.clone(), map.lane("reports", 1));
+        let commits = load::Reporter::new(load::Workload::Commits);
+        let (reporter, reports) = (commits.clone(), map.pools("reports", 1));
         service.spawn("load reports", |stop| async move {
             every(load::INTERVAL, stop, || reporter.report(reports.control())).await
         });

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use fanfare_broadcast_store::broadcasts::{self, Broadcast, Step};
+use fanfare_broadcast_store::{load, sending};
 use fanfare_bus::{Failure, Handler, Outgoing, Producer, Record, Rejection, Topic, topics};
 use fanfare_db::Cluster;
-use fanfare_message_store::broadcasts::{self, Broadcast, Step};
-use fanfare_message_store::delivery::{self, Work};
-use fanfare_message_store::{load, sending};
+use fanfare_inbox::delivery::{self, Work};
 use fanfare_model::messaging::{Packet, Phase, State};
 use fanfare_model::{BroadcastId, Invalid, Shard, Timestamp};
 use futures::future::try_join_all;

@@ -45,7 +45,7 @@ impl Deployment {
 
     pub async fn create_database(servers: &Servers, name: &str) -> Pool {
         let pool = |name| {
-            let cluster = ShardMap::parse(&servers.mysql_url(name), "").unwrap().lane("test", 8);
+            let cluster = ShardMap::parse(&servers.mysql_url(name), "").unwrap().pools("test", 8);
             cluster.control().with_timeout(10 * PATIENCE)
         };
         pool("fanfare").execute(Self::raw(format!("CREATE DATABASE {name}"))).await.unwrap();
@@ -53,8 +53,9 @@ impl Deployment {
     }
 
     /// A statement that a test wrote itself.
+    #[expect(clippy::disallowed_methods, reason = "a test's own text")]
     pub fn raw(statement: impl std::fmt::Display) -> Sql {
-        Sql::from_template(format_args!("{statement}"))
+        Sql::script(statement.to_string().leak())
     }
 
     /// Sets a variable for every binary started from now on.

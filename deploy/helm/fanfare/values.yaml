@@ -63,7 +63,7 @@ services:
   broadcast-planner:
     enabled: true
     replicas: 2
-    mysqlConnections: 27
+    mysqlConnections: 31
     env: {}
     resources:
       requests: { cpu: 250m, memory: 256Mi }

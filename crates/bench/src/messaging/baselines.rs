@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use fanfare_db::{Executor, ShardMap};
-use fanfare_message_store::broadcasts;
-use fanfare_message_store::delivery::{self, Work};
+use fanfare_broadcast_store::broadcasts;
+use fanfare_db::{Executor, ShardMap, sql};
+use fanfare_inbox::delivery::{self, Work};
 use fanfare_model::messaging::{BroadcastRequest, Packet, Phase};
 use fanfare_model::{MessageId, Shard, Timestamp, UserId};
 use fanfare_testkit::{Client, Deployment, Servers};
@@ -45,14 +45,13 @@ pub async fn plain_batching(servers: &Servers) -> f64 {
         );
         deployment.db.execute(Deployment::raw(create)).await.unwrap();
     }
-    let body = text();
+    let body = Deployment::raw(format_args!("'{}'", text()));
     let statements = batches(500).map(|(shard, _, users)| {
-        let rows = users
-            .iter()
-            .format_with(",", |user, write| write(&format_args!("({user},1,'{body}')")));
-        Deployment::raw(format_args!(
-            "INSERT INTO inbox_{shard} (user_id, sender_id, body) VALUES {rows}"
-        ))
+        sql!(
+            "INSERT INTO {inbox} (user_id, sender_id, body) VALUES {rows}",
+            inbox = sql::table("inbox", shard),
+            rows = sql::list(users.iter().map(|user| (user, 1, &body))),
+        )
     });
     let statements = statements.collect_vec();
 
@@ -67,7 +66,7 @@ pub async fn statements_alone(servers: &Servers) -> f64 {
     let deployment = migrated(servers).await;
     let cluster = ShardMap::parse(deployment.setting("FANFARE_MYSQL_URL"), "")
         .unwrap()
-        .lane("bench", WRITER_CONNECTIONS as u16);
+        .pools("bench", WRITER_CONNECTIONS as u16);
     let request = json!({"sender_id": 1, "parts": parts(), "audience": {"users": []}}).to_string();
     let request =
         serde_json::from_str::<BroadcastRequest>(&request).unwrap().validate(None).unwrap();

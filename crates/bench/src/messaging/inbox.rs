@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::time::Instant;
 
 use fanfare_db::{Sql, sql};
-use fanfare_message_store::clock::{Clock, Position};
-use fanfare_message_store::log::{self, Entry, Kind};
+use fanfare_inbox::log::{self, Entry, Kind};
+use fanfare_inbox::log::{Clock, Position};
 use fanfare_model::{MessageId, UserId};
 use fanfare_testkit::until;
 use futures::{StreamExt, stream};

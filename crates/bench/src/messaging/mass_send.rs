@@ -91,7 +91,7 @@ pub async fn large_inbox(report: &mut Report) {
     report.note("  for each row", pools * f64::from(128 << 20) / rows as f64, "B");
 
     // Sending gets slower as a period fills, so each round covers a whole one.
-    let sends = u64::from(fanfare_message_store::clock::PERIOD_ROWS).div_ceil(MILLION / 100);
+    let sends = u64::from(fanfare_inbox::log::PERIOD_ROWS).div_ceil(MILLION / 100);
     let [empty, large] = medians(async || {
         let (empty, mut seconds) = (one_million(servers).await, 0.0);
         for _ in 0..sends {

@@ -8,7 +8,7 @@ use fanfare_model::messaging::Sending;
 #[derive(Default)]
 pub struct SharedCeiling {
     /// Half-tokens a second, so that half of a ceiling of 1 is not 0.
-    for_singles: AtomicU64,
+    for_queued_sends: AtomicU64,
     spent: AtomicU32,
 }
 
@@ -18,11 +18,11 @@ impl SharedCeiling {
         let share = if contended { 1 } else { 2 };
         let halves =
             if paused { 0 } else { rate.map_or(u64::MAX, |it| u64::from(it.0.get()) * share) };
-        self.for_singles.store(halves, Relaxed);
+        self.for_queued_sends.store(halves, Relaxed);
     }
 
-    pub fn rate_for_singles(&self) -> f64 {
-        self.for_singles.load(Relaxed) as f64 / 2.0
+    pub fn rate_for_queued_sends(&self) -> f64 {
+        self.for_queued_sends.load(Relaxed) as f64 / 2.0
     }
 
     pub fn spend(&self, sends: u32) {

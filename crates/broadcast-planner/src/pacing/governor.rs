@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use fanfare_message_store::load::{self, Load};
-use fanfare_runtime::parse_duration;
+use fanfare_broadcast_store::load::{self, Load};
 
-use super::Limit;
+use super::tolerance::StrainDetector;
+use super::{Limit, Tolerance};
 
 /// Sending never stalls, whatever else is slowing MySQL down.
 pub const MIN_PACE: f64 = 1000.0;
@@ -24,18 +24,6 @@ pub const BURST: u64 = 2000;
 const IN_FLIGHT_BESIDE_CHAT: f64 = 0.05;
 const BURST_BESIDE_CHAT: u64 = 500;
 
-#[derive(Debug, Clone, Copy, clap::Args)]
-#[command(next_help_heading = "Pace")]
-pub struct Tolerance {
-    /// Back off when the 95th percentile of chat sends is this far above its idle value, and over twice it
-    #[arg(long, env = "FANFARE_CHAT_TOLERANCE", default_value = "30ms", value_parser = parse_duration)]
-    pub chat_tolerance: Duration,
-
-    /// Back off when the 95th percentile of the writers' transactions is above this
-    #[arg(long, env = "FANFARE_COMMIT_TOLERANCE", default_value = "250ms", value_parser = parse_duration)]
-    pub commit_tolerance: Duration,
-}
-
 #[derive(Debug, Clone, Copy)]
 pub struct Allowance {
     /// Recipients per second.
@@ -49,11 +37,10 @@ pub struct Allowance {
 }
 
 pub struct Governor {
-    tolerance: Tolerance,
+    strain: StrainDetector,
     pace: f64,
     cause: Limit,
     throughput: f64,
-    idle_chat: Duration,
     is_chatting: bool,
     observed_at: Instant,
     steady_until: Instant,
@@ -62,11 +49,10 @@ pub struct Governor {
 impl Governor {
     pub fn new(tolerance: Tolerance, now: Instant) -> Self {
         Self {
-            tolerance,
+            strain: StrainDetector::new(tolerance),
             pace: MAX_PACE,
             cause: Limit::Writers,
             throughput: 0.0,
-            idle_chat: Duration::ZERO,
             is_chatting: false,
             observed_at: now,
             steady_until: now,
@@ -84,8 +70,8 @@ impl Governor {
         self.throughput = if is_sending { self.throughput.midpoint(rate) } else { 0.0 };
         self.is_chatting = load.chat.is_some();
         // A trickle is not what slows chat down, so chat's time then is its own.
-        if let Some(chat) = load.chat.filter(|_| !is_sending || self.pace <= MIN_PACE) {
-            self.idle_chat = (self.idle_chat * 7 + chat) / 8;
+        if !is_sending || self.pace <= MIN_PACE {
+            self.strain.learn_idle(load);
         }
         if !is_sending && load.chat.is_some() {
             (self.pace, self.cause) = (self.pace.min(PACE_BESIDE_CHAT), Limit::Chat);
@@ -93,20 +79,12 @@ impl Governor {
         if now < self.steady_until {
             return;
         }
-        match self.strain(load).filter(|_| is_sending) {
+        match self.strain.cause(load).filter(|_| is_sending) {
             Some(cause) => {
                 self.pace = (self.pace.min(self.throughput.max(rate)) * CUT).max(MIN_PACE);
                 (self.cause, self.steady_until) = (cause, now + TIME_TO_SHOW);
             }
             None => self.pace = (self.pace * RAISE + MIN_PACE).min(MAX_PACE),
-        }
-    }
-
-    fn strain(&self, Load { chat, commits }: Load) -> Option<Limit> {
-        if chat > Some(self.idle_chat + self.idle_chat.max(self.tolerance.chat_tolerance)) {
-            Some(Limit::Chat)
-        } else {
-            (commits > Some(self.tolerance.commit_tolerance)).then_some(Limit::Commits)
         }
     }
 

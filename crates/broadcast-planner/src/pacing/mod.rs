@@ -3,29 +3,19 @@
 mod bucket;
 mod ceiling;
 mod governor;
+mod limit;
 mod run;
 mod scheduler;
 #[cfg(test)]
 mod tests;
+mod tolerance;
+mod upkeep;
 
 pub use bucket::Bucket;
 pub use ceiling::SharedCeiling;
-pub use governor::{Allowance, Governor, Tolerance};
+pub use governor::{Allowance, Governor};
+pub use limit::Limit;
+pub use run::LoadedPhase;
 pub use scheduler::{Grant, Scheduler};
-
-/// Why sending is no faster than it is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
-#[strum(serialize_all = "snake_case")]
-pub enum Limit {
-    Idle,
-    Brake,
-    /// Every broadcast is at its own rate.
-    Rate,
-    Ceiling,
-    /// Backed off because chat slowed down.
-    Chat,
-    /// Backed off because the writers' commits slowed down.
-    Commits,
-    /// As fast as the writers go.
-    Writers,
-}
+pub use tolerance::Tolerance;
+pub use upkeep::{Upkeep, UpkeepShare};

@@ -3,14 +3,25 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use fanfare_model::Shard;
+use fanfare_broadcast_store::ledger::Ledger;
+use fanfare_broadcast_store::sets::IdSet;
+use fanfare_model::messaging::Phase;
+use fanfare_model::{BroadcastId, Shard};
 use uuid::Uuid;
 
 use super::Bucket;
 use super::governor::BURST;
-use crate::chores::Loaded;
 
 pub const MAX_IN_FLIGHT_PER_SHARD: u64 = 2 * BURST;
+
+/// A phase of a broadcast that is ready to be sent.
+pub struct LoadedPhase {
+    pub id: BroadcastId,
+    pub phase: Phase,
+    /// Whom this phase is for.
+    pub set: IdSet,
+    pub ledgers: Vec<Ledger>,
+}
 
 pub struct Run {
     pub set: Uuid,
@@ -21,11 +32,11 @@ pub struct Run {
     /// Recipients granted, divided by weight. The run that has had least goes next.
     pub served: f64,
     /// The shards that are not finished.
-    pub lanes: Vec<Lane>,
+    pub shards: Vec<ShardProgress>,
     turn: usize,
 }
 
-pub struct Lane {
+pub struct ShardProgress {
     pub shard: Shard,
     size: u64,
     /// The ledger's offset.
@@ -37,19 +48,26 @@ pub struct Lane {
 }
 
 impl Run {
-    pub fn new(Loaded { set, ledgers, .. }: &Loaded, served: f64) -> Self {
-        let lanes = Shard::inboxes().zip(set.sizes.iter()).filter_map(|(shard, &size)| {
+    pub fn new(LoadedPhase { set, ledgers, .. }: &LoadedPhase, served: f64) -> Self {
+        let shards = Shard::inboxes().zip(set.sizes.iter()).filter_map(|(shard, &size)| {
             let done =
                 ledgers.iter().find(|it| it.key.shard == shard).map_or(0, |it| it.next_offset);
-            (done < size).then_some(Lane { shard, size, done, sent: done, since: None, repeats: 0 })
+            (done < size).then_some(ShardProgress {
+                shard,
+                size,
+                done,
+                sent: done,
+                since: None,
+                repeats: 0,
+            })
         });
-        let (lanes, bucket) = (lanes.collect(), Bucket::default());
-        Self { set: set.id, version: None, weight: 1, rate: None, bucket, served, lanes, turn: 0 }
+        let (shards, bucket) = (shards.collect(), Bucket::default());
+        Self { set: set.id, version: None, weight: 1, rate: None, bucket, served, shards, turn: 0 }
     }
 
     /// With a rate, at most a second's worth is in flight, so writers that return bring no burst.
     pub fn room(&self) -> u64 {
-        let in_flight: u64 = self.lanes.iter().map(Lane::in_flight).sum();
+        let in_flight: u64 = self.shards.iter().map(ShardProgress::in_flight).sum();
         self.rate.map_or(u64::MAX, |rate| (rate as u64 + 1).saturating_sub(in_flight))
     }
 
@@ -61,27 +79,28 @@ impl Run {
         is_up: impl Fn(Shard) -> bool,
         now: Instant,
     ) -> Option<(Shard, Range<u64>)> {
-        let count = self.lanes.len();
-        let has_room =
-            |it: &Lane| it.sent < it.size && it.repeats == 0 && it.in_flight() + most <= 2 * burst;
+        let count = self.shards.len();
+        let has_room = |it: &ShardProgress| {
+            it.sent < it.size && it.repeats == 0 && it.in_flight() + most <= 2 * burst
+        };
         let mut order = (0..count).map(|step| (self.turn + step) % count);
-        let index =
-            order.find(|&index| has_room(&self.lanes[index]) && is_up(self.lanes[index].shard))?;
+        let index = order
+            .find(|&index| has_room(&self.shards[index]) && is_up(self.shards[index].shard))?;
         self.turn = index + 1;
 
-        let lane = &mut self.lanes[index];
-        if lane.in_flight() == 0 {
-            lane.since = Some(now);
+        let progress = &mut self.shards[index];
+        if progress.in_flight() == 0 {
+            progress.since = Some(now);
         }
-        let offsets = lane.sent..lane.size.min(lane.sent + most);
-        lane.sent = offsets.end;
+        let offsets = progress.sent..progress.size.min(progress.sent + most);
+        progress.sent = offsets.end;
         self.bucket.take(offsets.end - offsets.start);
         self.served += (offsets.end - offsets.start) as f64 / f64::from(self.weight);
-        Some((lane.shard, offsets))
+        Some((progress.shard, offsets))
     }
 }
 
-impl Lane {
+impl ShardProgress {
     pub fn in_flight(&self) -> u64 {
         self.sent - self.done
     }

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use fanfare_message_store::broadcasts::Broadcast;
-use fanfare_message_store::ledger::Key;
-use fanfare_message_store::sets::Span;
+use fanfare_broadcast_store::broadcasts::Broadcast;
+use fanfare_broadcast_store::ledger::Key;
+use fanfare_broadcast_store::sets::Span;
 use fanfare_model::messaging::{Phase, Priority, Rate};
 use fanfare_model::{BroadcastId, Shard};
 
-use super::run::{Lane, Run};
+use super::run::{LoadedPhase, Run, ShardProgress};
 use super::{Allowance, Bucket, Limit};
-use crate::chores::Loaded;
 
 /// Every shard in flight costs a ledger row to read each tick.
-const MAX_LANES_IN_FLIGHT: usize = 2000;
+const MAX_SHARDS_IN_FLIGHT: usize = 2000;
 const MIN_PATIENCE: Duration = Duration::from_secs(2);
 
 type RunKey = (BroadcastId, Phase);
@@ -51,7 +50,7 @@ impl Scheduler {
     }
 
     /// The run sends nothing until it is configured.
-    pub fn insert(&mut self, loaded: &Loaded) {
+    pub fn insert(&mut self, loaded: &LoadedPhase) {
         self.runs.entry((loaded.id, loaded.phase)).or_insert_with(|| Run::new(loaded, self.served));
     }
 
@@ -76,7 +75,7 @@ impl Scheduler {
         let Some(run) = self.runs.get_mut(&key) else { return false };
         // It may have been paused between two scans, and its packets dropped.
         if run.version.replace(version).is_some_and(|before| version > before + 1) {
-            run.lanes.iter_mut().for_each(Lane::repeat_soon);
+            run.shards.iter_mut().for_each(ShardProgress::repeat_soon);
         }
         (run.rate, run.weight) = (rate.map(per_second), priority.weight());
         true
@@ -84,19 +83,19 @@ impl Scheduler {
 
     pub fn in_flight(&self) -> Vec<Key> {
         let keys = self.runs.iter().flat_map(|(&(broadcast, phase), run)| {
-            let lanes = run.lanes.iter().filter(|lane| lane.in_flight() > 0);
-            lanes.map(move |lane| Key { broadcast, phase, shard: lane.shard })
+            let shards = run.shards.iter().filter(|progress| progress.in_flight() > 0);
+            shards.map(move |progress| Key { broadcast, phase, shard: progress.shard })
         });
         keys.collect()
     }
 
     pub fn observe(&mut self, key: Key, offset: u64, now: Instant) {
         let Some(run) = self.runs.get_mut(&(key.broadcast, key.phase)) else { return };
-        let lane = run.lanes.iter_mut().find(|lane| lane.shard == key.shard);
-        if let Some((gain, took)) = lane.and_then(|lane| lane.observe(offset, now)) {
+        let progress = run.shards.iter_mut().find(|progress| progress.shard == key.shard);
+        if let Some((gain, took)) = progress.and_then(|progress| progress.observe(offset, now)) {
             self.advanced += gain;
             self.latency = took.map_or(self.latency, |took| (self.latency * 15 + took) / 16);
-            run.lanes.retain(|lane| !lane.is_finished());
+            run.shards.retain(|progress| !progress.is_finished());
         }
     }
 
@@ -105,7 +104,7 @@ impl Scheduler {
     }
 
     pub fn take_finished(&mut self) -> Vec<RunKey> {
-        self.runs.extract_if(.., |_, run| run.lanes.is_empty()).map(|(key, _)| key).collect()
+        self.runs.extract_if(.., |_, run| run.shards.is_empty()).map(|(key, _)| key).collect()
     }
 
     /// Counts sends that were made elsewhere against the ceiling.
@@ -115,12 +114,15 @@ impl Scheduler {
 
     /// Recipients in flight. A shard that is stalled or away does not count, so it holds up no other.
     pub fn moving(&self, is_up: impl Fn(Shard) -> bool) -> u64 {
-        self.busy_lanes(is_up).filter(|lane| !lane.is_stalled()).map(Lane::in_flight).sum()
+        self.busy_shards(is_up)
+            .filter(|progress| !progress.is_stalled())
+            .map(ShardProgress::in_flight)
+            .sum()
     }
 
-    fn busy_lanes(&self, is_up: impl Fn(Shard) -> bool) -> impl Iterator<Item = &Lane> {
-        let lanes = self.runs.values().flat_map(|run| &run.lanes);
-        lanes.filter(move |lane| lane.in_flight() > 0 && is_up(lane.shard))
+    fn busy_shards(&self, is_up: impl Fn(Shard) -> bool) -> impl Iterator<Item = &ShardProgress> {
+        let shards = self.runs.values().flat_map(|run| &run.shards);
+        shards.filter(move |progress| progress.in_flight() > 0 && is_up(progress.shard))
     }
 
     /// What to send now, and why it is not more.
@@ -133,7 +135,7 @@ impl Scheduler {
     ) -> (Vec<Grant>, Limit) {
         let mut grants = self.repeats(allowance.window, &is_up, now);
         let mut room = allowance.window.saturating_sub(self.moving(&is_up));
-        let mut lane_room = MAX_LANES_IN_FLIGHT.saturating_sub(self.busy_lanes(&is_up).count());
+        let mut shard_room = MAX_SHARDS_IN_FLIGHT.saturating_sub(self.busy_shards(&is_up).count());
         let mut pace = self.pace.fill(allowance.pace, now);
         let mut ceiling = self.ceiling.allowance(ceiling.map(per_second), now);
 
@@ -156,7 +158,7 @@ impl Scheduler {
         {
             let (&(broadcast, phase), own, ref mut run) = wanting[next];
             let most = own.min(pace).min(ceiling).min(allowance.burst);
-            if most == 0 || room < most || lane_room == 0 {
+            if most == 0 || room < most || shard_room == 0 {
                 limit = [(ceiling, Limit::Ceiling), (pace, allowance.cause)]
                     .into_iter()
                     .find_map(|(left, limit)| (left == 0).then_some(limit))
@@ -179,8 +181,8 @@ impl Scheduler {
             self.served = served;
             self.pace.take(count);
             self.ceiling.take(count);
-            (room, lane_room, pace, ceiling) =
-                (room - count, lane_room - 1, pace - count, ceiling - count);
+            (room, shard_room, pace, ceiling) =
+                (room - count, shard_room - 1, pace - count, ceiling - count);
             wanting[next].1 -= count;
             if count == own {
                 wanting.swap_remove(next);
@@ -199,12 +201,12 @@ impl Scheduler {
         let patience = MIN_PATIENCE.max(self.latency * 3);
         let mut grants = Vec::new();
         for (&(broadcast, phase), run) in &mut self.runs {
-            for lane in run.lanes.iter_mut().filter(|lane| is_up(lane.shard)) {
+            for progress in run.shards.iter_mut().filter(|progress| is_up(progress.shard)) {
                 if room > 0
-                    && let Some(offsets) = lane.repeat(patience, now)
+                    && let Some(offsets) = progress.repeat(patience, now)
                 {
                     room = room.saturating_sub(offsets.end - offsets.start);
-                    let span = Span { set: run.set, shard: lane.shard, offsets };
+                    let span = Span { set: run.set, shard: progress.shard, offsets };
                     grants.push(Grant { broadcast, phase, span, is_repeat: true });
                 }
             }

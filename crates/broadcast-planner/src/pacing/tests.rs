@@ -3,9 +3,9 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use fanfare_message_store::ledger::Key;
-use fanfare_message_store::load::Load;
-use fanfare_message_store::sets::IdSet;
+use fanfare_broadcast_store::ledger::Key;
+use fanfare_broadcast_store::load::Load;
+use fanfare_broadcast_store::sets::IdSet;
 use fanfare_model::BroadcastId;
 use fanfare_model::messaging::{Phase, Priority, Rate};
 use proptest::prelude::*;
@@ -16,7 +16,6 @@ use uuid::Uuid;
 use super::governor::MIN_PACE;
 use super::run::MAX_IN_FLIGHT_PER_SHARD;
 use super::*;
-use crate::chores::Loaded;
 
 const TICK: Duration = Duration::from_millis(20);
 const OPEN: Allowance = Allowance { pace: 1e7, cause: Limit::Writers, window: 40_000, burst: 2000 };
@@ -49,7 +48,7 @@ impl World {
     fn start(&mut self, sizes: &[u64], own_rate: Option<u32>, priority: Priority) -> BroadcastId {
         let (id, phase) = (BroadcastId::generate(), Phase::Deliver);
         let set = IdSet { id: Uuid::nil(), sizes: sizes.into() };
-        self.scheduler.insert(&Loaded { id, phase, set, ledgers: Vec::new() });
+        self.scheduler.insert(&LoadedPhase { id, phase, set, ledgers: Vec::new() });
         self.scheduler.set_options((id, phase), 1, rate(own_rate), priority);
         id
     }

@@ -4,16 +4,21 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use backon::Retryable;
 use fanfare_like_store::Item;
 use fanfare_model::ItemId;
 use fanfare_model::engagement::{ItemIds, Name};
-use fanfare_runtime::Secret;
+use fanfare_runtime::{Secret, backoff};
 use itertools::Itertools;
 use reqwest::{Client, StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-const ATTEMPTS: usize = 30;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+#[error("counter-service stays overloaded: try a lower --rate")]
+struct Overloaded;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "API")]
@@ -98,20 +103,21 @@ impl Counter {
             "{}/v1/counter-types{path}",
             self.args.counter_url.as_str().trim_end_matches('/')
         );
-        for _ in 0..ATTEMPTS {
+        let attempt = || async {
             let request = self.client.get(&url).query(query).bearer_auth(self.args.key.expose());
             let response = request.send().await.map_err(reqwest::Error::without_url);
             let response = response.context("cannot reach counter-service")?;
             match response.status() {
-                StatusCode::OK => return Ok(response.json().await?),
+                StatusCode::OK => Ok(response.json().await?),
                 StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    bail!(Overloaded)
                 }
                 status => {
                     bail!("counter-service answered {status}: {:.300}", response.text().await?)
                 }
             }
-        }
-        bail!("counter-service stays overloaded: try a lower --rate")
+        };
+        let pauses = backoff().with_total_delay(Some(PATIENCE));
+        attempt.retry(pauses).when(anyhow::Error::is::<Overloaded>).await
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use fanfare_bus::topics;
-use fanfare_like_store::{Edge, Item, Total, count_record};
+use fanfare_bus::{Outgoing, topics};
+use fanfare_like_store::{Edge, Item, Total};
 use fanfare_model::engagement::{ItemIds, Name};
 
-use super::{Checker, MAX_SUSPECTS};
+use super::checker::{Checker, MAX_SUSPECTS};
 
 /// An item whose counter differed from this total.
 type Suspect = (Item, Option<Total>);
@@ -116,14 +116,14 @@ impl Checker {
     }
 
     async fn settle_counters(&self) -> anyhow::Result<()> {
-        self.store.settle(&self.bus, self.patience).await?;
+        self.settle_edges().await?;
         self.bus.await_group(topics::LIKE_COUNTS.name, topics::LIKE_COUNTS, self.patience).await
     }
 
     async fn recount(&self, item: &Item) -> anyhow::Result<()> {
         if self.repair {
             let count = self.store.recount(item).await?;
-            self.bus.producer().publish([count_record(&count)]).await?;
+            self.bus.producer().publish([Outgoing::like_count(&count)]).await?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fanfare_like_store::{Act, Edge, Pair, Side, State};
 
-use super::{Checker, MAX_SUSPECTS};
+use super::checker::{Checker, MAX_SUSPECTS};
 
 const PAGE: usize = 1000;
 
@@ -70,7 +70,7 @@ impl Checker {
         if suspects.is_empty() {
             return Ok(());
         }
-        self.store.settle(&self.bus, self.patience).await?;
+        self.settle_edges().await?;
         let pairs = Vec::from_iter(suspects.iter().map(|(pair, ..)| pair.clone()));
         let users = self.store.edges(Side::User, &pairs).await?;
         let items = self.store.edges(Side::Item, &pairs).await?;
@@ -90,7 +90,7 @@ impl Checker {
         }
         if self.repair && !repairs.is_empty() {
             self.store.act_anywhere(repairs).await?;
-            self.store.settle(&self.bus, self.patience).await?;
+            self.settle_edges().await?;
         }
         Ok(())
     }

@@ -3,11 +3,11 @@
 //! Under live traffic they always differ a little. So a difference is only a suspect at first, and
 //! counts as drift if it is unchanged after everything that was on its way has arrived.
 
+mod checker;
 mod counter;
 mod counts;
 mod edges;
 
-use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -16,13 +16,10 @@ use fanfare_bus::{Bus, KafkaArgs};
 use fanfare_db::{MysqlArgs, Shards};
 use fanfare_like_store::{SCHEMA, Store};
 use fanfare_runtime::parse_duration;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
+use self::checker::Checker;
 use self::counter::Counter;
-
-/// How many suspects are gathered before they are looked at again.
-const MAX_SUSPECTS: usize = 5000;
-const MAX_SHOWN: u64 = 100;
 
 /// Look after the like graph
 #[derive(clap::Subcommand)]
@@ -60,7 +57,7 @@ pub struct Check {
 impl Command {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self::Check(Check { repair, rate, patience, counter, mysql, kafka }) = self;
-        let shards = Shards::open(SCHEMA, &mysql.shard_map()?.lane("check", 2)).await?;
+        let shards = Shards::open(SCHEMA, &mysql.shard_map()?.pools("check", 2)).await?;
         let (store, bus, counter) = (Store { shards }, Bus::new(&kafka)?, Counter::new(counter)?);
         // First, so that a wrong address or key shows before hours of scanning.
         let kinds = counter.liked_kinds().await?;
@@ -74,31 +71,5 @@ impl Command {
         println!("checked {edges} edges and {items} items: {drift} differences {verdict}");
         ensure!(repair || drift == 0, "likes have drifted: run this again with --repair");
         Ok(())
-    }
-}
-
-struct Checker {
-    store: Store,
-    bus: Bus,
-    counter: Counter,
-    repair: bool,
-    rate: NonZeroU32,
-    patience: Duration,
-    /// When the last page was allowed to end.
-    due: Instant,
-    drift: u64,
-}
-
-impl Checker {
-    fn report(&mut self, drift: impl Display) {
-        self.drift += 1;
-        if self.drift <= MAX_SHOWN {
-            println!("{drift}");
-        }
-    }
-
-    async fn pace(&mut self, rows: usize) {
-        sleep_until(self.due + Duration::from_secs(rows as u64) / self.rate.get()).await;
-        self.due = Instant::now();
     }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::ensure;
 use fanfare_db::{Cluster, MysqlArgs};
-use fanfare_message_store::{SCHEMA, audit, clock};
+use fanfare_inbox::{audit, log};
+use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::BroadcastId;
 use indicatif::HumanCount;
 use itertools::Itertools;
@@ -10,7 +11,7 @@ use itertools::Itertools;
 use crate::output::print;
 
 async fn connect(mysql: &MysqlArgs) -> anyhow::Result<Cluster> {
-    let cluster = mysql.shard_map()?.lane("cli", 2);
+    let cluster = mysql.shard_map()?.pools("cli", 2);
     SCHEMA.verify(&cluster).await?;
     Ok(cluster)
 }
@@ -61,7 +62,7 @@ pub struct Restored {
 
 impl Restored {
     pub async fn run(self) -> anyhow::Result<()> {
-        clock::renew_epochs(&connect(&self.mysql).await?).await?;
+        log::renew_epochs(&connect(&self.mysql).await?).await?;
         print("Every earlier sync cursor now gets `cursor_invalid`.")
     }
 }

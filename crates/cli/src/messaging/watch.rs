@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
+use backon::Retryable;
+use fanfare_runtime::backoff;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
@@ -66,15 +68,13 @@ fn is_over(broadcast: &Value) -> bool {
 }
 
 async fn next(api: &Api, id: &str) -> anyhow::Result<Value> {
-    let started = Instant::now();
-    loop {
-        tokio::time::sleep(POLL).await;
-        let reply = api.get(&["broadcasts", id]).await;
-        let is_passing = |error: &anyhow::Error| {
-            error.downcast_ref().is_none_or(|it: &Refused| !matches!(it.status.as_u16(), 400..429))
-        };
-        if !reply.as_ref().is_err_and(is_passing) || started.elapsed() > PATIENCE {
-            return reply;
-        }
-    }
+    tokio::time::sleep(POLL).await;
+    let (started, path) = (Instant::now(), ["broadcasts", id]);
+    let is_passing = |error: &anyhow::Error| {
+        error.downcast_ref().is_none_or(|it: &Refused| !matches!(it.status.as_u16(), 400..429))
+    };
+    (|| api.get(&path))
+        .retry(backoff())
+        .when(|error| is_passing(error) && started.elapsed() < PATIENCE)
+        .await
 }

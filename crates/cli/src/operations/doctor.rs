@@ -49,7 +49,7 @@ impl Findings {
 
 impl Doctor {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (cluster, bus) = (self.mysql.shard_map()?.lane("cli", 1), Bus::new(&self.kafka)?);
+        let (cluster, bus) = (self.mysql.shard_map()?.pools("cli", 1), Bus::new(&self.kafka)?);
         let (parts, mut findings) = (self.parts.chosen(), Findings::default());
         for pool in cluster.servers() {
             findings.report(&format!("MySQL {}", pool.address()), server(pool).await)?;

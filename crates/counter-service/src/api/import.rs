@@ -9,7 +9,7 @@ use fanfare_model::engagement::Name;
 use fanfare_model::{Invalid, ItemId};
 use itertools::Itertools;
 
-use super::App;
+use crate::counters::App;
 
 /// Import counts
 ///

@@ -8,7 +8,7 @@ use fanfare_model::{Fingerprint, IdempotencyKey, Invalid};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::App;
+use crate::counters::App;
 
 #[derive(Serialize, ToSchema)]
 pub struct Accepted {
@@ -39,7 +39,7 @@ pub async fn increment(
     let changes = app.fields.resolve(|catalog| changes(catalog, &kind, &request)).await??;
     let key = key.map(|key| (Fingerprint::of(&(&kind, key)), Fingerprint::of(&request)));
     let accepted = changes.len();
-    app.mirror.keep_pace().await;
+    app.cache.keep_pace().await;
     match app.requests.apply(changes, key).await? {
         Outcome::Applied => Ok((StatusCode::ACCEPTED, Json(Accepted { accepted }))),
         Outcome::Conflict => Err(IdempotencyKey::conflict().into()),

@@ -13,8 +13,6 @@ use utoipa_axum::routes;
 
 use crate::counters::Counters;
 
-type App = axum::extract::State<Arc<Counters>>;
-
 #[derive(OpenApi)]
 #[openapi(info(
     title = "Fanfare counter-service",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fanfare_counter_store::{Catalog, Counts, Kind, Slot};
+use fanfare_counter_store::{Catalog, Counts, FieldIndex, Kind};
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Json, Path, Query, Result, auth};
 use fanfare_model::engagement::{ItemIds, Name};
@@ -11,8 +11,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::{IntoParams, ToSchema};
 
-use super::App;
-use crate::counters::Counters;
+use crate::counters::{App, Counters};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -67,29 +66,30 @@ struct Named(Arc<Choice>, Counts);
 /// The fields to show of a type, if that exists.
 struct Choice {
     kind: Option<Arc<Kind>>,
-    slots: Vec<Slot>,
+    indexes: Vec<FieldIndex>,
 }
 
 impl Serialize for Named {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(choice, counts) = self;
         let names = choice.kind.as_ref().map_or([].as_slice(), |kind| &kind.fields);
-        serializer.collect_map(choice.slots.iter().map(|&slot| (&names[slot], counts.get(slot))))
+        serializer
+            .collect_map(choice.indexes.iter().map(|&index| (&names[index], counts.get(index))))
     }
 }
 
 impl Choice {
     fn new(catalog: &Catalog, name: &Name, fields: Option<&str>) -> Result<Arc<Self>, Invalid> {
         let kind = catalog.kinds.get(name).cloned();
-        let slots = match (&kind, fields) {
+        let indexes = match (&kind, fields) {
             (None, _) => Vec::new(),
             (Some(kind), None) => (0..kind.fields.len()).collect(),
             (Some(_), Some(fields)) => (fields.split(',').map(str::trim).unique())
-                .map(|field| catalog.field(name, field).map(|it| it.slot))
+                .map(|field| catalog.field(name, field).map(|it| it.index))
                 .try_collect()
                 .map_err(|why| Invalid { field: Some("fields".into()), ..why })?,
         };
-        Ok(Arc::new(Self { kind, slots }))
+        Ok(Arc::new(Self { kind, indexes }))
     }
 
     fn show(self: &Arc<Self>, id: ItemId, counts: Counts) -> Item {

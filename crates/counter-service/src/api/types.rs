@@ -6,7 +6,7 @@ use fanfare_model::engagement::Name;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::App;
+use crate::counters::App;
 
 #[derive(Serialize, ToSchema)]
 pub struct Types {

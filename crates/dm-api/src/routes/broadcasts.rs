@@ -2,11 +2,12 @@
 
 use axum::extract::State;
 use axum::http::StatusCode;
+use fanfare_broadcast_store::broadcasts::{self, Body, Broadcast, Filter};
 use fanfare_http::page::{self, Page, PageQuery};
-use fanfare_http::{Idempotency, Json, Path, Problem, Query, Result, auth};
-use fanfare_message_store::broadcasts::{self, Body, Broadcast, Filter};
+use fanfare_http::{Idempotency, Json, Path, Problem, Query, Result, auth, opaque};
 use fanfare_model::messaging::{
     self, BroadcastRequest, Content, Failure, Priority, Progress, Rate, RecipientStatus,
+    StoredContent,
 };
 use fanfare_model::{BroadcastId, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
@@ -14,8 +15,7 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Routes, Shared, opaque, refuse};
-use crate::app::App;
+use crate::app::{App, Routes, Shared};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -29,7 +29,8 @@ pub fn routes() -> Routes {
 #[schema(as = Broadcast)]
 pub struct Report {
     id: BroadcastId,
-    state: messaging::State,
+    #[schema(value_type = messaging::State)]
+    state: String,
     created_at: Timestamp,
     finished_at: Option<Timestamp>,
     /// Why it `failed`.
@@ -45,7 +46,8 @@ pub struct Report {
     rate: Option<Rate>,
     priority: Priority,
     #[serde(flatten)]
-    content: Content,
+    #[schema(value_type = Content)]
+    content: StoredContent,
 }
 
 impl Report {
@@ -56,9 +58,9 @@ impl Report {
         let report = |broadcast: Broadcast| {
             let Body { content, outline: audience } = bodies.remove(&broadcast.id)?;
             let (progress, content) = (broadcast.progress(), content.at(Timestamp::now()));
-            let Broadcast {
-                id, state, created_at, finished_at, error, key: idempotency_key, ..
-            } = broadcast;
+            let state = broadcast.state_name().to_owned();
+            let Broadcast { id, created_at, finished_at, error, key: idempotency_key, .. } =
+                broadcast;
             let Broadcast { send_at, expires_at, rate, priority, .. } = broadcast;
             Some(Self {
                 id,
@@ -98,12 +100,10 @@ async fn create_broadcast(
     Json(request): Json<BroadcastRequest>,
 ) -> Result<(StatusCode, Json<Report>)> {
     Idempotency::refuse_in_body(&request.idempotency_key)?;
-    let broadcast = broadcasts::accept(&app.db, &request.validate(key)?, Timestamp::now())
-        .await
-        .map_err(refuse)?;
-    if broadcast.to_all {
+    let broadcast = broadcasts::accept(&app.db, &request.validate(key)?, Timestamp::now()).await?;
+    if broadcast.delivery.goes_live() {
         // Only to be prompt: the next poll does the same.
-        _ = app.inbox.feed.refresh().await;
+        _ = app.inbox.announcements.refresh().await;
     }
     Ok((StatusCode::ACCEPTED, Report::of(&app, broadcast).await?))
 }
@@ -118,7 +118,7 @@ async fn get_broadcast(
     State(app): Shared,
     Path(id): Path<String>,
 ) -> Result<Json<Report>> {
-    Report::of(&app, broadcasts::get(app.db.control(), opaque(&id)?).await.map_err(refuse)?).await
+    Report::of(&app, broadcasts::get(app.db.control(), opaque(&id)?).await?).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -172,6 +172,6 @@ async fn get_recipient(
     State(app): Shared,
     Path((id, user)): Path<(String, UserId)>,
 ) -> Result<Json<Recipient>> {
-    let status = broadcasts::recipient(&app.db, opaque(&id)?, user).await.map_err(refuse)?;
+    let status = broadcasts::recipient(&app.db, opaque(&id)?, user).await?;
     Ok(Json(Recipient { status }))
 }

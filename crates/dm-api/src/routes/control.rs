@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use axum::extract::State;
-use fanfare_http::{Json, Path, Result, auth};
-use fanfare_message_store::{broadcasts, sending};
+use fanfare_broadcast_store::{broadcasts, sending};
+use fanfare_http::{Json, Path, Result, auth, opaque};
+use fanfare_inbox::STALE_FOR;
 use fanfare_model::messaging::{Action, BroadcastPatch, Sending};
 use tokio::time::{Instant, sleep_until, timeout};
 use utoipa_axum::routes;
 
 use super::broadcasts::Report;
-use super::{Routes, Shared, opaque, refuse};
-use crate::app::App;
-use crate::inbox::STALE_FOR;
+use crate::app::{App, Routes, Shared};
 
 const SETTLE_TIMEOUT: Duration = Duration::from_millis(1500);
 
@@ -27,8 +26,9 @@ pub fn routes() -> Routes {
 }
 
 async fn act(app: &App, id: &str, action: Action) -> Result<Json<Report>> {
-    let broadcast = broadcasts::act(&app.db, opaque(id)?, action).await.map_err(refuse)?;
-    let is_withdrawn = action == Action::Recall || (action == Action::Cancel && broadcast.to_all);
+    let broadcast = broadcasts::act(&app.db, opaque(id)?, action).await?;
+    let is_withdrawn = action == Action::Recall
+        || (action == Action::Cancel && !broadcast.delivery.has_recipients());
     let hidden_everywhere = Instant::now() + if is_withdrawn { STALE_FOR } else { Duration::ZERO };
     // The reply has the final figures if every server answers. Otherwise the planner gets them later.
     let settled = timeout(SETTLE_TIMEOUT, broadcasts::settle(&app.db, broadcast.clone())).await;
@@ -78,7 +78,7 @@ async fn patch_broadcast(
     Path(id): Path<String>,
     Json(patch): Json<BroadcastPatch>,
 ) -> Result<Json<Report>> {
-    Report::of(&app, broadcasts::patch(&app.db, opaque(&id)?, patch).await.map_err(refuse)?).await
+    Report::of(&app, broadcasts::patch(&app.db, opaque(&id)?, patch).await?).await
 }
 
 /// Get the brake and the ceiling

@@ -5,14 +5,14 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_http::page::{self, Page, PageQuery};
-use fanfare_http::{Json, Path, Problem, Query, Result, Slot, auth};
+use fanfare_http::{Admission, Json, Path, Query, Result, auth, opaque};
+use fanfare_inbox::{ConversationItem, Item, SyncPage};
 use fanfare_model::{Invalid, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Routes, Shared, opaque};
-use crate::inbox::{ConversationItem, Item, SyncPage};
+use crate::app::{Routes, Shared};
 
 const MAX_SYNC_ITEMS: usize = 2000;
 const MAX_WAIT: Duration = Duration::from_secs(30);
@@ -54,14 +54,18 @@ async fn sync(
     State(app): Shared,
     Path(user): Path<UserId>,
     Query(query): Query<SyncQuery>,
-    slot: Slot,
+    admission: Admission,
 ) -> Result<Json<SyncPage>> {
     let limit = page::limit(query.limit, MAX_SYNC_ITEMS, MAX_SYNC_ITEMS)?;
     let wait = Duration::try_from_secs_f64(query.wait.unwrap_or(0.0))
         .ok()
         .filter(|&wait| wait <= MAX_WAIT);
     let wait = wait.ok_or_else(|| Invalid::field("wait", "wait is from 0 to 30 seconds"))?;
-    app.inbox.sync(user, query.cursor.as_deref(), limit, wait, slot).await.map(Json)
+    Ok(Json(
+        app.inbox
+            .sync(user, query.cursor.as_deref(), limit, wait, || admission.lift_limits())
+            .await?,
+    ))
 }
 
 /// Get one message of a user's
@@ -75,8 +79,7 @@ async fn get_message(
     State(app): Shared,
     Path((user, id)): Path<(UserId, String)>,
 ) -> Result<Json<Item>> {
-    let message = app.inbox.message(user, opaque(&id)?).await?;
-    message.map(Json).ok_or_else(|| Problem::not_found("this user has no such message"))
+    Ok(Json(app.inbox.message(user, opaque(&id)?).await?))
 }
 
 /// List a user's conversations
@@ -91,7 +94,7 @@ async fn list_conversations(
     Path(user): Path<UserId>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<ConversationItem>>> {
-    app.inbox.conversations(user, page.after()?, page.limit()?).await.map(Json)
+    Ok(Json(app.inbox.conversations(user, page.after()?, page.limit()?).await?))
 }
 
 /// List the messages of a conversation
@@ -106,7 +109,7 @@ async fn list_history(
     Path((user, peer)): Path<(UserId, UserId)>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<Item>>> {
-    app.inbox.history(user, peer, page.after()?, page.limit()?).await.map(Json)
+    Ok(Json(app.inbox.history(user, peer, page.after()?, page.limit()?).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -5,9 +5,9 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_audience::Sorter;
+use fanfare_broadcast_store::lists::{self, List};
 use fanfare_http::csv::{Columns, Row, Upload};
-use fanfare_http::{Json, Path, Problem, Query, Result, Slot, auth};
-use fanfare_message_store::lists::{self, List};
+use fanfare_http::{Admission, Json, Path, Problem, Query, Result, auth, opaque};
 use fanfare_model::messaging::Audience;
 use fanfare_model::{Invalid, ListId, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Routes, Shared, opaque, refuse};
+use crate::app::{Routes, Shared};
 
 const DEFAULT_COLUMN: &str = "user_id";
 /// Counting reads whole audiences, so it has limits of its own.
@@ -76,14 +76,14 @@ async fn upload_list(
         });
     let mut sorter = Sorter::new(app.bulk.control());
     while let Some(ids) = rows.next().await? {
-        sorter.extend(&ids).await.map_err(refuse)?;
+        sorter.extend(&ids).await?;
     }
     let count = sorter.count();
     if count == 0 {
         return Err(Invalid::new("the file has no ids").into());
     }
-    let set = sorter.finish().await.map_err(refuse)?;
-    let list = lists::create(app.bulk.control(), &set, count).await.map_err(refuse)?;
+    let set = sorter.finish().await?;
+    let list = lists::create(app.bulk.control(), &set, count).await?;
     Ok((StatusCode::CREATED, Json(list.into())))
 }
 
@@ -97,7 +97,7 @@ async fn get_list(
     State(app): Shared,
     Path(id): Path<String>,
 ) -> Result<Json<Summary>> {
-    let list = lists::get(app.db.control(), opaque(&id)?).await.map_err(refuse)?;
+    let list = lists::get(app.db.control(), opaque(&id)?).await?;
     Ok(Json(list.ok_or_else(|| Problem::not_found("there is no such list"))?.into()))
 }
 
@@ -113,7 +113,7 @@ async fn delete_list(
     State(app): Shared,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    lists::delete(app.db.control(), opaque(&id)?).await.map_err(refuse)?;
+    lists::delete(app.db.control(), opaque(&id)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -137,14 +137,14 @@ struct Count {
 async fn count_audience(
     _: auth::Broadcast,
     State(app): Shared,
-    slot: Slot,
+    admission: Admission,
     Json(CountRequest { audience }): Json<CountRequest>,
 ) -> Result<Json<Count>> {
     audience.validate()?;
     let _turn =
         COUNTS.try_acquire().map_err(|_| Problem::overloaded("too many counts are in progress"))?;
-    slot.leave();
+    admission.lift_limits();
     let count = tokio::time::timeout(COUNT_TIMEOUT, app.resolver.count(&audience)).await;
     let count = count.map_err(|_| Problem::overloaded("the count took over 10 minutes"))?;
-    Ok(Json(Count { count: count.map_err(refuse)? }))
+    Ok(Json(Count { count: count? }))
 }

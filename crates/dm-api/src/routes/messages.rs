@@ -7,15 +7,14 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use fanfare_bus::{Outgoing, topics};
 use fanfare_http::{Idempotency, Json, Problem, Result, auth};
-use fanfare_message_store::chat::claims;
+use fanfare_inbox::chat::claims;
 use fanfare_model::messaging::MessageRequest;
 use fanfare_model::{IdempotencyKey, MessageId, Timestamp};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Routes, Shared, refuse};
-use crate::app::App;
+use crate::app::{App, Routes, Shared};
 
 const ASYNC: &str = "respond-async";
 
@@ -63,7 +62,7 @@ async fn send_message(
         );
     }
     let (message, started) = (request.validate(key.as_ref())?, Instant::now());
-    let sent_at = app.chat.send(&message).await.map_err(refuse)?;
+    let sent_at = app.chat.send(&message).await?;
     app.chat_load.record(started.elapsed());
     Ok((StatusCode::CREATED, Json(Sent { id: message.id, sent_at })).into_response())
 }
@@ -76,7 +75,7 @@ async fn enqueue(
     let is_callers_key = key.is_some();
     let key = key.unwrap_or_else(IdempotencyKey::random);
     let message = request.clone().validate(Some(&key))?;
-    let is_claimed = is_callers_key && claims::take(&app.db, &message).await.map_err(refuse)?;
+    let is_claimed = is_callers_key && claims::take(&app.db, &message).await?;
 
     request.idempotency_key = Some(key);
     let record = Outgoing::json(topics::MESSAGE_REQUESTS, &request).keyed(message.recipient);

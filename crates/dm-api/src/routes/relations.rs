@@ -2,13 +2,14 @@
 
 use axum::extract::State;
 use axum::http::StatusCode;
+use fanfare_broadcast_store::follows;
 use fanfare_http::csv::{Columns, Imported, Row, Rows, Upload};
 use fanfare_http::{Json, Path, Result, auth};
-use fanfare_message_store::{blocks, follows};
+use fanfare_inbox::blocks;
 use fanfare_model::{Invalid, UserId};
 use utoipa_axum::routes;
 
-use super::{Routes, Shared};
+use crate::app::{Routes, Shared};
 
 type Pair = Path<(UserId, UserId)>;
 

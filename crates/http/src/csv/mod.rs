@@ -23,7 +23,7 @@ use utoipa::ToSchema;
 
 pub use self::layout::{Column, Columns, Header};
 pub use self::reader::Row;
-use crate::{Problem, Result, Slot, body};
+use crate::{Admission, Problem, Result, body};
 
 const MAX_BYTES: (u64, &str) = (2 << 30, "an uploaded file has at most 2 GiB");
 const MAX_DURATION: Duration = Duration::from_hours(3);
@@ -49,12 +49,12 @@ impl<S: Sync> FromRequest<S> for Upload {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let slot = request.extensions().get::<Slot>().cloned();
+        let admission = request.extensions().get::<Admission>().cloned();
         let chunks = body::chunks(request, MAX_BYTES)?;
         let Ok(Ok(turn)) = timeout(MAX_WAIT_FOR_TURN, TURNS.acquire()).await else {
             return Err(Problem::overloaded("too many uploads are in progress"));
         };
-        slot.iter().for_each(Slot::leave);
+        admission.iter().for_each(Admission::lift_limits);
         Ok(Self { chunks, turn })
     }
 }

@@ -8,7 +8,7 @@ use fanfare_model::{ErasureId, ItemId, UserId};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{App, Likes};
+use crate::app::{App, Likes};
 
 #[derive(Serialize, ToSchema)]
 pub struct Erasure {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-use super::App;
+use crate::app::App;
 use crate::likers;
 
 #[derive(Deserialize, IntoParams)]
@@ -98,7 +98,7 @@ pub async fn read_engagement(
     Path(kind): Path<Name>,
     Query(EngagementQuery { ids, viewer, likers }): Query<EngagementQuery>,
 ) -> Result<Json<Engagements>> {
-    let likers = Some(likers.unwrap_or(3)).filter(|&likers| likers < likers::MOST);
+    let likers = Some(likers.unwrap_or(3)).filter(|&likers| likers < likers::FIRST_PAGE);
     let likers = likers.ok_or_else(|| Invalid::field("likers", "likers is from 0 to 50"))?;
     let (counts, liked, likers) = tokio::join!(
         app.counts.of(&kind, &ids),

@@ -8,7 +8,7 @@ use fanfare_like_store::Pair;
 use fanfare_model::engagement::Name;
 use fanfare_model::{Invalid, Timestamp};
 
-use super::App;
+use crate::app::App;
 
 /// Import likes
 ///

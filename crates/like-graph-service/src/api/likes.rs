@@ -7,7 +7,7 @@ use fanfare_model::{ItemId, UserId};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::App;
+use crate::app::App;
 
 #[derive(Serialize, ToSchema)]
 pub struct Changed {

@@ -8,7 +8,7 @@ use fanfare_model::{ItemId, Timestamp, UserId};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{App, Likes};
+use crate::app::{App, Likes};
 use crate::likers;
 
 /// A range of rows costs MySQL about as much as this many to one lookup.
@@ -33,7 +33,7 @@ async fn list<T>(
     show: impl Fn(Entry) -> T,
 ) -> Result<Json<Page<T>>> {
     let (limit, after) = (query.limit()?, query.after()?);
-    let mut entries = if side == Side::Item && after.is_none() && limit < likers::MOST {
+    let mut entries = if side == Side::Item && after.is_none() && limit < likers::FIRST_PAGE {
         app.likers.newest(kind, &[ItemId(owner)], limit + 1).await?.concat()
     } else {
         let _permit = app.budget.admit(limit.div_ceil(ROWS_PER_LOOKUP))?;

@@ -8,31 +8,12 @@ mod lists;
 
 use std::sync::Arc;
 
-use fanfare_cache::Budget;
-use fanfare_like_store::Store;
 use fanfare_model::engagement::Name;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::counts::Counts;
-use crate::likers::Likers;
-use crate::pipeline::Pipeline;
-use crate::status::Status;
-use crate::writer::Writer;
-
-/// What the routes work with.
-pub struct Likes {
-    pub writer: Writer,
-    pub status: Arc<Status>,
-    pub likers: Arc<Likers>,
-    pub counts: Counts,
-    pub pipeline: Pipeline,
-    pub reads: Store,
-    pub budget: Budget,
-}
-
-type App = axum::extract::State<Arc<Likes>>;
+use crate::app::Likes;
 
 #[derive(OpenApi)]
 #[openapi(

@@ -37,6 +37,9 @@ pub enum SetOp {
 }
 
 impl Audience {
+    /// The code of the [`Invalid`] that is given when the follower service cannot be read.
+    pub const FOLLOWERS_UNAVAILABLE: &str = "followers_unavailable";
+
     /// The leaves, from left to right.
     pub fn sources(&self) -> Vec<&Source> {
         match self {

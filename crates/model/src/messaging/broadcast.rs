@@ -1,18 +1,14 @@
 //! Requests for a mass send, its options and its report.
 
 use std::num::NonZeroU32;
-use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-use super::{Audience, Content, Part};
+use super::{Audience, Content, Delivery, Part};
 use crate::json::null_as_default;
 use crate::{Fingerprint, IdempotencyKey, Invalid, Timestamp, UserId};
-
-/// How long a message to all users stays live when it has no `expires_at`.
-const DEFAULT_LIFETIME: Duration = Duration::from_hours(7 * 24);
 
 /// Recipients per second, from 1 up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -87,6 +83,7 @@ pub struct BroadcastRequest {
 pub struct NewBroadcast {
     pub content: Content,
     pub audience: Audience,
+    pub delivery: Delivery,
     pub send_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
     pub rate: Option<Rate>,
@@ -108,12 +105,14 @@ impl BroadcastRequest {
         content.validate()?;
         let Self { audience, send_at, expires_at, rate, priority, .. } = self;
         audience.validate()?;
-        NewBroadcast::check_options(audience == Audience::All, send_at, expires_at, rate)?;
+        let delivery = Delivery::to(&audience);
+        delivery.check_options(send_at, expires_at, rate.is_some())?;
         let fingerprint =
             Fingerprint::of(&(&content, &audience, send_at, expires_at, rate, priority));
         Ok(NewBroadcast {
             content,
             audience,
+            delivery,
             send_at,
             expires_at,
             rate,
@@ -121,29 +120,6 @@ impl BroadcastRequest {
             key,
             fingerprint,
         })
-    }
-}
-
-impl NewBroadcast {
-    /// The rules between options, which also hold after a PATCH.
-    pub fn check_options(
-        to_all: bool,
-        send_at: Option<Timestamp>,
-        expires_at: Option<Timestamp>,
-        rate: Option<Rate>,
-    ) -> Result<(), Invalid> {
-        if send_at.zip(expires_at).is_some_and(|(start, end)| end <= start) {
-            Err(Invalid::field("expires_at", "expires_at must be later than send_at"))
-        } else if to_all && rate.is_some() {
-            Err(Invalid::field("rate", "a message to all users goes live at once: leave rate out"))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// When a message to all users that goes live at `live_at` ends, unless told otherwise.
-    pub fn default_expiry(live_at: Timestamp) -> Timestamp {
-        live_at + DEFAULT_LIFETIME
     }
 }
 
@@ -182,33 +158,6 @@ pub struct Sending {
     pub rate: Option<Rate>,
 }
 
-/// Where a broadcast stands: `targeted` is the sum of all the other figures.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Progress {
-    pub targeted: u64,
-    pub delivered: u64,
-    pub pending: u64,
-    pub skipped: Skipped,
-}
-
-/// Those who will not get the message, by reason. More reasons may be added.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Skipped {
-    /// They block the sender.
-    pub blocked: u64,
-    /// It was cancelled, recalled or expired before their turn.
-    pub stopped: u64,
-}
-
-impl Progress {
-    /// Once a broadcast is `sealed`, whoever is left will never get it.
-    pub fn new(targeted: u64, delivered: u64, blocked: u64, sealed: bool) -> Self {
-        let rest = targeted.saturating_sub(delivered + blocked);
-        let (pending, stopped) = if sealed { (0, rest) } else { (rest, 0) };
-        Self { targeted, delivered, pending, skipped: Skipped { blocked, stopped } }
-    }
-}
-
 /// Why a broadcast failed or a request was rejected.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Failure {
@@ -222,18 +171,6 @@ impl From<Invalid> for Failure {
     fn from(Invalid { code, detail, field }: Invalid) -> Self {
         Self { code: code.to_owned(), detail, field }
     }
-}
-
-/// What became of a broadcast for one user.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RecipientStatus {
-    Delivered,
-    Recalled,
-    Pending,
-    Blocked,
-    Stopped,
-    NotTargeted,
 }
 
 #[cfg(test)]

@@ -91,16 +91,6 @@ impl Content {
             .map(|part| part.strong_notify_until.unwrap_or(Timestamp::from_micros(i64::MAX)))
             .max()
     }
-
-    /// The content as it reads at `now`.
-    pub fn at(mut self, now: Timestamp) -> Self {
-        for part in &mut self.parts {
-            if part.strong_notify_until.is_some_and(|until| until <= now) {
-                part.strong_notify = Some(false);
-            }
-        }
-        self
-    }
 }
 
 impl Part {

@@ -4,15 +4,20 @@ mod audience;
 mod broadcast;
 mod chat;
 mod content;
+mod delivery;
 mod events;
+mod report;
 mod state;
+mod stored;
 
 pub use audience::{Audience, SetOp, Source};
 pub use broadcast::{
-    BroadcastPatch, BroadcastRequest, Failure, NewBroadcast, Priority, Progress, Rate,
-    RecipientStatus, Sending, Skipped,
+    BroadcastPatch, BroadcastRequest, Failure, NewBroadcast, Priority, Rate, Sending,
 };
 pub use chat::{MessageRequest, NewMessage};
 pub use content::{Content, Part, PartType};
+pub use delivery::Delivery;
 pub use events::{BroadcastEvent, Notification, NotificationKind, Packet, Phase};
+pub use report::{Progress, RecipientStatus, SkipCounts, SkipReason, Skipped};
 pub use state::{Action, Facts, State, WrongState};
+pub use stored::StoredContent;

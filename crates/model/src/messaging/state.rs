@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
+use super::Delivery;
+
 /// Where a broadcast is in its life. `rejected` appears in events only.
 #[derive(
     Debug,
@@ -33,6 +35,9 @@ pub enum State {
     Recalled,
     Failed,
     Rejected,
+    /// Set by a later release, which alone knows what to do next.
+    #[serde(skip_deserializing)]
+    Unknown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
@@ -53,7 +58,7 @@ pub enum Action {
 /// What a change of state depends on, besides the state.
 #[derive(Debug, Clone, Copy)]
 pub struct Facts {
-    pub to_all: bool,
+    pub delivery: Delivery,
     /// The audience has been resolved.
     pub frozen: bool,
     /// `send_at` has come, or there is none.
@@ -70,23 +75,24 @@ pub enum WrongState {
     Started,
     #[error("the broadcast's recipients have been cleaned up")]
     CleanedUp,
+    #[error("a later release of Fanfare has this broadcast in hand: try again after the upgrade")]
+    Unknown,
 }
 
 impl State {
     pub fn is_finished(self) -> bool {
-        !matches!(
-            self,
-            Self::Scheduled | Self::Planning | Self::Sending | Self::Paused | Self::Live
-        )
+        use State::*;
+        !matches!(self, Scheduled | Planning | Sending | Paused | Live | Unknown)
     }
 
     pub fn after(self, action: Action, facts: Facts) -> Result<Self, WrongState> {
         use Action::*;
         use State::*;
         Ok(match (self, action) {
+            (Unknown, _) => return Err(WrongState::Unknown),
             (_, Recall) => Recalled,
             (_, Pause | Resume) if self.is_finished() => return Err(WrongState::Finished(self)),
-            (_, Pause | Resume) if facts.to_all => return Err(WrongState::ToAll),
+            (_, Pause | Resume) if facts.delivery.goes_live() => return Err(WrongState::ToAll),
             _ if self.is_finished() => self,
             (_, Pause) => Paused,
             (_, Cancel) => Cancelled,
@@ -94,7 +100,7 @@ impl State {
             (_, Expire) => Expired,
             (Paused, Resume) if facts.frozen => Sending,
             (Paused, Resume) if !facts.due => Scheduled,
-            (Scheduled, Start) if facts.due && facts.to_all => Live,
+            (Scheduled, Start) if facts.due && facts.delivery.goes_live() => Live,
             (Scheduled, Start) | (Paused, Resume) if facts.due => Planning,
             (Planning, Freeze) => Sending,
             (Planning, Fail) => Failed,
@@ -116,13 +122,14 @@ mod tests {
 
         #[test]
         fn every_life_keeps_the_rules(
-            to_all: bool,
+            delivery in select(Delivery::VARIANTS),
             due_from in 0..4_usize,
             actions in prop::collection::vec(select(Action::VARIANTS), 0..12),
         ) {
+            let to_all = delivery == Delivery::ToAll;
             let (mut state, mut frozen) = (State::Scheduled, false);
             for (step, action) in actions.into_iter().enumerate() {
-                let facts = Facts { to_all, frozen, due: step >= due_from };
+                let facts = Facts { delivery, frozen, due: step >= due_from };
                 let Ok(next) = state.after(action, facts) else {
                     prop_assert!(matches!(action, Action::Pause | Action::Resume));
                     prop_assert!(to_all || state.is_finished());

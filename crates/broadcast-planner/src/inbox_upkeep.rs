@@ -1,0 +1,132 @@
+//! Building the inbox directory and removing old messages, on each server by itself.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fanfare_broadcast_store::load::Load;
+use fanfare_db::{Pool, Result, ShardMap};
+use fanfare_inbox::Expiry;
+use fanfare_inbox::directory::{self, Extension, SMALLEST_BLOCK};
+use fanfare_model::{Shard, Timestamp};
+use fanfare_runtime::{CancellationToken, every};
+use futures::{StreamExt, stream};
+use itertools::Itertools;
+use metrics::{counter, gauge};
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tracing::warn;
+
+use crate::housekeeping::Retention;
+use crate::pacing::{Tolerance, Upkeep, UpkeepShare};
+
+/// Makes upkeep give way to chat and to sends.
+pub struct UpkeepPace(Mutex<UpkeepShare>);
+
+impl UpkeepPace {
+    pub fn new(tolerance: Tolerance) -> Self {
+        Self(Mutex::new(UpkeepShare::new(tolerance)))
+    }
+
+    pub fn observe(&self, load: Load) {
+        self.0.lock().observe(load);
+    }
+
+    async fn rest_after<T>(&self, upkeep: Upkeep, step: impl Future<Output = T>) -> T {
+        let started = Instant::now();
+        let outcome = step.await;
+        let rest = self.0.lock().rest_after(upkeep, started.elapsed());
+        tokio::time::sleep(rest).await;
+        outcome
+    }
+}
+
+/// The upkeep of one server's shards.
+pub struct InboxUpkeep {
+    pool: Pool,
+    shards: Vec<Shard>,
+    pace: Arc<UpkeepPace>,
+}
+
+impl InboxUpkeep {
+    /// In tasks of its own, so that its work in this process never delays the pacing of sends.
+    pub async fn run(
+        map: &ShardMap,
+        retention: Retention,
+        pace: Arc<UpkeepPace>,
+        term: &CancellationToken,
+    ) -> anyhow::Result<()> {
+        counter!("fanfare_inbox_directory_rows_written_total").absolute(0);
+        counter!("fanfare_inbox_rows_expired_total").absolute(0);
+        let cluster =
+            map.pools("upkeep", Upkeep::Directory.workers() + Upkeep::Retention.workers());
+        let (mut tasks, pause) = (JoinSet::new(), retention.housekeeping_interval);
+        for (pool, shards) in cluster.by_server(Shard::inboxes(), |shard| *shard) {
+            let this = Arc::new(Self { pool: pool.clone(), shards, pace: pace.clone() });
+            if let Some(kept) = retention.inbox_retention {
+                let (this, term) = (this.clone(), term.clone());
+                tasks.spawn(async move { every(pause, term, || this.expire(kept)).await });
+            }
+            let term = term.clone();
+            tasks.spawn(async move {
+                let outcome = every(pause, term, || this.build_directory()).await;
+                this.report_lag(0);
+                outcome
+            });
+        }
+        while let Some(ended) = tasks.join_next().await {
+            ended??;
+        }
+        Ok(())
+    }
+
+    /// Gives each shard a block in turn, until all are up to date or failing.
+    async fn build_directory(&self) -> Result<()> {
+        let mut failed = Vec::new();
+        loop {
+            let lags = directory::lags(&self.pool, &self.shards).await?;
+            self.report_lag(lags.iter().map(|&(_, lag)| lag).max().unwrap_or(0));
+            let behind = lags
+                .into_iter()
+                .filter(|(shard, lag)| *lag >= SMALLEST_BLOCK && !failed.contains(shard));
+            let behind = behind.map(|(shard, _)| shard).collect_vec();
+            if behind.is_empty() {
+                return Ok(());
+            }
+            for shard in behind {
+                if let Err(error) = self.extend(shard).await {
+                    warn!(shard = shard.0, %error, "the directory will be extended in the next round");
+                    failed.push(shard);
+                }
+            }
+        }
+    }
+
+    async fn extend(&self, shard: Shard) -> Result<()> {
+        let begun = self.pace.rest_after(Upkeep::Directory, Extension::begin(&self.pool, shard));
+        let Some(mut extension) = begun.await? else { return Ok(()) };
+        while self.pace.rest_after(Upkeep::Directory, extension.step()).await? {}
+        Ok(())
+    }
+
+    fn report_lag(&self, periods: u32) {
+        gauge!("fanfare_inbox_directory_lag_periods", "server" => self.pool.address()).set(periods);
+    }
+
+    /// A shard that fails holds up no other.
+    async fn expire(&self, kept: Duration) -> Result<()> {
+        let shards = self.shards.iter().map(|&shard| self.expire_shard(shard, kept)).collect_vec();
+        let outcomes = stream::iter(shards).buffer_unordered(Upkeep::Retention.workers().into());
+        let errors =
+            outcomes.collect::<Vec<_>>().await.into_iter().filter_map(Result::err).collect_vec();
+        if let Some(error) = errors.first() {
+            warn!(shards = errors.len(), %error, "retention will go on in the next round");
+        }
+        Ok(())
+    }
+
+    async fn expire_shard(&self, shard: Shard, kept: Duration) -> Result<()> {
+        let mut expiry = Expiry::begin(&self.pool, shard, Timestamp::now() - kept).await?;
+        while self.pace.rest_after(Upkeep::Retention, expiry.step()).await? {}
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! Telling when chat or commits have slowed down too much.
+
+use std::time::Duration;
+
+use fanfare_broadcast_store::load::Load;
+use fanfare_runtime::parse_duration;
+
+use super::Limit;
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Pace")]
+pub struct Tolerance {
+    /// Back off when the 95th percentile of chat sends is this far above its idle value, and over twice it
+    #[arg(long, env = "FANFARE_CHAT_TOLERANCE", default_value = "30ms", value_parser = parse_duration)]
+    pub chat_tolerance: Duration,
+
+    /// Back off when the 95th percentile of the writers' transactions is above this
+    #[arg(long, env = "FANFARE_COMMIT_TOLERANCE", default_value = "250ms", value_parser = parse_duration)]
+    pub commit_tolerance: Duration,
+}
+
+pub struct StrainDetector {
+    tolerance: Tolerance,
+    idle_chat: Duration,
+}
+
+impl StrainDetector {
+    pub fn new(tolerance: Tolerance) -> Self {
+        Self { tolerance, idle_chat: Duration::ZERO }
+    }
+
+    /// Takes the load at a moment when the work being paced has no part in it.
+    pub fn learn_idle(&mut self, load: Load) {
+        if let Some(chat) = load.chat {
+            self.idle_chat = (self.idle_chat * 7 + chat) / 8;
+        }
+    }
+
+    pub fn cause(&self, Load { chat, commits }: Load) -> Option<Limit> {
+        if chat > Some(self.idle_chat + self.idle_chat.max(self.tolerance.chat_tolerance)) {
+            Some(Limit::Chat)
+        } else {
+            (commits > Some(self.tolerance.commit_tolerance)).then_some(Limit::Commits)
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! What each term of leading starts from.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use fanfare_audience::Resolver;
+use fanfare_bus::Bus;
+use fanfare_db::ShardMap;
+
+use crate::housekeeping::Retention;
+use crate::pacing::Tolerance;
+
+pub struct Settings {
+    pub map: ShardMap,
+    pub bus: Bus,
+    pub resolver: Arc<Resolver>,
+    /// Of the topic of packets.
+    pub partitions: u16,
+    pub queued_send_rate: NonZeroU32,
+    pub tolerance: Tolerance,
+    pub retention: Retention,
+}

@@ -1,0 +1,39 @@
+//! Messages to all users, which every dm-api holds in memory.
+
+use fanfare_db::{Cluster, Executor, Pool, sql};
+use fanfare_model::Timestamp;
+use fanfare_model::messaging::{Action, State};
+
+use crate::Result;
+use crate::broadcasts::{self, Broadcast, has_known_state};
+
+/// What is live, what has been recalled since it was or is in an unknown state, and the other
+/// recalls still on their way.
+pub async fn current(pool: &Pool) -> fanfare_db::Result<Vec<Broadcast>> {
+    let (live, recalled) = (<&str>::from(State::Live), <&str>::from(State::Recalled));
+    let queries = [
+        sql!(
+            "to_all = 1 AND cleaned = 0 AND (state IN ({live}, {recalled}) OR NOT {known})
+                AND live_number IS NOT NULL",
+            known = has_known_state(),
+            live,
+            recalled
+        ),
+        sql!("due_at = 0 AND recalling"),
+    ];
+    pool.all(queries.into_iter().map(Broadcast::select).collect()).await
+}
+
+/// Makes live those whose time has come. Any process may, so none has to wait for a planner.
+pub async fn start_due(cluster: &Cluster) -> Result<()> {
+    let due = Broadcast::select(sql!(
+        "to_all = 1 AND cleaned = 0 AND state = {scheduled} AND due_at <= {now}
+            AND NOT (SELECT paused FROM messaging_state) ORDER BY due_at, id LIMIT 100",
+        scheduled = <&str>::from(State::Scheduled),
+        now = Timestamp::now(),
+    ));
+    for Broadcast { id, .. } in cluster.control().all(due).await? {
+        broadcasts::act(cluster, id, Action::Start).await?;
+    }
+    Ok(())
+}

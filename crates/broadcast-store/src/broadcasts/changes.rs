@@ -1,0 +1,98 @@
+//! Edits of locked broadcasts, with the versions and events that follow from them.
+
+use std::collections::HashMap;
+
+use fanfare_db::sql::list;
+use fanfare_db::{Cluster, Executor, Sql, Transaction, sql};
+use fanfare_model::messaging::{Phase, State, WrongState};
+use fanfare_model::{BroadcastId, Timestamp};
+
+use super::{Broadcast, events, numbers};
+use crate::{Error, Result};
+
+pub(super) struct Changes {
+    pub transaction: Transaction,
+    locked: HashMap<BroadcastId, Broadcast>,
+    writes: Sql,
+}
+
+impl Changes {
+    pub async fn lock(cluster: &Cluster, id: BroadcastId) -> fanfare_db::Result<Self> {
+        Self::begin(cluster, sql!("id = {id} FOR UPDATE", id)).await
+    }
+
+    /// Leaves out those that another process holds, so that the rest do not wait for it.
+    pub async fn lock_unheld(
+        cluster: &Cluster,
+        ids: impl IntoIterator<Item = BroadcastId>,
+    ) -> fanfare_db::Result<Self> {
+        Self::begin(cluster, sql!("id IN ({ids}) FOR UPDATE SKIP LOCKED", ids = list(ids))).await
+    }
+
+    async fn begin(cluster: &Cluster, filter: Sql) -> fanfare_db::Result<Self> {
+        let mut transaction = cluster.control().begin().await?;
+        let rows: Vec<Broadcast> = transaction.all(Broadcast::select(filter)).await?;
+        let locked = rows.into_iter().map(|it| (it.id, it)).collect();
+        Ok(Self { transaction, locked, writes: Sql::default() })
+    }
+
+    pub fn holds(&self, id: BroadcastId) -> bool {
+        self.locked.contains_key(&id)
+    }
+
+    /// The inner error is a refusal, which leaves that broadcast as it was.
+    pub async fn edit(
+        &mut self,
+        id: BroadcastId,
+        edit: impl FnOnce(&mut Broadcast, Timestamp) -> Result<()>,
+    ) -> fanfare_db::Result<Result<Broadcast>> {
+        let Some(before) = self.locked.get(&id).cloned() else {
+            return Ok(Err(Error::NotFound("broadcast")));
+        };
+        if before.state == State::Unknown {
+            return Ok(Err(WrongState::Unknown.into()));
+        }
+        let mut after = before.clone();
+        if let Err(refusal) = edit(&mut after, Timestamp::now()) {
+            return Ok(Err(refusal));
+        }
+        if after != before {
+            self.record(&before, &mut after).await?;
+            self.locked.insert(id, after.clone());
+        }
+        Ok(Ok(after))
+    }
+
+    pub async fn commit(self) -> fanfare_db::Result<()> {
+        self.transaction.commit(self.writes).await
+    }
+
+    async fn record(
+        &mut self,
+        before: &Broadcast,
+        after: &mut Broadcast,
+    ) -> fanfare_db::Result<()> {
+        after.version += 1;
+        let moved = after.state != before.state;
+        if (moved && after.live_at.is_some()) || after.recalling != before.recalling {
+            let number = Some(numbers::next(&mut self.transaction).await?);
+            match after.state {
+                State::Live => {
+                    after.live_number = number;
+                    self.writes.push(events::notify_all(after, Phase::Deliver));
+                }
+                State::Recalled if after.live_at.is_some() => {
+                    after.recall_number = number;
+                    self.writes.push(events::notify_all(after, Phase::Recall));
+                }
+                _ => {}
+            }
+        }
+        // The event of a stop waits for the final figures, unless another state overtakes it.
+        let overtaken = (moved && before.is_stopping()).then_some(before);
+        let reached = ((moved || before.is_stopping()) && !after.is_stopping()).then_some(&*after);
+        self.writes.push(overtaken.into_iter().chain(reached).map(events::insert).collect());
+        self.writes.push(after.update());
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! A broadcast's record as a row.
+
+use fanfare_db::sql::list;
+use fanfare_db::{FromRow, Result, Row, Sql, sql};
+use fanfare_model::json;
+use fanfare_model::messaging::{Delivery, Priority, State};
+use strum::VariantArray;
+
+use super::Broadcast;
+use crate::error::stored;
+use crate::ledger::{Tally, take_skip_counts};
+use crate::sending::rate_of;
+
+impl FromRow for Broadcast {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (state_name, priority): (String, String) = FromRow::from_row(row)?;
+        let priority = priority.parse::<Priority>().ok();
+        // Saving it would lose a priority that is unknown, so that too leaves it alone.
+        let state = priority.and(state_name.parse().ok()).unwrap_or(State::Unknown);
+        Ok(Self {
+            state,
+            unknown_state: (state == State::Unknown).then_some(state_name),
+            priority: priority.unwrap_or_default(),
+            id: row.take()?,
+            sender: row.take()?,
+            key: row.take()?,
+            fingerprint: row.take()?,
+            biz_code: row.take()?,
+            delivery: if row.take()? { Delivery::ToAll } else { Delivery::Immediate },
+            strong_until: row.take()?,
+            created_at: row.take()?,
+            version: row.take()?,
+            rate: rate_of(row.take()?),
+            send_at: row.take()?,
+            expires_at: row.take()?,
+            finished_at: row.take()?,
+            set: row.take()?,
+            targeted: row.take()?,
+            tally: Tally { delivered: row.take()?, skipped: take_skip_counts(row)? },
+            settled: row.take()?,
+            recalling: row.take()?,
+            cleaned: row.take()?,
+            live_at: row.take()?,
+            live_number: row.take()?,
+            recall_number: row.take()?,
+            error: row.take::<Option<Vec<u8>>>()?.as_deref().map(stored).transpose()?,
+        })
+    }
+}
+
+/// The condition that leaves out what a later release has in hand. It uses no index.
+pub(crate) fn has_known_state() -> Sql {
+    sql!("FIELD(state, {known})", known = list(State::VARIANTS.iter().map(<&str>::from)))
+}
+
+impl Broadcast {
+    pub(crate) fn select(condition: Sql) -> Sql {
+        sql!(
+            "SELECT state, priority, id, sender_id, idempotency_key, fingerprint, biz_code, to_all,
+                strong_until, created_at, version, rate, send_at, expires_at, finished_at, set_id,
+                targeted, delivered, blocked, other_skips, settled, recalling, cleaned, live_at,
+                live_number, recall_number, error
+             FROM broadcasts WHERE {condition}",
+            condition,
+        )
+    }
+
+    pub(super) fn insert(&self) -> Sql {
+        let Self { id, sender, key, fingerprint, biz_code, strong_until, created_at, .. } = self;
+        sql!(
+            "INSERT INTO broadcasts SET id = {id}, sender_id = {sender}, idempotency_key = {key},
+                fingerprint = {fingerprint}, biz_code = {biz_code}, to_all = {to_all},
+                strong_until = {strong_until}, created_at = {created_at}, {changing}",
+            id,
+            sender,
+            key,
+            fingerprint,
+            biz_code,
+            to_all = self.delivery == Delivery::ToAll,
+            strong_until,
+            created_at,
+            changing = self.changing_columns(),
+        )
+    }
+
+    pub(super) fn update(&self) -> Sql {
+        sql!(
+            "UPDATE broadcasts SET {changing} WHERE id = {id}",
+            changing = self.changing_columns(),
+            id = self.id
+        )
+    }
+
+    fn changing_columns(&self) -> Sql {
+        let Self { version, send_at, expires_at, finished_at, set, targeted, .. } = self;
+        let Self { settled, recalling, cleaned, live_at, live_number, recall_number, .. } = self;
+        let (delivered, (blocked, other_skips)) =
+            (self.tally.delivered, self.tally.skipped.to_columns());
+        sql!(
+            "state = {state}, version = {version}, priority = {priority}, rate = {rate},
+             send_at = {send_at}, expires_at = {expires_at}, finished_at = {finished_at},
+             due_at = {due_at}, set_id = {set}, targeted = {targeted}, delivered = {delivered},
+             blocked = {blocked}, settled = {settled}, recalling = {recalling}, cleaned = {cleaned},
+             live_at = {live_at}, live_number = {live_number}, recall_number = {recall_number},
+             other_skips = {other_skips}, error = {error}",
+            version,
+            send_at,
+            expires_at,
+            finished_at,
+            set,
+            targeted,
+            delivered,
+            blocked,
+            other_skips,
+            settled,
+            recalling,
+            cleaned,
+            live_at,
+            live_number,
+            recall_number,
+            state = <&str>::from(self.state),
+            priority = <&str>::from(self.priority),
+            rate = self.rate.map(|it| it.0.get()),
+            due_at = self.due_at(),
+            error = self.error.as_ref().map(json::to_vec),
+        )
+    }
+}

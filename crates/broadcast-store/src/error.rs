@@ -1,0 +1,40 @@
+//! How a call can fail, or be refused.
+
+use fanfare_model::messaging::WrongState;
+use fanfare_model::{Fault, Invalid};
+use serde::de::DeserializeOwned;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Only `Db` may go away by trying again.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Db(#[from] fanfare_db::Error),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    WrongState(#[from] WrongState),
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    #[error("an unfinished broadcast needs this list: wait for it, or cancel it")]
+    ListInUse,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let detail = error.to_string();
+        match error {
+            Error::Db(error) => error.into(),
+            Error::Invalid(why) => why.into(),
+            Error::WrongState(_) => Self::Conflict { code: "wrong_state", detail },
+            Error::NotFound(_) => Self::NotFound(detail),
+            Error::ListInUse => Self::Conflict { code: "list_in_use", detail },
+        }
+    }
+}
+
+/// Parses a JSON column.
+pub(crate) fn stored<T: DeserializeOwned>(json: &[u8]) -> fanfare_db::Result<T> {
+    serde_json::from_slice(json).or(Err(fanfare_db::Error::Corrupt(std::any::type_name::<T>())))
+}

@@ -1,0 +1,124 @@
+//! Removing what is no longer needed, a small batch at a time. Every step is safe to repeat.
+//!
+//! Cleaning cannot let a replay deliver twice: a broadcast keeps its row and key for good, and
+//! writers drop the packets of one that is not sending.
+
+use std::time::Duration;
+
+use fanfare_db::{Cluster, Executor, Pool, Sql, sql};
+use fanfare_model::{BroadcastId, ListId, Timestamp};
+use uuid::Uuid;
+
+use crate::broadcasts::has_known_state;
+use crate::sets::IdSet;
+use crate::{Error, Result, lists};
+
+const ROWS: u64 = 1000;
+/// For rows of up to some megabytes.
+const LARGE_ROWS: u64 = 50;
+const PAUSE: Duration = Duration::from_millis(50);
+const DAY: Duration = Duration::from_hours(24);
+
+/// Deletes matching rows until none is left.
+async fn purge(pool: &Pool, rows: Sql, limit: u64) -> Result<()> {
+    while pool.execute(sql!("DELETE FROM {rows} LIMIT {limit}", rows, limit)).await? == limit {
+        tokio::time::sleep(PAUSE).await;
+    }
+    Ok(())
+}
+
+/// Removes the audiences and ledgers of broadcasts that finished before `cutoff`.
+pub async fn broadcasts(cluster: &Cluster, cutoff: Timestamp) -> Result<()> {
+    let control = cluster.control();
+    // Marked first, so that a reference or a recall is refused before it could see part of the data.
+    let mark = sql!(
+        "UPDATE broadcasts SET cleaned = 1 WHERE cleaned = 0 AND finished_at < {cutoff} AND due_at IS NULL
+            AND {known} LIMIT {ROWS}",
+        known = has_known_state(),
+        cutoff,
+        ROWS,
+    );
+    control.execute(mark).await?;
+    let marked = sql!("SELECT id, set_id FROM broadcasts WHERE cleaned = 1 LIMIT {ROWS}", ROWS);
+    for (id, set) in control.all::<(BroadcastId, Option<Uuid>)>(marked).await? {
+        for pool in cluster.servers() {
+            purge(pool, sql!("skips WHERE broadcast_id = {id}", id), ROWS).await?;
+            purge(pool, sql!("ledgers WHERE broadcast_id = {id}", id), ROWS).await?;
+        }
+        let finish = sql!(
+            "UPDATE broadcasts SET cleaned = 2, set_id = NULL WHERE id = {id};
+             UPDATE broadcast_bodies SET audience = NULL WHERE id = {id}",
+            id,
+        );
+        control
+            .begin()
+            .await?
+            .commit([finish].into_iter().chain(set.map(IdSet::release)).collect())
+            .await?;
+    }
+    Ok(())
+}
+
+/// Removes lists uploaded before `cutoff` that no unfinished broadcast needs.
+pub async fn lists(control: &Pool, cutoff: Timestamp) -> Result<()> {
+    let old = sql!(
+        "SELECT id FROM lists WHERE created_at < {cutoff} ORDER BY created_at LIMIT {ROWS}",
+        cutoff,
+        ROWS
+    );
+    for id in control.all::<ListId>(old).await? {
+        match lists::delete(control, id).await {
+            Ok(()) | Err(Error::ListInUse | Error::NotFound(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// Removes the sets up for review that no list or broadcast refers to.
+pub async fn sets(control: &Pool, now: Timestamp) -> Result<()> {
+    let due = sql!(
+        "SELECT id, review_at, EXISTS (SELECT 1 FROM lists WHERE set_id = id_sets.id)
+            OR EXISTS (SELECT 1 FROM broadcasts WHERE set_id = id_sets.id)
+         FROM id_sets WHERE review_at <= {now} LIMIT {ROWS}",
+        now,
+        ROWS,
+    );
+    for (id, at, is_used) in control.all::<(Uuid, Timestamp, bool)>(due).await? {
+        if is_used {
+            // Whatever lets go of it puts it up for review again.
+            control
+                .execute(sql!(
+                    "UPDATE id_sets SET review_at = NULL WHERE id = {id} AND review_at = {at}",
+                    id,
+                    at
+                ))
+                .await?;
+        } else {
+            purge(control, sql!("id_chunks WHERE set_id = {id}", id), LARGE_ROWS).await?;
+            control.execute(sql!("DELETE FROM id_sets WHERE id = {id}", id)).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes follower pages, load reports and the key claims of queued messages.
+pub async fn leftovers(cluster: &Cluster, now: Timestamp, replay_horizon: Duration) -> Result<()> {
+    let control = cluster.control();
+    let pages = sql!(
+        "follower_pages WHERE at < {cutoff}
+            AND NOT EXISTS (SELECT 1 FROM broadcasts WHERE id = owner AND finished_at IS NULL AND set_id IS NULL)",
+        cutoff = now - DAY,
+    );
+    purge(control, pages, LARGE_ROWS).await?;
+    purge(control, sql!("load_reports WHERE at < UTC_TIMESTAMP() - INTERVAL 1 HOUR"), ROWS).await?;
+    for pool in cluster.servers() {
+        purge(
+            pool,
+            sql!("chat_claims WHERE at < {cutoff}", cutoff = now - replay_horizon.max(DAY)),
+            ROWS,
+        )
+        .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,190 @@
+//! The truth about a broadcast's progress: a row for each phase and shard, beside that shard's inbox.
+
+use std::time::Duration;
+
+use fanfare_db::sql::list;
+use fanfare_db::{
+    Cluster, Error, Executor, FromRow, Pool, Result, Row, Sql, Transaction, any_key, retry, sql,
+};
+use fanfare_model::messaging::{Phase, SkipCounts};
+use fanfare_model::{BroadcastId, Shard};
+use futures::future::{join_all, try_join_all};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub broadcast: BroadcastId,
+    pub phase: Phase,
+    pub shard: Shard,
+}
+
+impl Key {
+    fn columns(self) -> (BroadcastId, bool, Shard) {
+        (self.broadcast, self.phase == Phase::Recall, self.shard)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Ledger {
+    pub key: Key,
+    /// How many of the shard's frozen ids have been dealt with.
+    pub next_offset: u64,
+    /// How many of those were skipped.
+    pub skipped: SkipCounts,
+    /// No more will be.
+    pub sealed: bool,
+    /// The period of the first row written.
+    pub first_period: Option<u32>,
+}
+
+impl FromRow for Ledger {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (broadcast, recall, shard, next_offset, sealed, first_period) = FromRow::from_row(row)?;
+        let phase = if recall { Phase::Recall } else { Phase::Deliver };
+        Ok(Self {
+            key: Key { broadcast, phase, shard },
+            next_offset,
+            skipped: take_skip_counts(row)?,
+            sealed,
+            first_period,
+        })
+    }
+}
+
+/// Reads the columns `blocked` and `other_skips`.
+pub(crate) fn take_skip_counts(row: &mut Row) -> Result<SkipCounts> {
+    let (total, others): (u64, Option<Vec<u8>>) = FromRow::from_row(row)?;
+    SkipCounts::from_columns(total, others.as_deref()).ok_or(Error::Corrupt("the counts of skips"))
+}
+
+/// The sum of a broadcast's ledgers.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub delivered: u64,
+    pub skipped: SkipCounts,
+}
+
+impl Tally {
+    /// How many have had their turn.
+    pub fn passed(&self) -> u64 {
+        self.delivered + self.skipped.total()
+    }
+}
+
+impl<'a> FromIterator<&'a Ledger> for Tally {
+    fn from_iter<I: IntoIterator<Item = &'a Ledger>>(ledgers: I) -> Self {
+        let mut sum = Self::default();
+        for ledger in ledgers {
+            sum.delivered += ledger.next_offset - ledger.skipped.total();
+            sum.skipped.add_all(&ledger.skipped);
+        }
+        sum
+    }
+}
+
+fn select(condition: Sql) -> Sql {
+    sql!(
+        "SELECT broadcast_id, recall, shard, next_offset, sealed, first_period, blocked, other_skips
+         FROM ledgers WHERE {condition}",
+        condition,
+    )
+}
+
+fn select_keys(keys: &[Key]) -> Sql {
+    let keys =
+        keys.iter().map(|key| key.columns()).map(|(id, recall, shard)| ((id, recall), shard));
+    let test = |(id, recall), shards| {
+        sql!(
+            "broadcast_id = {id} AND recall = {recall} AND shard IN ({shards})",
+            id,
+            recall,
+            shards
+        )
+    };
+    any_key(keys, test).if_any(select)
+}
+
+/// Those of one server's ledgers that exist. One that does not stands at offset 0.
+pub async fn get(pool: &Pool, keys: &[Key]) -> Result<Vec<Ledger>> {
+    pool.all(select_keys(keys)).await
+}
+
+/// All ledgers of one phase of a broadcast.
+pub async fn all(cluster: &Cluster, broadcast: BroadcastId, phase: Phase) -> Result<Vec<Ledger>> {
+    let reads = per_server(cluster, &[broadcast], phase);
+    Ok(try_join_all(reads).await?.concat())
+}
+
+/// The ledgers on the servers that answer promptly, for when a low figure beats none.
+pub async fn reachable(cluster: &Cluster, broadcasts: &[BroadcastId], phase: Phase) -> Vec<Ledger> {
+    let prompt = |read| tokio::time::timeout(Duration::from_secs(2), read);
+    let reads = join_all(per_server(cluster, broadcasts, phase).into_iter().map(prompt)).await;
+    reads.into_iter().flatten().flatten().flatten().collect()
+}
+
+fn per_server<'a>(
+    cluster: &'a Cluster,
+    broadcasts: &[BroadcastId],
+    phase: Phase,
+) -> Vec<impl Future<Output = Result<Vec<Ledger>>> + use<'a>> {
+    let query = list(broadcasts).if_any(|ids| {
+        select(sql!(
+            "broadcast_id IN ({ids}) AND recall = {recall}",
+            ids,
+            recall = phase == Phase::Recall
+        ))
+    });
+    let read = |(pool, shards): (&'a Pool, Vec<Shard>)| {
+        let query = query.clone();
+        async move {
+            let mut ledgers: Vec<Ledger> = pool.all(query).await?;
+            // A shard that has moved may have left rows behind.
+            ledgers.retain(|it| shards.contains(&it.key.shard));
+            Ok(ledgers)
+        }
+    };
+    cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter().map(read).collect()
+}
+
+/// Creates the ledgers if need be, and locks them. `keys` is sorted.
+pub async fn lock(transaction: &mut Transaction, keys: &[Key]) -> Result<Vec<Ledger>> {
+    let statements = sql!(
+        "INSERT INTO ledgers (broadcast_id, recall, shard) VALUES {rows}
+         ON DUPLICATE KEY UPDATE shard = shard; {select}",
+        rows = list(keys.iter().map(|key| key.columns())),
+        select = select_keys(keys),
+    );
+    transaction.all(statements).await
+}
+
+pub fn save<'a>(ledgers: impl IntoIterator<Item = &'a Ledger>) -> Sql {
+    let rows = ledgers.into_iter().map(|it| {
+        let (broadcast, recall, shard) = it.key.columns();
+        let (total, others) = it.skipped.to_columns();
+        (broadcast, recall, shard, it.next_offset, total, others, it.first_period)
+    });
+    list(rows).if_any(|rows| {
+        sql!(
+            "INSERT INTO ledgers (broadcast_id, recall, shard, next_offset, blocked, other_skips, first_period)
+         VALUES {rows} ON DUPLICATE KEY UPDATE next_offset = VALUES(next_offset),
+            blocked = VALUES(blocked), other_skips = VALUES(other_skips),
+            first_period = VALUES(first_period)",
+            rows,
+        )
+    })
+}
+
+/// Ends delivery on every shard, whatever is still in Kafka, and returns the final figures.
+pub async fn seal(cluster: &Cluster, broadcast: BroadcastId) -> Result<Tally> {
+    let seals =
+        cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter().map(|(pool, shards)| {
+            let seal = sql!(
+                "INSERT INTO ledgers (broadcast_id, recall, shard, sealed) VALUES {rows}
+             ON DUPLICATE KEY UPDATE sealed = TRUE",
+                rows = list(shards.iter().map(|shard| (broadcast, false, shard, true))),
+            );
+            retry(move || pool.execute(seal.clone()))
+        });
+    // Each server is sealed even if another is away.
+    join_all(seals).await.into_iter().collect::<Result<Vec<_>>>()?;
+    Ok(all(cluster, broadcast, Phase::Deliver).await?.iter().collect())
+}

@@ -1,0 +1,73 @@
+//! How slow MySQL is for chat and for the writers, as each process tells the planner.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fanfare_db::{Executor, Pool, Result, sql};
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+/// How often to call [`Reporter::report`].
+pub const INTERVAL: Duration = Duration::from_millis(250);
+const MAX_SAMPLES: usize = 4096;
+
+/// What is being timed. The numbers are stored, in the column `lane`.
+#[derive(Debug, Clone, Copy)]
+pub enum Workload {
+    Chat = 1,
+    Commits = 2,
+}
+
+#[derive(Clone)]
+pub struct Reporter {
+    process: Uuid,
+    workload: Workload,
+    samples: Arc<Mutex<Vec<Duration>>>,
+}
+
+impl Reporter {
+    pub fn new(workload: Workload) -> Self {
+        Self { process: Uuid::new_v4(), workload, samples: Arc::default() }
+    }
+
+    pub fn record(&self, latency: Duration) {
+        let mut samples = self.samples.lock();
+        if samples.len() < MAX_SAMPLES {
+            samples.push(latency);
+        }
+    }
+
+    /// Stores the 95th percentile since the last report. An idle process writes nothing.
+    pub async fn report(&self, pool: &Pool) -> Result<()> {
+        let mut samples = std::mem::take(&mut *self.samples.lock());
+        samples.sort_unstable();
+        let Some(latency) = samples.get(samples.len() * 95 / 100) else { return Ok(()) };
+        let upsert = sql!(
+            "INSERT INTO load_reports (process, lane, micros, at)
+             VALUES ({process}, {workload}, {micros}, UTC_TIMESTAMP(3))
+             ON DUPLICATE KEY UPDATE micros = {micros}, at = UTC_TIMESTAMP(3)",
+            process = self.process,
+            workload = self.workload as u8,
+            micros = latency.as_micros() as u64,
+        );
+        pool.execute(upsert).await.map(drop)
+    }
+}
+
+/// The worst recent report of each workload, or `None` for one that is idle.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Load {
+    pub chat: Option<Duration>,
+    pub commits: Option<Duration>,
+}
+
+pub async fn current(pool: &Pool) -> Result<Load> {
+    let query = sql!(
+        "SELECT MAX(IF(lane = {chat}, micros, NULL)), MAX(IF(lane = {commits}, micros, NULL))
+         FROM load_reports WHERE at > UTC_TIMESTAMP(3) - INTERVAL 500000 MICROSECOND",
+        chat = Workload::Chat as u8,
+        commits = Workload::Commits as u8,
+    );
+    let (chat, commits): (Option<u64>, Option<u64>) = pool.one(query).await?;
+    Ok(Load { chat: chat.map(Duration::from_micros), commits: commits.map(Duration::from_micros) })
+}

@@ -1,0 +1,41 @@
+//! Following the log into process memory.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use fanfare_db::Result;
+use tracing::warn;
+
+use super::server::Server;
+
+impl Server {
+    /// Reads the log to its end.
+    pub async fn follow(&self) -> Result<()> {
+        loop {
+            let (position, asked) = (self.freshness.read().position(), Instant::now());
+            let Some(news) = self.log.after(&self.pool, position).await? else {
+                return self.start_over().await;
+            };
+            let latest = HashMap::from_iter(news.changes);
+            // The backlog first: a reader with a newer ticket must not find the old value in Redis.
+            self.freshness.write().advance(&latest, news.end);
+            for (key, value) in &latest {
+                self.memory.change(key, value, asked);
+            }
+            if !news.more {
+                self.freshness.write().caught_up(asked);
+                return Ok(());
+            }
+        }
+    }
+
+    async fn start_over(&self) -> Result<()> {
+        warn!(server = self.pool.address(), "lost the place in the change log: emptying memory");
+        let asked = Instant::now();
+        let (_, position) = self.log.head(&self.pool).await?;
+        let mut freshness = self.freshness.write();
+        freshness.restart(position, asked);
+        self.memory.clear();
+        Ok(())
+    }
+}

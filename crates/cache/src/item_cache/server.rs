@@ -1,0 +1,191 @@
+//! The caches of one MySQL server, and the way of a read through them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytesize::ByteSize;
+use fanfare_db::{Pool, Result};
+use fanfare_model::{ItemId, Shard, scramble};
+use itertools::Itertools;
+use metrics::{Counter, Gauge, counter, gauge};
+use parking_lot::RwLock;
+
+use super::freshness::Freshness;
+use crate::buckets::{Bucket, Buckets, Class, Epoch};
+use crate::memory::{Memory, Ticket};
+use crate::shared_queries::SharedQueries;
+use crate::{Budget, ChangeLog, Key, Redis};
+
+/// Large enough to share a key's cost between dozens of items, and small enough to fetch for one.
+const BUCKET_BYTES: usize = 2048;
+const MAX_BACKLOG: f64 = 200_000.0;
+const MIN_BACKLOG: usize = 20_000;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Sizes {
+    pub memory: ByteSize,
+    pub redis_written: ByteSize,
+    pub redis_only_read: ByteSize,
+}
+
+pub struct Server {
+    pub log: ChangeLog,
+    pub pool: Pool,
+    pub freshness: RwLock<Freshness>,
+    pub memory: Arc<Memory>,
+    pub buckets: Arc<Buckets>,
+    /// Names this replica when it is the one that writes to Redis.
+    pub owner: u64,
+    pub backlog: Gauge,
+    pub redis_used: Gauge,
+    shared_queries: SharedQueries<(Key, Ticket), Vec<u8>>,
+    /// Items answered by memory, by Redis and by MySQL.
+    answered: [Counter; 3],
+}
+
+/// An item that is still to be found.
+#[derive(Clone)]
+struct Miss {
+    place: usize,
+    key: Key,
+    ticket: Ticket,
+    /// Its bucket in Redis, as it was before MySQL was asked.
+    bucket: Option<Bucket>,
+}
+
+impl Server {
+    /// The server holds `shards` of `total`, and gets that share of the sizes.
+    pub async fn open(
+        log: ChangeLog,
+        pool: Pool,
+        redis: &Redis,
+        sizes: Sizes,
+        (shards, total): (&[Shard], usize),
+        budget: &Budget,
+    ) -> Result<Self> {
+        let (cache, asked) = (log.name(), Instant::now());
+        let (origin, position) = log.head(&pool).await?;
+        // A clone of a server has its origin, but never its shards.
+        let origin = shards.iter().fold(origin, |it, shard| scramble(it ^ u64::from(shard.0)));
+        let share = shards.len() as f64 / total as f64;
+        let part = |size: ByteSize| (size.as_u64() as f64 * share) as u64;
+        let in_redis = [sizes.redis_written, sizes.redis_only_read].map(part);
+        let backlog = MIN_BACKLOG.max((MAX_BACKLOG * share) as usize);
+        // Every byte of a key's name is paid for by its items.
+        let initial = cache.get(..1).unwrap_or_default();
+        Ok(Self {
+            log,
+            freshness: RwLock::new(Freshness::new(position, asked, backlog)),
+            memory: Arc::new(Memory::new(part(sizes.memory))),
+            buckets: Arc::new(Buckets::new(redis, initial, origin, in_redis, BUCKET_BYTES)),
+            owner: rand::random(),
+            backlog: gauge!("fanfare_cache_backlog_items", "cache" => cache, "server" => pool.address()),
+            redis_used: gauge!("fanfare_cache_uses_redis", "cache" => cache, "server" => pool.address()),
+            shared_queries: SharedQueries::new(cache, budget),
+            answered: ["memory", "redis", "mysql"].map(
+                |tier| counter!("fanfare_cache_reads_total", "cache" => cache, "tier" => tier),
+            ),
+            pool,
+        })
+    }
+
+    pub async fn read<F>(
+        &self,
+        keys: Vec<Key>,
+        load: impl Fn(Vec<ItemId>) -> F,
+    ) -> Result<Vec<Vec<u8>>>
+    where
+        F: Future<Output = Result<HashMap<ItemId, Vec<u8>>>> + Send + 'static,
+    {
+        let (asked, mut values) = (keys.len(), vec![Vec::new(); keys.len()]);
+        let (mut misses, epoch) = self.read_memory(keys, &mut values);
+        let past_memory = misses.len();
+        if let Some(epoch) = epoch.filter(|_| !misses.is_empty()) {
+            self.read_redis(epoch, &mut misses, &mut values).await;
+            self.read_memory_again(&mut misses, &mut values);
+        }
+        if !misses.is_empty() {
+            self.read_mysql(&misses, &mut values, load).await?;
+        }
+        let counts = [asked - past_memory, past_memory - misses.len(), misses.len()];
+        self.answered.iter().zip(counts).for_each(|(tier, count)| tier.increment(count as u64));
+        Ok(values)
+    }
+
+    /// The freshness stays locked throughout, so the tickets, the backlog and the epoch agree.
+    fn read_memory(&self, keys: Vec<Key>, values: &mut [Vec<u8>]) -> (Vec<Miss>, Option<Epoch>) {
+        let (freshness, now) = (self.freshness.read(), Instant::now());
+        let (current, epoch) = (freshness.is_current(now), freshness.epoch(now));
+        let mut misses = Vec::new();
+        for (place, key) in keys.into_iter().enumerate() {
+            let (held, ticket) = self.memory.get(&key, now);
+            let unpushed =
+                || freshness.unpushed(&key).filter(|_| current || epoch.is_some()).cloned();
+            match held.filter(|_| current).or_else(unpushed) {
+                Some(value) => values[place] = value,
+                None => misses.push(Miss { place, key, ticket, bucket: None }),
+            }
+        }
+        (misses, epoch)
+    }
+
+    async fn read_redis(&self, epoch: Epoch, misses: &mut Vec<Miss>, values: &mut [Vec<u8>]) {
+        let indexes = misses.iter().map(|miss| self.buckets.index(&miss.key)).collect_vec();
+        let Ok(buckets) = self.buckets.read(epoch, &indexes).await else { return };
+        let (mut buckets, now) = (buckets.into_iter(), Instant::now());
+        misses.retain_mut(|miss| {
+            miss.bucket = buckets.next();
+            let Some(value) = miss.bucket.as_ref().and_then(|it| it.get(&miss.key)) else {
+                return true;
+            };
+            self.memory.fill(&miss.key, value, miss.ticket, now);
+            values[miss.place] = value.to_vec();
+            false
+        });
+    }
+
+    /// Another reader may have loaded an item while this one waited for Redis.
+    fn read_memory_again(&self, misses: &mut Vec<Miss>, values: &mut [Vec<u8>]) {
+        let now = Instant::now();
+        if self.freshness.read().is_current(now) {
+            misses.retain(|miss| {
+                self.memory.get(&miss.key, now).0.map(|it| values[miss.place] = it).is_none()
+            });
+        }
+    }
+
+    async fn read_mysql<F>(
+        &self,
+        misses: &[Miss],
+        values: &mut [Vec<u8>],
+        load: impl Fn(Vec<ItemId>) -> F,
+    ) -> Result<()>
+    where
+        F: Future<Output = Result<HashMap<ItemId, Vec<u8>>>> + Send + 'static,
+    {
+        let refill = |led: &[usize]| {
+            let led = led.iter().map(|&position| misses[position].clone()).collect_vec();
+            let rows = load(led.iter().map(|miss| ItemId(miss.key.id)).collect());
+            let (memory, buckets) = (self.memory.clone(), self.buckets.clone());
+            async move {
+                let (rows, now) = (rows.await?, Instant::now());
+                let value =
+                    |miss: &Miss| rows.get(&ItemId(miss.key.id)).cloned().unwrap_or_default();
+                let values = led.iter().map(value).collect_vec();
+                for (miss, value) in led.iter().zip(&values) {
+                    memory.fill(&miss.key, value, miss.ticket, now);
+                }
+                buckets.offer(led.iter().zip(&values).filter_map(|(miss, value)| {
+                    Some((miss.bucket.as_ref()?, Class::OnlyRead, &miss.key, value.as_slice()))
+                }));
+                Ok(values)
+            }
+        };
+        let keys = misses.iter().map(|miss| (miss.key.clone(), miss.ticket)).collect_vec();
+        for (miss, value) in misses.iter().zip(self.shared_queries.load(&keys, refill).await?) {
+            values[miss.place] = value;
+        }
+        Ok(())
+    }
+}

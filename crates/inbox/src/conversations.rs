@@ -1,0 +1,99 @@
+//! Conversations, history, read marks and the unread total.
+
+use fanfare_model::messaging::{Notification, NotificationKind};
+use fanfare_model::page::{self, Page};
+use fanfare_model::{MessageId, UserId};
+use itertools::Itertools;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::log::Entry;
+use crate::view::Key;
+use crate::{Error, Inbox, Item, Result};
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Conversation)]
+pub struct ConversationItem {
+    peer_id: UserId,
+    unread: u64,
+    last_message: Item,
+}
+
+impl Inbox {
+    pub async fn unread(&self, user: UserId) -> Result<u64> {
+        self.of(user).view().await?.unread().await
+    }
+
+    pub async fn conversations(
+        &self,
+        user: UserId,
+        before: Option<Key>,
+        limit: usize,
+    ) -> Result<Page<ConversationItem>> {
+        let inbox = self.of(user);
+        let all = inbox.view().await?.conversations(before, limit + 1).await?;
+        let mut rows = all.into_iter().filter_map(|it| Some((it.last?, it.unread))).collect_vec();
+        let next_cursor = page::cut(&mut rows, limit, |(last, _)| last.key());
+        let last_messages =
+            self.items(&inbox, &rows.iter().map(|&(last, _)| last).collect_vec()).await?;
+        let items = rows.into_iter().zip(last_messages).filter_map(|((last, unread), message)| {
+            Some(ConversationItem { peer_id: last.peer, unread, last_message: message? })
+        });
+        Ok(Page { items: items.collect(), next_cursor })
+    }
+
+    pub async fn history(
+        &self,
+        user: UserId,
+        peer: UserId,
+        before: Option<Key>,
+        limit: usize,
+    ) -> Result<Page<Item>> {
+        let inbox = self.of(user);
+        let mut entries = inbox.view().await?.history(peer, before, limit + 1).await?;
+        let next_cursor = page::cut(&mut entries, limit, Entry::key);
+        let items = self.items(&inbox, &entries).await?;
+        Ok(Page { items: items.into_iter().flatten().collect(), next_cursor })
+    }
+
+    pub async fn message(&self, user: UserId, id: MessageId) -> Result<Item> {
+        let inbox = self.of(user);
+        let entry = inbox.view().await?.message(id).await?;
+        self.items(&inbox, entry.as_slice())
+            .await?
+            .pop()
+            .flatten()
+            .ok_or(Error::NoSuchMessage("this user"))
+    }
+
+    /// Up to the message, or without one up to the last that the peer sent.
+    pub async fn mark_read(
+        &self,
+        user: UserId,
+        peer: UserId,
+        message: Option<MessageId>,
+    ) -> Result<()> {
+        let view = self.of(user).view().await?;
+        let last_read = match message {
+            Some(id) => {
+                let found = view.message(id).await?.filter(|it| it.peer == peer);
+                Some(found.ok_or(Error::NoSuchMessage("this conversation"))?)
+            }
+            None => view.last_incoming(peer).await?,
+        };
+        if let Some(last_read) = last_read
+            && view.mark_read(peer, last_read.key()).await?
+        {
+            self.notify(&Notification {
+                kind: NotificationKind::Read,
+                user_ids: vec![user],
+                all: false,
+                message_id: Some(last_read.id),
+                broadcast_id: None,
+                sender_id: peer,
+                strong_notify: false,
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! How a call can fail, or be refused.
+
+use fanfare_model::messaging::StoredContent;
+use fanfare_model::{Fault, Invalid};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Db(#[from] fanfare_db::Error),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("the recipient blocks the sender")]
+    Blocked,
+    #[error("{0}: sync again without a cursor")]
+    CursorInvalid(&'static str),
+    #[error("{0} has no such message")]
+    NoSuchMessage(&'static str),
+    #[error("too many syncs are waiting")]
+    TooManyWaiting,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let detail = error.to_string();
+        match error {
+            Error::Db(error) => error.into(),
+            Error::Invalid(why) => why.into(),
+            Error::Blocked => Self::Forbidden { code: "blocked", detail },
+            Error::CursorInvalid(_) => Self::Conflict { code: "cursor_invalid", detail },
+            Error::NoSuchMessage(_) => Self::NotFound(detail),
+            Error::TooManyWaiting => Self::Overloaded(detail),
+        }
+    }
+}
+
+pub(crate) fn stored_content(json: &[u8]) -> fanfare_db::Result<StoredContent> {
+    serde_json::from_slice(json).or(Err(fanfare_db::Error::Corrupt("a message")))
+}

@@ -1,0 +1,100 @@
+//! From log entries to what a device is shown.
+
+use fanfare_db::Result;
+use fanfare_model::messaging::{Content, StoredContent};
+use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::Inbox;
+use crate::bodies::StoredBody;
+use crate::error::stored_content;
+use crate::log::{Entry, Kind};
+use crate::merged::Merged;
+
+/// 200 of the largest messages fit, so only a sync is ever cut short by this.
+const MAX_REPLY_BYTES: usize = 16 << 20;
+const ENTRIES_PER_READ: usize = 200;
+
+/// Something in an inbox. Ignore kinds that you do not know.
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Item {
+    Message(Box<Message>),
+    /// Drop that message. The device may never have had it.
+    Recall {
+        id: MessageId,
+        peer_id: UserId,
+        broadcast_id: BroadcastId,
+    },
+    /// The user read this conversation on some device.
+    Read {
+        peer_id: UserId,
+        unread: u32,
+    },
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Message {
+    id: MessageId,
+    /// The other side of the conversation.
+    peer_id: UserId,
+    /// Acceptance for chat, delivery for a broadcast, and going live for all users.
+    sent_at: Timestamp,
+    broadcast_id: Option<BroadcastId>,
+    /// On a message to all users: drop it then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Timestamp>,
+    /// On the sender's copy, if they gave one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    client_ref: Option<String>,
+    #[serde(flatten)]
+    #[schema(value_type = Content)]
+    content: StoredContent,
+}
+
+impl Item {
+    /// `None` for a message that has been withdrawn, and for what only a later release can show.
+    fn of(entry: Entry, body: Option<&StoredBody>, now: Timestamp) -> Result<Option<Self>> {
+        let Entry { kind, id, peer: peer_id, at: sent_at, unread } = entry;
+        let message = |broadcast_id| {
+            let Some(StoredBody { json, expires_at, client_ref }) = body.cloned() else {
+                return Ok(None);
+            };
+            let content = stored_content(&json)?.at(now);
+            let message =
+                Message { id, peer_id, sent_at, broadcast_id, expires_at, client_ref, content };
+            Ok(Some(Self::Message(Box::new(message))))
+        };
+        match kind {
+            Kind::Received | Kind::Sent => message(None),
+            Kind::Broadcast => message(Some(BroadcastId(id.0))),
+            Kind::Recall => Ok(Some(Self::Recall { id, peer_id, broadcast_id: BroadcastId(id.0) })),
+            Kind::Read => Ok(Some(Self::Read { peer_id, unread: unread.unwrap_or(0) })),
+            Kind::Unknown(_) => Ok(None),
+        }
+    }
+}
+
+impl Inbox {
+    /// What each entry shows as. Stops early if the reply grows too large, but never within the first 200.
+    pub(crate) async fn items(
+        &self,
+        inbox: &Merged<'_>,
+        entries: &[Entry],
+    ) -> Result<Vec<Option<Item>>> {
+        let (mut items, mut bytes, now) = (Vec::new(), 0, Timestamp::now());
+        for entries in entries.chunks(ENTRIES_PER_READ) {
+            let bodies = self.bodies.of(inbox.user, entries, |id| inbox.body(id)).await?;
+            for &entry in entries {
+                let body = entry.kind.body().and(bodies.get(&entry.id));
+                items.push(Item::of(entry, body, now)?);
+                bytes += body.map_or(0, |body| body.json.len());
+                if bytes > MAX_REPLY_BYTES {
+                    return Ok(items);
+                }
+            }
+        }
+        Ok(items)
+    }
+}

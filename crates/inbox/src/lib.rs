@@ -1,0 +1,34 @@
+//! Users' messages: storing them, and showing them in syncs, conversations and histories.
+//!
+//! Nothing here knows of HTTP or Kafka. A kind of row is defined in `log/entry.rs` and shown in
+//! `items.rs`. Who is skipped is decided in `delivery/skipping.rs`. Messages to all users are merged
+//! in by `merged.rs`, and nowhere else.
+
+mod announcements;
+pub mod audit;
+pub mod blocks;
+mod bodies;
+pub mod chat;
+mod conversations;
+mod cursor;
+pub mod delivery;
+pub mod directory;
+mod error;
+mod inbox;
+mod items;
+pub mod log;
+mod merged;
+mod retention;
+mod sync;
+mod view;
+mod waiters;
+
+pub use announcements::Announcements;
+pub use bodies::STALE_FOR;
+pub use conversations::ConversationItem;
+pub use error::{Error, Result};
+pub use inbox::Inbox;
+pub use items::Item;
+pub use retention::Expiry;
+pub use sync::SyncPage;
+pub use waiters::Waiters;

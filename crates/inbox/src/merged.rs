@@ -1,0 +1,171 @@
+//! One user's stored messages with the messages to all users merged in. No other file does that.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use fanfare_model::{MessageId, UserId};
+use itertools::Itertools;
+
+use crate::Result;
+use crate::announcements::{Announcements, Snapshot};
+use crate::bodies::StoredBody;
+use crate::cursor::Cursor;
+use crate::log::{Entry, Position, Reader, Slice};
+use crate::view::{Conversation, Key, View};
+
+/// A user's inbox, with the messages to all users as they were at one moment.
+pub struct Merged<'a> {
+    pub user: UserId,
+    log: &'a Reader,
+    announced: Arc<Snapshot>,
+}
+
+/// What a device has yet to hear, oldest first.
+pub struct News {
+    /// Each with where the device stands once it has it.
+    pub entries: Vec<(Entry, Cursor)>,
+    /// Where it stands once it has them all, if they are fewer than were asked for.
+    pub end: Cursor,
+}
+
+/// An entry's place in one of the two sequences.
+enum Place {
+    Log(Position),
+    Announcement(u64),
+}
+
+impl<'a> Merged<'a> {
+    pub fn new(user: UserId, log: &'a Reader, announcements: &Announcements) -> Self {
+        Self { user, log, announced: announcements.snapshot() }
+    }
+
+    /// The first `limit` entries after the cursor.
+    pub async fn after(&self, cursor: Cursor, limit: usize) -> Result<News> {
+        let Slice { clock, entries, end } = self.log.after(self.user, cursor.log, limit).await?;
+        cursor.check(&clock)?;
+        let unseen = interleave(entries, self.announced.after(cursor.announcements)).take(limit);
+        let entries = unseen.scan(cursor, |cursor, (place, entry)| {
+            match place {
+                Place::Log(position) => cursor.log = position,
+                Place::Announcement(number) => cursor.announcements = number,
+            }
+            Some((entry, *cursor))
+        });
+        // A replica that is behind leaves that number alone: late, but never lost.
+        let announcements = cursor.announcements.max(self.announced.head);
+        Ok(News { entries: entries.collect(), end: Cursor { log: end, announcements, ..cursor } })
+    }
+
+    /// The last `limit` entries, newest first, and the cursor after them.
+    pub async fn newest(&self, limit: usize) -> Result<(Vec<Entry>, Cursor)> {
+        let Slice { clock, entries, end } = self.log.newest(self.user, limit).await?;
+        let all = interleave(entries, self.announced.live().map(|entry| (0, entry))).collect_vec();
+        let cursor = Cursor {
+            user: self.user,
+            epoch: clock.epoch,
+            log: end,
+            announcements: self.announced.head,
+        };
+        Ok((all.into_iter().rev().take(limit).map(|(_, entry)| entry).collect(), cursor))
+    }
+
+    /// The body of a message that is held in memory.
+    pub fn body(&self, id: MessageId) -> Option<StoredBody> {
+        let announcement = self.announced.get(id)?;
+        Some(StoredBody {
+            expires_at: announcement.expires_at,
+            ..announcement.content.clone().into()
+        })
+    }
+
+    /// Brings the user's conversations up to date.
+    pub async fn view(&self) -> Result<MergedView<'a>> {
+        let stored = View::open(self.log, self.user, &self.announced.recalling).await?;
+        Ok(MergedView { user: self.user, stored, live: self.announced.live().collect() })
+    }
+}
+
+/// By time, but keeping each sequence in its own order, so that any prefix is a valid cursor.
+fn interleave(
+    log: Vec<(Position, Entry)>,
+    announcements: impl Iterator<Item = (u64, Entry)>,
+) -> impl Iterator<Item = (Place, Entry)> {
+    let log = log.into_iter().map(|(position, entry)| (Place::Log(position), entry));
+    let announcements = announcements.map(|(number, entry)| (Place::Announcement(number), entry));
+    log.merge_by(announcements, |(_, a), (_, b)| a.at <= b.at)
+}
+
+/// A [`View`], with the messages to all users that are live.
+pub struct MergedView<'a> {
+    user: UserId,
+    stored: View<'a>,
+    live: Vec<Entry>,
+}
+
+impl MergedView<'_> {
+    pub async fn unread(&self) -> Result<u64> {
+        let with_announcers = self.stored.conversations_with(&self.announcers()).await?;
+        let added =
+            with_announcers.into_iter().map(|stored| self.add_live(stored).unread - stored.unread);
+        Ok(self.stored.unread() + added.sum::<u64>())
+    }
+
+    /// At least the first `limit` before that key, latest first.
+    pub async fn conversations(
+        &self,
+        before: Option<Key>,
+        limit: usize,
+    ) -> Result<Vec<Conversation>> {
+        let announcers = self.announcers();
+        let with_announcers = self.stored.conversations_with(&announcers).await?;
+        let mut all = self.stored.conversations(before, &announcers, limit).await?;
+        let with_announcers = with_announcers.into_iter().map(|stored| self.add_live(stored));
+        all.extend(with_announcers.filter(|it| before.is_none() || it.key() < before));
+        all.sort_by_key(|it| Reverse(it.key()));
+        Ok(all)
+    }
+
+    /// At least the first `limit` before that key, newest first.
+    pub async fn history(
+        &self,
+        peer: UserId,
+        before: Option<Key>,
+        limit: usize,
+    ) -> Result<Vec<Entry>> {
+        let mut all = self.stored.history(peer, before, limit).await?;
+        all.extend(self.live_from(peer).filter(|it| before.is_none_or(|before| it.key() < before)));
+        all.sort_by_key(|it| Reverse(it.key()));
+        Ok(all)
+    }
+
+    pub async fn message(&self, id: MessageId) -> Result<Option<Entry>> {
+        match self.live.iter().find(|it| it.id == id) {
+            Some(&announcement) => Ok(Some(announcement)),
+            None => Ok(self.stored.message(id).await?),
+        }
+    }
+
+    pub async fn last_incoming(&self, peer: UserId) -> Result<Option<Entry>> {
+        let stored = self.stored.last_incoming(peer).await?;
+        Ok(stored.into_iter().chain(self.live_from(peer)).max_by_key(Entry::key))
+    }
+
+    /// Returns whether the mark moved.
+    pub async fn mark_read(&self, peer: UserId, mark: Key) -> Result<bool> {
+        let unread = self.live_from(peer).filter(|it| it.is_incoming(self.user) && it.key() > mark);
+        Ok(self.stored.mark_read(peer, mark, unread.count() as u64).await?)
+    }
+
+    fn announcers(&self) -> Vec<UserId> {
+        self.live.iter().map(|it| it.peer).unique().collect()
+    }
+
+    fn live_from(&self, peer: UserId) -> impl Iterator<Item = Entry> {
+        self.live.iter().copied().filter(move |it| it.peer == peer)
+    }
+
+    fn add_live(&self, mut conversation: Conversation) -> Conversation {
+        self.live_from(conversation.peer).for_each(|entry| conversation.add(entry));
+        conversation
+    }
+}

@@ -1,0 +1,119 @@
+//! Removing old messages from inboxes.
+
+use fanfare_db::sql::list;
+use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
+use fanfare_model::{Shard, Timestamp, UserId};
+use metrics::counter;
+
+use crate::log::{self, Body, Clock, Entry, Kind};
+use crate::{directory, view};
+
+const ROWS_IN_A_STEP: usize = 2000;
+
+/// The work of removing a shard's rows from before a time, oldest period first, up to the first
+/// period that keeps a row.
+pub struct Expiry<'a> {
+    pool: &'a Pool,
+    shard: Shard,
+    cutoff: Timestamp,
+    period: u32,
+    next_user: UserId,
+    /// Only the directory of the removed periods is left.
+    is_log_done: bool,
+}
+
+impl<'a> Expiry<'a> {
+    pub async fn begin(pool: &'a Pool, shard: Shard, cutoff: Timestamp) -> Result<Self> {
+        let period = pool.one::<Clock>(Clock::select([shard])).await?.first_period;
+        Ok(Self { pool, shard, cutoff, period, next_user: UserId(0), is_log_done: false })
+    }
+
+    /// Removes some, and says whether there is more to do.
+    pub async fn step(&mut self) -> Result<bool> {
+        if self.is_log_done {
+            return directory::trim(self.pool, self.shard, self.period).await;
+        }
+        self.is_log_done = !(self.remove_some().await? || self.pass_empty_periods().await?);
+        Ok(true)
+    }
+
+    /// Removes the period's next old rows, with their bodies and their place in the views.
+    async fn remove_some(&mut self) -> Result<bool> {
+        let inbox = log::table(self.shard);
+        let is_old = sql!(
+            "period = {period} AND user_id >= {first} AND at < {cutoff} AND kind IN ({known})",
+            period = self.period,
+            first = self.next_user,
+            cutoff = self.cutoff,
+            known = Kind::known(),
+        );
+        let next = sql!(
+            "SELECT user_id, seq, kind, message_id, peer_id, at FROM {inbox} FORCE INDEX (PRIMARY)
+             WHERE {is_old} ORDER BY user_id, seq LIMIT {ROWS_IN_A_STEP}",
+            inbox,
+            is_old,
+            ROWS_IN_A_STEP,
+        );
+        let rows: Vec<(UserId, u32, _, _, _, _)> = self.pool.all(next).await?;
+        let Some(&(last, last_seq, ..)) = rows.last() else { return Ok(false) };
+        let entries = rows
+            .iter()
+            .map(|&(user, _, kind, id, peer, at)| (user, Entry::new(kind, id, peer, at)));
+        let messages: Vec<_> = entries.filter(|(_, entry)| entry.kind.body().is_some()).collect();
+        let delete = sql!(
+            "DELETE {inbox} FROM {inbox} FORCE INDEX (PRIMARY)
+             WHERE {is_old} AND user_id <= {last} AND (user_id < {last} OR seq <= {last_seq})",
+            inbox,
+            is_old,
+            last,
+            last_seq,
+        );
+        retry(|| async {
+            let mut transaction = self.pool.begin().await?;
+            // The rows first. A fold of them then either has its view in place for `forget` to
+            // find, or waits for this commit and sees that they have gone.
+            transaction.execute(delete.clone()).await?;
+            let mut writes = view::forget(&mut transaction, &messages).await?;
+            writes.push(delete_copies(&messages));
+            transaction.commit(writes).await
+        })
+        .await?;
+        counter!("fanfare_inbox_rows_expired_total").increment(rows.len() as u64);
+        self.next_user = last;
+        Ok(true)
+    }
+
+    /// Moves on to the oldest period that has a row or is open, and says whether that is a later one.
+    async fn pass_empty_periods(&mut self) -> Result<bool> {
+        let shard = self.shard;
+        let oldest = sql!(
+            "SELECT COALESCE((SELECT MIN(period) FROM {inbox} WHERE period >= {period}), position >> 32)
+             FROM shard_clocks WHERE shard = {shard}",
+            shard,
+            inbox = log::table(shard),
+            period = self.period,
+        );
+        let oldest: u32 = self.pool.one(oldest).await?;
+        if oldest <= self.period {
+            return Ok(false);
+        }
+        let pass = sql!(
+            "UPDATE shard_clocks SET first_period = GREATEST(first_period, {oldest}) WHERE shard = {shard}",
+            oldest,
+            shard,
+        );
+        retry(|| self.pool.execute(pass.clone())).await?;
+        (self.period, self.next_user) = (oldest, UserId(0));
+        Ok(true)
+    }
+}
+
+fn delete_copies(messages: &[(UserId, Entry)]) -> Sql {
+    let copies = messages.iter().filter(|(_, entry)| entry.kind.body() == Some(Body::Copy));
+    list(copies.map(|(user, entry)| (user, entry.id))).if_any(|keys| {
+        sql!(
+            "DELETE chat_messages FROM chat_messages FORCE INDEX (PRIMARY) WHERE (user_id, id) IN ({keys})",
+            keys,
+        )
+    })
+}

@@ -1,0 +1,67 @@
+//! Keeping conversations and unread totals in line with the history, for any number of users.
+
+use std::collections::{BTreeMap, HashSet};
+
+use fanfare_db::sql::list;
+use fanfare_db::{Executor, Result, Sql, Transaction, sql};
+use fanfare_model::UserId;
+use itertools::Itertools;
+
+use super::Conversation;
+use super::history::{self, Held};
+
+/// Takes messages that retention is removing out of the views that have them.
+///
+/// Returns the statements that finish this.
+pub async fn forget(transaction: &mut Transaction, messages: &[Held]) -> Result<Sql> {
+    let lock = list(messages.iter().map(|&(user, _)| user).dedup()).if_any(|users| {
+        sql!("SELECT user_id FROM inbox_views FORCE INDEX (PRIMARY) WHERE user_id IN ({users}) FOR UPDATE", users)
+    });
+    let viewers = HashSet::<UserId>::from_iter(transaction.all(lock).await?);
+    let viewed = messages.iter().copied().filter(|(user, _)| viewers.contains(user)).collect_vec();
+    let removed = history::among(&mut *transaction, &viewed).await?;
+    apply(transaction, &[], &removed).await
+}
+
+/// Takes `removed` out of the history, which has `added` already. Their users' views must be locked.
+///
+/// Returns the statements that bring the rest into line with it.
+pub(super) async fn apply(
+    transaction: &mut Transaction,
+    added: &[Held],
+    removed: &[Held],
+) -> Result<Sql> {
+    transaction.execute(history::delete(removed)).await?;
+    let pair = |&(user, message): &Held| (user, message.peer);
+    let before =
+        Conversation::load(&mut *transaction, added.iter().chain(removed).map(pair).collect())
+            .await?;
+
+    let (mut after, mut lost_last) = (before.clone(), Vec::new());
+    for held @ (_, message) in added {
+        after.entry(pair(held)).and_modify(|conversation| conversation.add(*message));
+    }
+    for held @ (_, message) in removed {
+        after.entry(pair(held)).and_modify(|conversation| {
+            if conversation.remove(message) {
+                lost_last.push(pair(held));
+            }
+        });
+    }
+    for held @ (_, message) in history::last_of_each(&mut *transaction, &lost_last).await? {
+        after.entry(pair(&held)).and_modify(|conversation| conversation.last = Some(message));
+    }
+
+    let mut changes = BTreeMap::<UserId, i64>::new();
+    for (old, new) in before.values().zip(after.values()) {
+        *changes.entry(new.user).or_default() += new.unread as i64 - old.unread as i64;
+    }
+    let totals = list(changes.into_iter().filter(|&(_, change)| change != 0)).if_any(|rows| {
+        sql!(
+            "INSERT INTO inbox_views (user_id, unread) VALUES {rows}
+             ON DUPLICATE KEY UPDATE unread = unread + VALUES(unread)",
+            rows,
+        )
+    });
+    Ok(Sql::from_iter([Conversation::save(after.values()), totals]))
+}

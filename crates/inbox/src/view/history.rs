@@ -1,0 +1,101 @@
+//! Users' messages, by peer and time.
+
+use fanfare_db::sql::list;
+use fanfare_db::{Executor, Result, Sql, sql, union};
+use fanfare_model::{MessageId, UserId};
+
+use super::order::{Key, before};
+use crate::log::{Entry, Kind};
+
+/// A message, and the user whose history it is in.
+pub type Held = (UserId, Entry);
+
+fn select(index: Sql, condition: Sql) -> Sql {
+    sql!(
+        "SELECT user_id, kind, id, peer_id, sent_at FROM history FORCE INDEX ({index}) WHERE {condition}",
+        index,
+        condition,
+    )
+}
+
+fn select_newest(user: UserId, peer: UserId, condition: Sql, limit: usize) -> Sql {
+    let condition = sql!(
+        "user_id = {user} AND peer_id = {peer} AND {condition} ORDER BY sent_at DESC, id DESC LIMIT {limit}",
+        user,
+        peer,
+        condition,
+        limit
+    );
+    select(sql!("PRIMARY"), condition)
+}
+
+async fn read(db: impl Executor, query: Sql) -> Result<Vec<Held>> {
+    let rows = db.all(query).await?.into_iter();
+    Ok(rows.map(|(user, kind, id, peer, at)| (user, Entry::new(kind, id, peer, at))).collect())
+}
+
+async fn read_entries(db: impl Executor, query: Sql) -> Result<Vec<Entry>> {
+    Ok(read(db, query).await?.into_iter().map(|(_, entry)| entry).collect())
+}
+
+pub async fn page(
+    db: impl Executor,
+    user: UserId,
+    peer: UserId,
+    key: Option<Key>,
+    limit: usize,
+) -> Result<Vec<Entry>> {
+    read_entries(db, select_newest(user, peer, before(sql!("sent_at"), sql!("id"), key), limit))
+        .await
+}
+
+pub async fn last_incoming(db: impl Executor, user: UserId, peer: UserId) -> Result<Option<Entry>> {
+    Ok(read_entries(db, select_newest(user, peer, Kind::incoming(), 1)).await?.pop())
+}
+
+/// The last message of each of these pairs of a user and a peer that has any.
+pub async fn last_of_each(db: impl Executor, pairs: &[(UserId, UserId)]) -> Result<Vec<Held>> {
+    read(db, union(pairs.iter().map(|&(user, peer)| select_newest(user, peer, sql!("TRUE"), 1))))
+        .await
+}
+
+pub async fn find(db: impl Executor, user: UserId, ids: &[MessageId]) -> Result<Vec<Entry>> {
+    let query = |ids| select(sql!("by_id"), sql!("user_id = {user} AND id IN ({ids})", user, ids));
+    read_entries(db, list(ids).if_any(query)).await
+}
+
+/// Those of the messages that have been folded, and not withdrawn since.
+pub async fn among(db: impl Executor, messages: &[Held]) -> Result<Vec<Held>> {
+    read(db, is_one_of(messages).if_any(|condition| select(sql!("PRIMARY"), condition))).await
+}
+
+pub async fn count_incoming_after(
+    db: impl Executor,
+    user: UserId,
+    peer: UserId,
+    (at, id): Key,
+) -> Result<u64> {
+    let count = sql!(
+        "SELECT COUNT(*) FROM history FORCE INDEX (PRIMARY) WHERE user_id = {user} AND peer_id = {peer}
+            AND (sent_at > {at} OR (sent_at = {at} AND id > {id})) AND {incoming}",
+        user, peer, at, id, incoming = Kind::incoming(),
+    );
+    db.one(count).await
+}
+
+pub fn insert(messages: &[Held]) -> Sql {
+    let rows = list(messages.iter().map(|(user, it)| (user, it.peer, it.at, it.id, it.kind)));
+    rows.if_any(|rows| {
+        sql!("INSERT INTO history (user_id, peer_id, sent_at, id, kind) VALUES {rows}", rows)
+    })
+}
+
+pub fn delete(messages: &[Held]) -> Sql {
+    is_one_of(messages)
+        .if_any(|it| sql!("DELETE history FROM history FORCE INDEX (PRIMARY) WHERE {it}", it))
+}
+
+fn is_one_of(messages: &[Held]) -> Sql {
+    list(messages.iter().map(|(user, it)| (user, it.peer, it.at, it.id)))
+        .if_any(|keys| sql!("(user_id, peer_id, sent_at, id) IN ({keys})", keys))
+}

@@ -1,0 +1,15 @@
+//! Conversations, history and unread counts: a view that is folded from the log when a user asks.
+//!
+//! Most recipients of a mass send never ask, so sending writes nothing here.
+
+mod conversation;
+mod edit;
+mod fold;
+mod history;
+mod order;
+mod reads;
+
+pub use conversation::Conversation;
+pub use edit::forget;
+pub use order::Key;
+pub use reads::View;

@@ -1,0 +1,101 @@
+//! Reading a view, and moving its read marks.
+
+use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
+use fanfare_model::{MessageId, Timestamp, UserId};
+
+use super::{Conversation, Key, fold, history};
+use crate::log::{self, Clock, Entry, Kind, Reader};
+
+/// One user's view, brought up to date.
+pub struct View<'a> {
+    pool: &'a Pool,
+    user: UserId,
+    unread: u64,
+}
+
+impl<'a> View<'a> {
+    /// `recalling` are broadcasts that are withdrawn, though their recall rows may not have come.
+    pub async fn open(reader: &'a Reader, user: UserId, recalling: &[MessageId]) -> Result<Self> {
+        let unread = fold::catch_up(reader, user, recalling).await?;
+        Ok(Self { pool: reader.cluster().shard(user.shard()), user, unread })
+    }
+
+    pub fn unread(&self) -> u64 {
+        self.unread
+    }
+
+    /// Conversations that have a message, latest first, except those with `without`.
+    pub async fn conversations(
+        &self,
+        before: Option<Key>,
+        without: &[UserId],
+        limit: usize,
+    ) -> Result<Vec<Conversation>> {
+        self.pool.all(Conversation::select_page(self.user, before, without, limit)).await
+    }
+
+    /// One for each peer, which is empty if nothing has passed between the two.
+    pub async fn conversations_with(&self, peers: &[UserId]) -> Result<Vec<Conversation>> {
+        let pairs = peers.iter().map(|&peer| (self.user, peer)).collect();
+        Ok(Conversation::load(self.pool, pairs).await?.into_values().collect())
+    }
+
+    /// Newest first.
+    pub async fn history(
+        &self,
+        peer: UserId,
+        before: Option<Key>,
+        limit: usize,
+    ) -> Result<Vec<Entry>> {
+        history::page(self.pool, self.user, peer, before, limit).await
+    }
+
+    pub async fn message(&self, id: MessageId) -> Result<Option<Entry>> {
+        Ok(history::find(self.pool, self.user, &[id]).await?.pop())
+    }
+
+    pub async fn last_incoming(&self, peer: UserId) -> Result<Option<Entry>> {
+        history::last_incoming(self.pool, self.user, peer).await
+    }
+
+    /// Moves the read mark forward to `mark`, and tells the user's devices through the log.
+    ///
+    /// `elsewhere` is how many unread messages after the mark are not in the view. Returns whether
+    /// the mark moved.
+    pub async fn mark_read(&self, peer: UserId, mark: Key, elsewhere: u64) -> Result<bool> {
+        let user = self.user;
+        retry(|| async {
+            let mut transaction = self.pool.begin().await?;
+            let folded = fold::lock(&mut transaction, user).await?;
+            let stored = Conversation::load(&mut transaction, [(user, peer)].into())
+                .await?
+                .into_values()
+                .next();
+            let Some(mut conversation) = stored.filter(|it| it.read < Some(mark)) else {
+                return transaction.rollback().await.map(|()| false);
+            };
+            let left = history::count_incoming_after(&mut transaction, user, peer, mark).await?;
+            let fewer = conversation.unread as i64 - left as i64;
+            (conversation.read, conversation.unread) = (Some(mark), left);
+
+            let mut clock = Clock::lock(&mut transaction, user.shard()).await?;
+            // Devices get this item after whatever has arrived since the fold, so it counts that too.
+            let newer: u64 =
+                transaction.one(log::count_incoming(user, peer, mark, folded, &clock)).await?;
+            let unread = Some((left + elsewhere + newer).try_into().unwrap_or(u32::MAX));
+            let entry = Entry { unread, ..Entry::new(Kind::Read, mark.1, peer, Timestamp::now()) };
+            let writes = [
+                Conversation::save([&conversation]),
+                sql!(
+                    "UPDATE inbox_views SET unread = unread - {fewer} WHERE user_id = {user}",
+                    fewer,
+                    user
+                ),
+                log::append(&mut clock, [(user, entry)]),
+                Clock::save(&[clock]),
+            ];
+            transaction.commit(Sql::from_iter(writes)).await.map(|()| true)
+        })
+        .await
+    }
+}

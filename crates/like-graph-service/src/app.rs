@@ -1,0 +1,24 @@
+//! What the routes share.
+
+use std::sync::Arc;
+
+use fanfare_cache::Budget;
+use fanfare_like_store::Store;
+
+use crate::counts::Counts;
+use crate::likers::Likers;
+use crate::pipeline::Pipeline;
+use crate::status::Status;
+use crate::writer::Writer;
+
+pub struct Likes {
+    pub writer: Writer,
+    pub status: Arc<Status>,
+    pub likers: Arc<Likers>,
+    pub counts: Counts,
+    pub pipeline: Pipeline,
+    pub reads: Store,
+    pub budget: Budget,
+}
+
+pub type App = axum::extract::State<Arc<Likes>>;

@@ -1,0 +1,15 @@
+//! The handle that the other files give their methods to.
+
+use fanfare_cache::Scope;
+use fanfare_model::engagement::Name;
+
+/// The like tables, with the pools to reach them by.
+#[derive(Clone)]
+pub struct Store {
+    pub shards: fanfare_db::Shards,
+}
+
+/// What tells a type's ids from another's in the caches.
+pub fn scope(kind: &Name) -> Scope {
+    kind.as_str().bytes().chain([0]).collect()
+}

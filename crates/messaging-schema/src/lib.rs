@@ -1,0 +1,60 @@
+//! The tables of `inbox` and `broadcast-store`, which are migrated together.
+//!
+//! Times are microseconds since 1970. Callers' text is kept as bytes, so no charset can alter it.
+
+use fanfare_db::migrate::{Migration, Schema, Step};
+use fanfare_db::{Sql, sql};
+use fanfare_model::Shard;
+
+pub const SCHEMA: Schema = Schema {
+    name: "messaging",
+    shards: Shard::INBOXES,
+    migrations: &[
+        Migration {
+            control: || vec![Step::Repeatable(Sql::script(include_str!("1_control.sql")))],
+            server: || vec![Step::Repeatable(Sql::script(include_str!("1_server.sql")))],
+            shard: |it| vec![Step::Repeatable(create_inbox(it))],
+        },
+        Migration {
+            control: || vec![count_other_skips(sql!("broadcasts"))],
+            server: || {
+                vec![
+                    Step::Repeatable(Sql::script(include_str!("2_server.sql"))),
+                    count_other_skips(sql!("ledgers")),
+                    Step::AddColumn {
+                        table: sql!("skips"),
+                        column: sql!("reason"),
+                        definition: sql!("TINYINT UNSIGNED NOT NULL DEFAULT 1"),
+                    },
+                ]
+            },
+            shard: |_| Vec::new(),
+        },
+    ],
+};
+
+/// `blocked` goes on counting every skip, so that the reports of version 1's pods add up.
+fn count_other_skips(table: Sql) -> Step {
+    Step::AddColumn { table, column: sql!("other_skips"), definition: sql!("VARBINARY(1000)") }
+}
+
+fn create_inbox(shard: Shard) -> Sql {
+    sql!(
+        "CREATE TABLE IF NOT EXISTS {inbox} (
+            period INT UNSIGNED NOT NULL,
+            user_id BIGINT UNSIGNED NOT NULL,
+            seq INT UNSIGNED NOT NULL,
+            kind TINYINT UNSIGNED NOT NULL,
+            message_id BINARY(16) NOT NULL,
+            peer_id BIGINT UNSIGNED NOT NULL,
+            at BIGINT NOT NULL,
+            unread INT UNSIGNED,
+            PRIMARY KEY (period, user_id, seq)
+        ) ENGINE = InnoDB CHARSET = utf8mb4;
+        INSERT INTO shard_clocks (shard, epoch, position) VALUES ({shard}, {epoch}, 0)
+        ON DUPLICATE KEY UPDATE shard = shard",
+        shard,
+        inbox = sql::table("inbox", shard),
+        epoch = rand::random::<u32>(),
+    )
+}

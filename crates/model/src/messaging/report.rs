@@ -1,0 +1,128 @@
+//! What became of a broadcast's recipients, and how each reason to skip one is shown.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::json;
+
+/// Why a recipient is passed over when their turn comes. The numbers are stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
+#[repr(u8)]
+pub enum SkipReason {
+    Blocked = 1,
+}
+
+impl SkipReason {
+    pub fn code(self) -> u8 {
+        self as u8
+    }
+
+    /// A later release's reason reads as `Blocked`, so that reports still add up.
+    pub fn from_code(code: u8) -> Self {
+        Self::from_repr(code).unwrap_or(Self::Blocked)
+    }
+}
+
+/// How many were skipped, by the reason's code.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct SkipCounts(BTreeMap<u8, u64>);
+
+impl SkipCounts {
+    pub fn add(&mut self, reason: SkipReason) {
+        *self.0.entry(reason.code()).or_default() += 1;
+    }
+
+    pub fn add_all(&mut self, other: &Self) {
+        other.0.iter().for_each(|(&code, count)| *self.0.entry(code).or_default() += count);
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    /// The total, which is all that the first release reads, and as JSON the part that is not blocks.
+    pub fn to_columns(&self) -> (u64, Option<Vec<u8>>) {
+        let mut others = self.0.clone();
+        others.remove(&SkipReason::Blocked.code());
+        (self.total(), (!others.is_empty()).then(|| json::to_vec(&others)))
+    }
+
+    pub fn from_columns(total: u64, others: Option<&[u8]>) -> Option<Self> {
+        let mut counts =
+            Self(others.map(serde_json::from_slice).transpose().ok()?.unwrap_or_default());
+        let blocked = total.checked_sub(counts.total())?;
+        counts.0.extend((blocked > 0).then_some((SkipReason::Blocked.code(), blocked)));
+        Some(counts)
+    }
+}
+
+/// Where a broadcast stands: `targeted` is the sum of all the other figures.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Progress {
+    pub targeted: u64,
+    pub delivered: u64,
+    pub pending: u64,
+    pub skipped: Skipped,
+}
+
+/// Those who will not get the message, by reason. More reasons may be added.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Skipped {
+    /// They block the sender.
+    pub blocked: u64,
+    /// It was cancelled, recalled or expired before their turn.
+    pub stopped: u64,
+}
+
+impl Progress {
+    /// Once a broadcast is `sealed`, whoever is left will never get it.
+    pub fn new(targeted: u64, delivered: u64, counts: &SkipCounts, sealed: bool) -> Self {
+        let rest = targeted.saturating_sub(delivered + counts.total());
+        let (pending, stopped) = if sealed { (0, rest) } else { (rest, 0) };
+        let mut skipped = Skipped { stopped, ..Skipped::default() };
+        for (&code, count) in &counts.0 {
+            match SkipReason::from_code(code) {
+                SkipReason::Blocked => skipped.blocked += count,
+            }
+        }
+        Self { targeted, delivered, pending, skipped }
+    }
+}
+
+/// What became of a broadcast for one user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RecipientStatus {
+    Delivered,
+    Recalled,
+    Pending,
+    Blocked,
+    Stopped,
+    NotTargeted,
+}
+
+impl From<SkipReason> for RecipientStatus {
+    fn from(reason: SkipReason) -> Self {
+        match reason {
+            SkipReason::Blocked => Self::Blocked,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_releases_reason_is_kept_and_the_report_adds_up() {
+        let others = br#"{"9":2}"#;
+        let mut counts = SkipCounts::from_columns(5, Some(others)).unwrap();
+        counts.add(SkipReason::Blocked);
+        assert_eq!(counts.to_columns(), (6, Some(others.to_vec())));
+        let Progress { pending, skipped, .. } = Progress::new(10, 3, &counts, false);
+        assert_eq!((pending, skipped.blocked), (1, 6));
+        assert_eq!(SkipCounts::from_columns(0, None), Some(SkipCounts::default()));
+    }
+}

@@ -1,0 +1,65 @@
+//! A message's content as it is read back.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::Timestamp;
+
+type Fields = IndexMap<String, Box<RawValue>>;
+
+/// Stored [`Content`](super::Content). Fields and types of parts from a later release pass through.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct StoredContent(Fields);
+
+impl StoredContent {
+    /// The content as it reads at `now`.
+    pub fn at(mut self, now: Timestamp) -> Self {
+        let has_lapsed = |part: &&mut Fields| {
+            field::<Timestamp>(part, "strong_notify_until").is_some_and(|until| until <= now)
+        };
+        let lapse = |mut parts: Vec<Fields>| {
+            for part in parts.iter_mut().filter(has_lapsed) {
+                part.insert("strong_notify".to_owned(), RawValue::FALSE.to_owned());
+            }
+            to_raw_value(&parts).ok()
+        };
+        if let Some(parts) = self.strong_parts().and_then(lapse) {
+            self.0.insert("parts".to_owned(), parts);
+        }
+        self
+    }
+
+    /// Whether any part asks for a prominent notification at `now`.
+    pub fn is_strong(self, now: Timestamp) -> bool {
+        let parts = self.at(now).strong_parts().unwrap_or_default();
+        parts.iter().any(|part| field(part, "strong_notify") == Some(true))
+    }
+
+    /// The parts, if any may ask for a prominent notification. Most messages need no parsing.
+    fn strong_parts(&self) -> Option<Vec<Fields>> {
+        self.0.get("parts").filter(|parts| parts.get().contains("strong_notify"))?;
+        field(&self.0, "parts")
+    }
+}
+
+fn field<'a, T: Deserialize<'a>>(fields: &'a Fields, name: &str) -> Option<T> {
+    serde_json::from_str(fields.get(name)?.get()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lapsed_strong_notify_changes() {
+        let stored = r#"{"z":1,"parts":[{"type":"voice","data":{"b": 1.0},"strong_notify":true,"strong_notify_until":"2030-01-01T00:00:00Z","x":[]}]}"#;
+        let content = || serde_json::from_str::<StoredContent>(stored).unwrap();
+        let [early, late] =
+            ["2029", "2030"].map(|year| format!("{year}-01-01T00:00:00Z").parse().unwrap());
+        let shown = |now| serde_json::to_string(&content().at(now)).unwrap();
+        assert_eq!([shown(early), shown(late)], [stored, &stored.replace("true", "false")]);
+        assert_eq!([content().is_strong(early), content().is_strong(late)], [true, false]);
+    }
+}
