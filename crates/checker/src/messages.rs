@@ -15,6 +15,10 @@ pub struct History {
     pub blockers: BTreeSet<u64>,
     /// Every item that each user's device has synced, in order.
     pub devices: BTreeMap<u64, Vec<Item>>,
+    /// What a first sync gives some of those users at the end.
+    pub new_devices: BTreeMap<u64, Vec<Item>>,
+    /// The texts of the messages that retention is to remove. A device may have synced them before that.
+    pub expiring: BTreeSet<String>,
     /// The unread totals of some users, none of whom has read anything.
     pub unread: BTreeMap<u64, usize>,
     /// The text and state of every event of a broadcast.
@@ -88,6 +92,7 @@ impl History {
             found.extend(broadcast.reports.iter().filter_map(|it| broadcast.check_sum(it)));
             found.extend(self.check_broadcast(broadcast, &fate(&broadcast.text)));
         }
+        fates.retain(|text, _| !self.expiring.contains(*text));
         found.extend(fates.keys().map(|text| Wrong.because(format!("nobody sent {text:?}"))));
         found
     }
@@ -114,6 +119,8 @@ impl History {
                     }
                 }
             }
+            held.retain(|_, (text, _)| !self.expiring.contains(*text));
+            found.extend(self.check_new_device(user, held.keys().copied().collect()));
             let incoming = held.values().filter(|(_, is_incoming)| *is_incoming).count();
             if let Some(unread) = self.unread.get(&user).filter(|&&unread| unread != incoming) {
                 found.push(Wrong.because(format!("{user} synced {incoming}, of {unread} unread")));
@@ -123,6 +130,22 @@ impl History {
             }
         }
         fates
+    }
+
+    /// A new device ends with the messages that the one that followed its cursor holds.
+    fn check_new_device(&self, user: u64, held: BTreeSet<&String>) -> Option<Violation> {
+        let shown = self.new_devices.get(&user)?.iter().filter_map(|item| match item {
+            Item::Message { id, .. } => Some(id),
+            Item::Recall { .. } => None,
+        });
+        let shown = BTreeSet::from_iter(shown);
+        // A first sync has room for 2,000 items, recalls among them.
+        let had_room = self.devices[&user].len() <= 2000;
+        if let Some(id) = shown.difference(&held).next() {
+            return Some(Wrong.because(format!("a new device of {user} is shown {id}")));
+        }
+        let missing = held.difference(&shown).next().filter(|_| had_room)?;
+        Some(Lost.because(format!("a new device of {user} is not shown {missing}")))
     }
 
     fn check_broadcast(&self, broadcast: &Broadcast, fate: &Fate) -> Option<Violation> {

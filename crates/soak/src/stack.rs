@@ -1,12 +1,16 @@
 //! Two replicas of every service on two MySQL servers, with a proxy on each link.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use fanfare_bus::{Topic, topics};
 use fanfare_checker::{Kind, Violation};
+use fanfare_db::Pool;
 use fanfare_testkit::{API_KEY, Build, Deployment, Process, Proxy, RedisServer, SERVICES, Servers};
 use futures::future::join_all;
 use tokio::sync::Mutex;
+
+pub const RETENTION: Duration = Duration::from_hours(14 * 24);
 
 /// Each consumer group, with its topic and its service.
 pub const GROUPS: [(&str, Topic, &str); 6] = [
@@ -23,6 +27,10 @@ pub struct Stack {
     /// Kafka, and the MySQL of the control tables.
     pub first: Servers,
     pub second: Servers,
+    /// Fanfare's database on each of those, for looking behind the API.
+    pub databases: [Pool; 2],
+    /// The released binaries lose count of messages that go during a fold, so they run without it.
+    pub has_retention: bool,
     pub redis: Mutex<RedisServer>,
     /// To the two MySQL servers, and to Redis.
     pub links: [Proxy; 3],
@@ -38,7 +46,8 @@ impl Stack {
         let (first, second) = (Servers::start(&["mysql", "kafka"]), Servers::start(&["mysql"]));
         let (mut deployment, redis) =
             (Deployment::on(&first, &first).await, RedisServer::start(&[]).await);
-        Deployment::create_database(&second, &deployment.name).await;
+        let databases =
+            [deployment.db.clone(), Deployment::create_database(&second, &deployment.name).await];
         let links = [
             Proxy::to(&first.mysql_url(&deployment.name)).await,
             Proxy::to(&second.mysql_url(&deployment.name)).await,
@@ -47,14 +56,35 @@ impl Stack {
         (deployment.set("FANFARE_MYSQL_URL", &links[0].url))
             .set("FANFARE_MYSQL_SHARDS", format!("4-53={}", links[1].url))
             .set("FANFARE_REDIS_URL", &links[2].url)
-            .set("FANFARE_COUNTER_KEY", API_KEY);
+            .set("FANFARE_COUNTER_KEY", API_KEY)
+            .set("FANFARE_HOUSEKEEPING_INTERVAL", "1s");
+        let has_retention = build == Build::Today;
+        if has_retention {
+            deployment.set("FANFARE_INBOX_RETENTION", format!("{}s", RETENTION.as_secs()));
+        }
         deployment.build = build;
         deployment.cli(&["migrate", "--item-shards", "8"]).await;
 
         let replicas = SERVICES.iter().flat_map(|service| [service; 2]);
         let services = join_all(replicas.map(|service| deployment.start(service, &[]))).await;
         let doors = join_all(services[..6].iter().map(|it| Proxy::to(&it.api.url))).await;
-        (Self { deployment, first, second, redis: redis.into(), links, doors }, Services(services))
+        (
+            Self {
+                deployment,
+                first,
+                second,
+                databases,
+                has_retention,
+                redis: redis.into(),
+                links,
+                doors,
+            },
+            Services(services),
+        )
+    }
+
+    pub fn database_of(&self, shard: u64) -> &Pool {
+        &self.databases[usize::from((4..=53).contains(&shard))]
     }
 
     /// What Kafka still holds for a service, or holds as a dead letter.

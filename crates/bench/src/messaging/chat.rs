@@ -7,7 +7,7 @@ use crate::load::{self, Timings};
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Report, medians};
 
-async fn send(api: &Client, number: u64) {
+pub(super) async fn send(api: &Client, number: u64) {
     assert_eq!(api.post("/v1/messages", &chat_message(number)).await.status, 201);
 }
 
@@ -38,7 +38,7 @@ pub async fn throughput(report: &mut Report) {
 }
 
 /// Any reply but 201 fails the benchmark.
-async fn at_200_a_second<T>(api: &Client, end: impl Future<Output = T>) -> (Timings, T) {
+pub(super) async fn at_200_a_second<T>(api: &Client, end: impl Future<Output = T>) -> (Timings, T) {
     load::open(200, end, async |number| send(api, number).await).await
 }
 

@@ -16,13 +16,13 @@ use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Report, medians};
 
 /// Sync paths with a cursor, for users who have nothing new.
-async fn caught_up(api: &Client, users: u64) -> Vec<String> {
+async fn caught_up(api: &Client, users: std::ops::Range<u64>) -> Vec<String> {
     let path = async |user| {
         let cursor =
             api.get(&format!("/v1/users/{user}/sync?limit=1")).await.expect(200)["cursor"].take();
         format!("/v1/users/{user}/sync?cursor={}", cursor.as_str().unwrap())
     };
-    stream::iter(0..users).map(path).buffered(16).collect().await
+    stream::iter(users).map(path).buffered(16).collect().await
 }
 
 pub async fn empty_sync(report: &mut Report) {
@@ -32,7 +32,7 @@ pub async fn empty_sync(report: &mut Report) {
         fifty.post(&json!({"all": true}), json!({})).await;
     }
     let (paths_none, paths_fifty) =
-        (caught_up(&none.api, 1000).await, caught_up(&fifty.api, 1000).await);
+        (caught_up(&none.api, 0..1000).await, caught_up(&fifty.api, 0..1000).await);
     let syncs = async |api: &Client, paths: &[String], span| {
         let sync = async |number| {
             assert!(
@@ -67,6 +67,37 @@ pub async fn empty_sync(report: &mut Report) {
         "",
         AtMost(1.0),
     );
+}
+
+/// The cursors stay where they were while chat moves every shard's clock, so each sync has to look.
+pub async fn shared_syncs(report: &mut Report) {
+    let servers = &servers();
+    let fanfare = Fanfare::start(servers).await;
+    let mut released = Process::spawn(fanfare.deployment.command_of(Build::Released, "dm-api"));
+    released.ready().await;
+    let paths = caught_up(&fanfare.api, MILLION..MILLION + 1000).await;
+    let measure = async |dm: &Process| {
+        let statements =
+            async || dm.metric("fanfare_mysql_pool_wait_seconds_count{lane=\"reads\"").await;
+        let sync = async |number| {
+            assert!(
+                dm.api.get(&paths[number as usize % 1000]).await.text.starts_with(r#"{"items":[]"#)
+            );
+        };
+        let before = statements().await;
+        let (_, syncs) =
+            chat::at_200_a_second(&dm.api, load::closed(64, Duration::from_secs(4), sync)).await;
+        (syncs.per_second(), (statements().await - before) / syncs.count() as f64)
+    };
+    let [before, rate, each] = medians(async || {
+        let ((before, _), (rate, each)) = (measure(&released).await, measure(&fanfare.dm).await);
+        [before, rate, each]
+    })
+    .await;
+    report.note("Empty syncs from 64 clients, beside chat at 200/s", rate, "/s");
+    report.note("  before", before, "/s");
+    report.check("  against before", rate / before, "×", AtLeast(1.5));
+    report.check("  MySQL statements each", each, "", AtMost(0.5));
 }
 
 /// Writes chat from 100 peers into a user's log, `each` to a period, as a long life would have.
@@ -162,7 +193,7 @@ pub async fn waiting(report: &mut Report) {
     let other = fanfare.deployment.start("dm-api", &[]).await;
     let [p50, p99] = medians(async || {
         let sent_at = RefCell::new(vec![Instant::now(); WAITERS as usize]);
-        let paths = caught_up(&fanfare.api, WAITERS).await;
+        let paths = caught_up(&fanfare.api, 0..WAITERS).await;
         let wait = async |(user, path): (usize, String)| {
             tokio::time::sleep(Duration::from_micros(500) * user as u32).await;
             let reply = fanfare.api.get(&format!("{path}&wait=30")).await;

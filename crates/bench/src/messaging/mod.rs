@@ -3,16 +3,18 @@
 pub mod audiences;
 mod baselines;
 pub mod chat;
+pub mod directory;
 pub mod inbox;
 pub mod mass_send;
 pub mod pacing;
+pub mod retention;
 
 use std::fmt::Write;
 use std::time::Duration;
 
 use fanfare_db::{Executor, FromRow};
 use fanfare_model::{Shard, Timestamp};
-use fanfare_testkit::{Client, Deployment, Process, Servers};
+use fanfare_testkit::{Build, Client, Deployment, Process, Servers};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
@@ -35,7 +37,18 @@ struct Fanfare {
 
 impl Fanfare {
     async fn start(servers: &Servers) -> Self {
-        let deployment = migrated(servers).await;
+        Self::on(migrated(servers).await).await
+    }
+
+    /// The same tables, under another build's services.
+    async fn restart_as(self, build: Build) -> Self {
+        let Self { mut deployment, mut dm, mut planner, mut writer, .. } = self;
+        tokio::join!(dm.stop(), planner.stop(), writer.stop());
+        deployment.build = build;
+        Self::on(deployment).await
+    }
+
+    async fn on(deployment: Deployment) -> Self {
         let start = |service| deployment.start(service, &[]);
         let (dm, planner, writer) =
             tokio::join!(start("dm-api"), start("broadcast-planner"), start("shard-writer"));
@@ -99,6 +112,14 @@ impl Fanfare {
 
     async fn query<T: FromRow>(&self, statement: impl std::fmt::Display) -> T {
         self.deployment.db.one(Deployment::raw(statement)).await.unwrap()
+    }
+
+    async fn execute(&self, statements: impl std::fmt::Display) {
+        self.deployment.db.execute(Deployment::raw(statements)).await.unwrap();
+    }
+
+    async fn close_periods(&self) {
+        self.execute("UPDATE shard_clocks SET position = ((position >> 32) + 1) << 32").await;
     }
 
     /// Leaves no dirty pages behind for the next measurement to flush.

@@ -23,6 +23,16 @@ impl Clients<'_> {
         }
     }
 
+    pub(super) async fn read_new_devices(&self) {
+        for user in chatters() {
+            let items = self.get(&self.dm, &format!("/v1/users/{user}/sync")).await["items"].take();
+            self.messages
+                .borrow_mut()
+                .new_devices
+                .insert(user, serde_json::from_value(items).unwrap());
+        }
+    }
+
     /// Says whether there is more.
     async fn sync(&self, user: u64, limit: u64, wait: u64) -> bool {
         let cursor = self.cursors.borrow().get(&user).cloned().unwrap_or_default();

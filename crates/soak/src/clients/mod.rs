@@ -1,5 +1,6 @@
 //! The product's backends and devices. They note what they are promised and what they see.
 
+mod ageing;
 mod broadcasts;
 mod chat;
 mod devices;
@@ -15,6 +16,7 @@ use fanfare_checker::{Kind, Violation, engagement as likes, messages};
 use fanfare_testkit::{API_KEY, Client, Reply};
 use futures::FutureExt;
 use futures::future::join_all;
+use itertools::Itertools;
 use reqwest::RequestBuilder;
 use serde_json::Value;
 use tokio::time::sleep;
@@ -79,7 +81,15 @@ impl<'a> Clients<'a> {
             tally: RefCell::default(),
         };
         clients.block_the_broadcaster().await;
-        clients.catch_up(chatters()).await;
+        if stack.has_retention {
+            clients.send_old_messages().await;
+        }
+        // The rest of the crowd will sync for the first time at the end.
+        clients
+            .catch_up(
+                chatters().into_iter().chain(everyone().into_iter().step_by(3)).unique().collect(),
+            )
+            .await;
         clients
     }
 
@@ -113,6 +123,12 @@ impl<'a> Clients<'a> {
             self.catch_up(vec![dice.pick(&Vec::from_iter(VISITORS))]).await;
         };
         tasks.push(self.repeat(dice.fork(), 100, visit).boxed_local());
+        tasks.push(
+            self.repeat(dice.fork(), 200, async |dice| self.pass_periods(dice).await).boxed_local(),
+        );
+        tasks.push(
+            self.repeat(dice.fork(), 1000, async |dice| self.glance(dice).await).boxed_local(),
+        );
         join_all(tasks).await;
     }
 
@@ -122,6 +138,7 @@ impl<'a> Clients<'a> {
 
     /// Reads everything, and has the checker compare it with all that was asked.
     pub async fn observe(&self) -> Vec<Violation> {
+        let lags = self.check_directory().await;
         self.read_reports().await;
         self.catch_up(everyone()).await;
         // A doubled row can break the reads below, which would then hide the cause.
@@ -131,8 +148,10 @@ impl<'a> Clients<'a> {
             return doubled;
         }
         self.read_unread().await;
+        self.read_new_devices().await;
         self.read_events().await;
         let mut violations = self.messages.borrow().check();
+        violations.extend(lags);
         for replica in 0..2 {
             let view = self.read_engagement(replica).await;
             violations.extend(self.engagement.borrow().check(&view));

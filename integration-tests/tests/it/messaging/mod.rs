@@ -13,13 +13,15 @@ mod housekeeping;
 mod kafka;
 mod mass_send;
 mod model;
+mod old_inboxes;
 mod rates;
+mod retention;
 mod sync;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fanfare_db::{Executor, Pool};
+use fanfare_db::{Executor, FromRow, Pool, Transaction};
 use fanfare_model::{Shard, Timestamp};
 use fanfare_testkit::{Client, Deployment, Process, eventually};
 use serde_json::{Value, json};
@@ -114,6 +116,31 @@ impl World {
 
     pub async fn unread(&self, user: u64) -> Value {
         self.api.get(&format!("/v1/users/{user}/unread")).await.expect(200)["total"].take()
+    }
+
+    /// Runs statements behind the API.
+    pub async fn execute(&self, statements: impl std::fmt::Display) {
+        self.deployment.db.execute(Deployment::raw(statements)).await.unwrap();
+    }
+
+    pub async fn query<T: FromRow>(&self, query: impl std::fmt::Display) -> Vec<T> {
+        self.deployment.db.all(Deployment::raw(query)).await.unwrap()
+    }
+
+    /// Runs statements in a transaction that keeps its locks until it is dropped.
+    pub async fn hold(&self, statements: impl std::fmt::Display) -> Transaction {
+        let mut transaction = self.deployment.db.begin().await.unwrap();
+        let statements = format!("SET SESSION wait_timeout = 600; {statements}");
+        transaction.execute(Deployment::raw(statements)).await.unwrap();
+        transaction
+    }
+
+    /// Closes periods of a shard, as other users' traffic would.
+    pub async fn pass_periods(&self, shard: u16, periods: u32) {
+        self.execute(format!(
+            "UPDATE shard_clocks SET position = position + ({periods} << 32) WHERE shard = {shard}"
+        ))
+        .await;
     }
 
     /// What a new device of the user's is shown.

@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use fanfare_bus::topics;
 use fanfare_testkit::until;
+use futures::future::join_all;
 
 use super::*;
 
@@ -54,11 +55,7 @@ async fn pages_cross_many_periods_and_a_first_sync_gives_the_newest() {
     let all: Vec<_> = (0..7).map(|number| number.to_string()).collect();
     for (text, periods) in all.iter().zip([0, 1, 0, 3, 600, 40, 2]) {
         world.chat(8, 7, text).await;
-        // As other users' traffic would.
-        let pass = format!(
-            "UPDATE shard_clocks SET position = position + ({periods} << 32) WHERE shard = 7"
-        );
-        world.deployment.db.execute(Deployment::raw(pass)).await.unwrap();
+        world.pass_periods(7, periods).await;
     }
     for (expected, more) in [(&all[..3], true), (&all[3..5], true), (&all[5..], false)] {
         let (items, has_more) = device.page(&world.api, &format!("limit={}", expected.len())).await;
@@ -151,4 +148,50 @@ async fn a_lost_hint_only_delays_a_message() {
     let ((items, _), _) = tokio::join!(device.page(&world.api, "wait=5"), send);
     assert_eq!(texts(&items), ["unannounced"]);
     assert_eq!(world.deployment.count(topics::INBOX_NOTIFICATIONS).await, 0);
+}
+
+#[tokio::test]
+async fn concurrent_syncs_share_statements_and_each_sees_what_came_before_it() {
+    let world = World::start().await;
+    let follow = async |user: u64| {
+        let mut device = Device::synced(user, &world.api).await;
+        // The last is more than a shared statement gives one read.
+        for count in [1, 0, 2, 0, 0, if user < 3 { 20 } else { 1 }] {
+            let sent = Vec::from_iter((0..count).map(|number| format!("{user}.{number}")));
+            for text in &sent {
+                world.chat(1000 + user, user, text).await;
+            }
+            assert_eq!(texts(&device.sync(&world.api).await), sent);
+        }
+    };
+    join_all((0..30).chain(100..110).map(follow)).await;
+
+    let device = Device::synced(7, &world.api).await;
+    until("syncs to share statements", async || {
+        let statements =
+            async || world.dm.metric("fanfare_mysql_pool_wait_seconds_count{lane=\"reads\"").await;
+        let before = statements().await;
+        join_all((0..100).map(async |_| world.api.get(&device.path("")).await.expect(200))).await;
+        statements().await - before <= 50.0
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_locked_shard_holds_up_no_sync_on_another() {
+    let world = World::start().await;
+    let devices =
+        |users: Vec<u64>| join_all(users.into_iter().map(|it| Device::synced(it, &world.api)));
+    let stalled = devices((0..30).map(|it| it * 100 + 7).collect()).await;
+    let mut others = devices((8..40).collect()).await;
+    let lock = world.hold("LOCK TABLES inbox_07 WRITE").await;
+    let stalled = join_all(stalled.iter().map(async |it| world.api.get(&it.path("")).await.status));
+    let others = async {
+        for _ in 0..3 {
+            join_all(others.iter_mut().map(|it| it.sync(&world.api))).await;
+        }
+        drop(lock);
+    };
+    // They were served, so they had not yet given up when the others were done.
+    assert!(tokio::join!(stalled, others).0.contains(&200));
 }

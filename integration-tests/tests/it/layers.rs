@@ -1,0 +1,164 @@
+//! The code keeps to the layers in docs/architecture.md.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use fanfare_testkit::repository;
+use itertools::Itertools;
+use syn::visit::{self, Visit};
+use syn::{ItemMod, ItemUse, UseTree};
+
+const VOCABULARY: [&str; 1] = ["model"];
+const PLUMBING: [&str; 5] = ["runtime", "db", "bus", "cache", "http"];
+const RULES: [&str; 6] =
+    ["messaging-schema", "broadcast-store", "audience", "inbox", "counter-store", "like-store"];
+const BINARIES: [&str; 6] =
+    ["dm-api", "broadcast-planner", "shard-writer", "counter-service", "like-graph-service", "cli"];
+
+fn dependencies(name: &str) -> Vec<String> {
+    let manifest = fs::read_to_string(repository(&format!("crates/{name}/Cargo.toml"))).unwrap();
+    let ours = manifest.lines().filter_map(|line| line.strip_prefix("fanfare-")?.split_once('.'));
+    ours.map(|(name, _)| name.to_owned()).collect()
+}
+
+#[test]
+fn dependencies_point_down_and_rules_know_neither_http_nor_kafka() {
+    let below_rules = [&VOCABULARY[..], &PLUMBING].concat();
+    let libraries = [&below_rules[..], &RULES].concat();
+    let check = |names: &[&str], allowed: &[&str], but: &[&str]| {
+        for (name, used) in
+            names.iter().flat_map(|name| dependencies(name).into_iter().map(move |it| (name, it)))
+        {
+            assert!(
+                allowed.contains(&&*used) && !but.contains(&&*used),
+                "{name} depends on {used}"
+            );
+        }
+    };
+    check(&VOCABULARY, &[], &[]);
+    check(&PLUMBING, &below_rules, &["http", "bus"]);
+    check(&["http", "bus"], &below_rules, &["db", "cache"]);
+    check(&RULES, &libraries, &["http", "bus"]);
+    check(&BINARIES, &libraries, &[]);
+    check(&["checker"], &[], &[]);
+}
+
+/// A module's path in its crate.
+type Module = Vec<String>;
+
+/// The paths that one file names, outside its inline modules.
+#[derive(Default)]
+struct File {
+    paths: Vec<Vec<String>>,
+    /// The path behind each name that it imports.
+    imports: BTreeMap<String, Vec<String>>,
+}
+
+impl File {
+    fn import(&mut self, mut path: Vec<String>, tree: &UseTree) {
+        match tree {
+            UseTree::Path(it) => self.import([path, vec![it.ident.to_string()]].concat(), &it.tree),
+            UseTree::Group(it) => it.items.iter().for_each(|tree| self.import(path.clone(), tree)),
+            UseTree::Name(syn::UseName { ident })
+            | UseTree::Rename(syn::UseRename { ident, .. }) => {
+                path.extend((ident != "self").then(|| ident.to_string()));
+                self.imports.insert(path.last().unwrap().clone(), path.clone());
+                self.paths.push(path);
+            }
+            UseTree::Glob(_) => self.paths.push(path),
+        }
+    }
+}
+
+impl Visit<'_> for File {
+    fn visit_item_use(&mut self, item: &ItemUse) {
+        self.import(Vec::new(), &item.tree);
+    }
+
+    fn visit_path(&mut self, path: &syn::Path) {
+        if path.segments.len() > 1 {
+            self.paths.push(path.segments.iter().map(|it| it.ident.to_string()).collect());
+        }
+        visit::visit_path(self, path);
+    }
+
+    fn visit_item_mod(&mut self, _: &ItemMod) {}
+}
+
+#[derive(Default)]
+struct Crate(BTreeMap<Module, File>);
+
+impl Crate {
+    fn add(&mut self, module: Module, source: &str) {
+        self.0.entry(module).or_default().visit_file(&syn::parse_file(source).unwrap());
+    }
+
+    fn add_folder(&mut self, module: &Module, folder: &Path) {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let name = path.file_stem().unwrap().display().to_string();
+            let mut inner = module.clone();
+            inner.extend((!["lib", "main", "mod"].contains(&&*name)).then_some(name));
+            if path.is_dir() {
+                self.add_folder(&inner, &path);
+            } else if path.extension().is_some_and(|it| it == "rs") && !path.ends_with("tests.rs") {
+                self.add(inner, &fs::read_to_string(path).unwrap());
+            }
+        }
+    }
+
+    /// The file that defines what the path names, through any re-exports. `None` for another crate's.
+    fn definer(&self, from: &Module, path: &[String]) -> Option<Module> {
+        let mut module = from.clone();
+        for (index, name) in path.iter().enumerate() {
+            let child = [&module[..], std::slice::from_ref(name)].concat();
+            let imported = self.0[&module].imports.get(name).filter(|it| it[0] != *name);
+            match (name.as_str(), imported) {
+                ("crate", _) => module.clear(),
+                ("super", _) => drop(module.pop()),
+                ("self", _) => {}
+                _ if self.0.contains_key(&child) => module = child,
+                (_, Some(original)) => {
+                    return self.definer(&module, &[original, &path[index + 1..]].concat());
+                }
+                _ => return (index > 0).then_some(module),
+            }
+        }
+        Some(module)
+    }
+
+    fn mutual_imports(&self) -> Vec<String> {
+        let mut uses = BTreeSet::new();
+        for (module, file) in &self.0 {
+            // Importing a module uses nothing yet. The paths through it are what count.
+            let is_module = |path: &[String], definer: &Module| definer.last() == path.last();
+            let definers = file
+                .paths
+                .iter()
+                .filter_map(|path| self.definer(module, path).filter(|it| !is_module(path, it)));
+            uses.extend(definers.map(|definer| (module.clone(), definer)));
+        }
+        let mutual = uses.iter().filter(|(a, b)| a < b && uses.contains(&(b.clone(), a.clone())));
+        mutual.map(|(a, b)| format!("{} and {}", a.join("/"), b.join("/"))).collect()
+    }
+}
+
+#[test]
+fn no_two_files_import_each_other() {
+    let mut found = Vec::new();
+    for name in [&VOCABULARY[..], &PLUMBING, &RULES, &BINARIES].concat() {
+        let mut files = Crate::default();
+        files.add_folder(&Vec::new(), &repository(&format!("crates/{name}/src")));
+        found.extend(files.mutual_imports().iter().map(|pair| format!("{name}: {pair}")));
+    }
+    assert!(found.is_empty(), "{}", found.iter().join("\n"));
+}
+
+#[test]
+fn a_mutual_import_is_found_through_a_re_export() {
+    let mut files = Crate::default();
+    files.add(Vec::new(), "mod a; mod b; pub use a::A;");
+    files.add(vec!["a".into()], "use crate::b; pub struct A(b::B);");
+    files.add(vec!["b".into()], "use crate::A; pub struct B(Box<A>);");
+    assert_eq!(files.mutual_imports(), ["a and b"]);
+}
