@@ -3,7 +3,8 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
-    cargo build --locked --release --workspace --exclude fanfare-bench --bins \
+    cargo build --locked --release --workspace --bin fanfare --bin dm-api --bin broadcast-planner \
+        --bin shard-writer --bin counter-service --bin like-graph-service \
     && cd target/release \
     && install -D -t /out fanfare dm-api broadcast-planner shard-writer counter-service like-graph-service
 

@@ -57,6 +57,9 @@ pub struct Redis {
     pub(crate) max_age: Duration,
 }
 
+/// Boxed, so that the client is compiled here and not again in every service.
+type Reply<'a> = futures::future::BoxFuture<'a, Result<Vec<Bytes>, RedisError>>;
+
 impl Redis {
     /// Connects in the background, and again whenever that is needed.
     pub fn connect(args: &RedisArgs, prefix: &str) -> anyhow::Result<Self> {
@@ -110,20 +113,23 @@ impl Redis {
     }
 
     /// The keys' values, empty for those that have none.
-    pub(crate) async fn get(&self, keys: &[String]) -> Result<Vec<Bytes>, RedisError> {
-        let commands = keys.chunks(self.keys_at_once()).map(|keys| self.client.mget(keys.to_vec()));
-        let replies: Vec<Value> = self.attempt(try_join_all(commands)).await?;
-        Ok(replies.into_iter().flat_map(Value::into_array).map(bytes).collect())
+    pub(crate) fn get<'a>(&'a self, keys: &'a [String]) -> Reply<'a> {
+        Box::pin(async {
+            let commands =
+                keys.chunks(self.keys_at_once()).map(|keys| self.client.mget(keys.to_vec()));
+            let replies: Vec<Value> = self.attempt(try_join_all(commands)).await?;
+            Ok(replies.into_iter().flat_map(Value::into_array).map(bytes).collect())
+        })
     }
 
     /// Runs a script that returns an array of strings.
-    pub(crate) async fn run(
-        &self,
-        script: &Script,
+    pub(crate) fn run<'a>(
+        &'a self,
+        script: &'a Script,
         keys: Vec<String>,
         args: Vec<Bytes>,
-    ) -> Result<Vec<Bytes>, RedisError> {
-        let run = async {
+    ) -> Reply<'a> {
+        let run = async move {
             // Unlike SCRIPT LOAD, EVAL goes to the node that lacks the script.
             match self.client.evalsha(&script.digest, keys.clone(), args.clone()).await {
                 Err(error) if error.details().starts_with("NOSCRIPT") => {
@@ -132,8 +138,10 @@ impl Redis {
                 reply => reply,
             }
         };
-        let reply: Value = self.attempt(run).await?;
-        Ok(reply.into_array().into_iter().map(bytes).collect())
+        Box::pin(async {
+            let reply: Value = self.attempt(run).await?;
+            Ok(reply.into_array().into_iter().map(bytes).collect())
+        })
     }
 
     async fn attempt<T>(

@@ -7,10 +7,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::TryStreamExt;
+use futures::future::BoxFuture;
+use futures::{FutureExt, TryStreamExt};
 use metrics::{Counter, Histogram, counter, histogram};
 use parking_lot::Mutex;
-use sqlx::mysql::{MySqlConnectOptions, MySqlConnection};
+use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlRow};
 use sqlx::{AssertSqlSafe, Connection as _, Either};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -68,7 +69,12 @@ impl Pool {
         self.execute(crate::sql!("DO 1")).await.map(drop)
     }
 
-    pub(crate) async fn acquire(&self) -> Result<Connection> {
+    /// Boxed, like `exchange`, so that sqlx is compiled here and not again in every caller's crate.
+    pub(crate) fn acquire(&self) -> BoxFuture<'_, Result<Connection>> {
+        self.wait_for_connection().boxed()
+    }
+
+    async fn wait_for_connection(&self) -> Result<Connection> {
         let asked = Instant::now();
         let permit = timeout(ACQUIRE_TIMEOUT, self.shared.permits.clone().acquire_owned()).await;
         self.shared.waits.record(asked.elapsed());
@@ -120,6 +126,15 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(crate) async fn run<T: FromRow>(&mut self, sql: Sql) -> Result<(Vec<T>, u64)> {
+        let (rows, changed) = self.exchange(sql).await?;
+        Ok((rows.into_iter().map(Row::decode).collect::<Result<_>>()?, changed))
+    }
+
+    fn exchange(&mut self, sql: Sql) -> BoxFuture<'_, Result<(Vec<MySqlRow>, u64)>> {
+        self.send_and_receive(sql).boxed()
+    }
+
+    async fn send_and_receive(&mut self, sql: Sql) -> Result<(Vec<MySqlRow>, u64)> {
         let mut raw = self.raw.take().ok_or(sqlx::Error::WorkerCrashed)?;
         let (mut rows, mut changed) = (Vec::new(), 0);
         let exchange = async {
@@ -127,7 +142,7 @@ impl Connection {
             while let Some(result) = results.try_next().await? {
                 match result {
                     Either::Left(done) => changed += done.rows_affected(),
-                    Either::Right(row) => rows.push(Row::decode(row)?),
+                    Either::Right(row) => rows.push(row),
                 }
             }
             Ok(())

@@ -13,6 +13,7 @@ use axum::serve::Listener;
 use bytes::Bytes;
 use fanfare_model::json;
 use fanfare_runtime::{CancellationToken, Secret, parse_duration};
+use futures::future::BoxFuture;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
@@ -73,7 +74,17 @@ impl Server {
     }
 
     /// Serves `api` with its docs until `stop`, then finishes the requests in progress.
-    pub async fn serve(self, api: OpenApiRouter, stop: CancellationToken) -> anyhow::Result<()> {
+    ///
+    /// Boxed, so that hyper is compiled here and not again in every service.
+    pub fn serve(
+        self,
+        api: OpenApiRouter,
+        stop: CancellationToken,
+    ) -> BoxFuture<'static, anyhow::Result<()>> {
+        Box::pin(self.accept_until(api, stop))
+    }
+
+    async fn accept_until(self, api: OpenApiRouter, stop: CancellationToken) -> anyhow::Result<()> {
         let Self { args, keys, mut listener } = self;
         let admissions = Arc::new(Semaphore::new(args.max_requests as usize));
         let router = assemble(api, Gate { keys, admissions, timeout: args.request_timeout });

@@ -10,6 +10,7 @@ use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Stage {
@@ -23,11 +24,11 @@ struct Admin {
     metrics: PrometheusHandle,
 }
 
-pub async fn serve(
+pub fn spawn(
     listener: TcpListener,
     stage: watch::Receiver<Stage>,
     metrics: PrometheusHandle,
-) -> std::io::Result<()> {
+) -> JoinHandle<std::io::Result<()>> {
     let router = Router::new()
         .route("/livez", get(async || "alive\n"))
         .route("/readyz", get(readiness))
@@ -40,7 +41,7 @@ pub async fn serve(
             metrics.run_upkeep();
         }
     });
-    axum::serve(listener, router).await
+    tokio::spawn(axum::serve(listener, router).into_future())
 }
 
 /// Dependencies play no part: taking every replica out over one of them would widen the outage.

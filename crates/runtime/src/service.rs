@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
+use futures::future::BoxFuture;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -49,7 +50,16 @@ impl Service {
         F: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
         let stop = self.stopping();
-        let task = task(stop.clone()).instrument(info_span!("task", task = name));
+        self.supervise(name, Box::pin(task(stop.clone())), stop);
+    }
+
+    fn supervise(
+        &mut self,
+        name: &'static str,
+        task: BoxFuture<'static, anyhow::Result<()>>,
+        stop: CancellationToken,
+    ) {
+        let task = task.instrument(info_span!("task", task = name));
         self.tasks.spawn(async move {
             task.await.context(name)?;
             anyhow::ensure!(stop.is_cancelled(), "{name} ended early");
@@ -120,7 +130,7 @@ async fn supervise(
     let (stage, watcher) = watch::channel(Stage::Starting);
     let listener = TcpListener::bind(args.admin_listen).await;
     let listener = listener.with_context(|| format!("--admin-listen {}", args.admin_listen))?;
-    let admin = tokio::spawn(admin::serve(listener, watcher, telemetry::init_metrics()?));
+    let admin = admin::spawn(listener, watcher, telemetry::init_metrics()?);
 
     let (mut service, ready) = (Service::default(), metrics::gauge!("fanfare_ready"));
     tokio::select! {
