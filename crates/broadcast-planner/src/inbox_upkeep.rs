@@ -79,33 +79,35 @@ impl InboxUpkeep {
         Ok(())
     }
 
-    /// Gives each shard a block in turn, until all are up to date or failing.
+    /// Gives each shard a block in turn, until none can go further.
     async fn build_directory(&self) -> Result<()> {
-        let mut failed = Vec::new();
+        let mut stuck = Vec::new();
         loop {
             let lags = directory::lags(&self.pool, &self.shards).await?;
             self.report_lag(lags.iter().map(|&(_, lag)| lag).max().unwrap_or(0));
             let behind = lags
                 .into_iter()
-                .filter(|(shard, lag)| *lag >= SMALLEST_BLOCK && !failed.contains(shard));
+                .filter(|(shard, lag)| *lag >= SMALLEST_BLOCK && !stuck.contains(shard));
             let behind = behind.map(|(shard, _)| shard).collect_vec();
             if behind.is_empty() {
                 return Ok(());
             }
             for shard in behind {
-                if let Err(error) = self.extend(shard).await {
+                let extended = self.extend(shard).await.inspect_err(|error| {
                     warn!(shard = shard.0, %error, "the directory will be extended in the next round");
-                    failed.push(shard);
+                });
+                if !extended.unwrap_or(false) {
+                    stuck.push(shard);
                 }
             }
         }
     }
 
-    async fn extend(&self, shard: Shard) -> Result<()> {
+    async fn extend(&self, shard: Shard) -> Result<bool> {
         let begun = self.pace.rest_after(Upkeep::Directory, Extension::begin(&self.pool, shard));
-        let Some(mut extension) = begun.await? else { return Ok(()) };
+        let Some(mut extension) = begun.await? else { return Ok(false) };
         while self.pace.rest_after(Upkeep::Directory, extension.step()).await? {}
-        Ok(())
+        Ok(true)
     }
 
     fn report_lag(&self, periods: u32) {

@@ -27,10 +27,11 @@ pub async fn current(pool: &Pool) -> fanfare_db::Result<Vec<Broadcast>> {
 /// Makes live those whose time has come. Any process may, so none has to wait for a planner.
 pub async fn start_due(cluster: &Cluster) -> Result<()> {
     let due = Broadcast::select(sql!(
-        "to_all = 1 AND cleaned = 0 AND state = {scheduled} AND due_at <= {now}
+        "to_all = 1 AND cleaned = 0 AND state = {scheduled} AND due_at <= {now} AND {known}
             AND NOT (SELECT paused FROM messaging_state) ORDER BY due_at, id LIMIT 100",
         scheduled = <&str>::from(State::Scheduled),
         now = Timestamp::now(),
+        known = has_known_state(),
     ));
     for Broadcast { id, .. } in cluster.control().all(due).await? {
         broadcasts::act(cluster, id, Action::Start).await?;

@@ -8,7 +8,7 @@ use fanfare_model::Fingerprint;
 use fanfare_runtime::Batcher;
 use futures::future::join_all;
 
-/// For each server, so that one that is away cannot take up every request index.
+/// For each server, so that one that is away cannot take up all of `--max-requests`.
 const MAX_WAITING: usize = 1024;
 const MAX_REQUESTS: usize = 256;
 const MAX_CHANGES: usize = 4096;

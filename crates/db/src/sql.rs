@@ -55,7 +55,7 @@ macro_rules! sql {
 pub struct Sql(pub(crate) String);
 
 impl Sql {
-    /// What [`sql!`](crate::sql!) expands to: the template, with each `{name}` replaced by its value.
+    /// What [`sql!`](crate::sql!) expands to: the template, with each plain `{name}` filled in.
     pub fn fill(template: &'static str, values: &[(&str, &dyn Literal)]) -> Self {
         let (mut filled, mut rest) = (Self(String::with_capacity(2 * template.len())), template);
         while let Some((text, placeholder)) = rest.split_once('{')

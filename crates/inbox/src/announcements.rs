@@ -23,11 +23,11 @@ pub struct Announcements {
     refreshing: Mutex<()>,
 }
 
-/// Everything up to `head`, and nothing after it.
+/// Everything up to `loaded_at`, and nothing after it.
 #[derive(Default)]
 pub struct Snapshot {
+    /// How far a cursor may go: to `loaded_at`, but not past a later release's state.
     pub head: u64,
-    /// The number that it was loaded at, which `head` stops short of at a later release's state.
     loaded_at: u64,
     /// Goings-live and recalls, by number.
     changes: Vec<(u64, Entry)>,
@@ -108,7 +108,7 @@ impl Snapshot {
             broadcasts::readable(control, &live).await?.into_iter().collect();
 
         let mut snapshot = Self { head, loaded_at, ..Self::default() };
-        let seen = |number: Option<u64>| number.filter(|&number| number <= head);
+        let seen = |number: Option<u64>| number.filter(|&number| number <= loaded_at);
         for broadcast in current {
             let Some(live_at) = broadcast.live_at else {
                 snapshot.recalling.push(broadcast.id.into());
@@ -137,11 +137,12 @@ impl Snapshot {
         unseen
             .iter()
             .copied()
+            .take_while(|&(number, _)| number <= self.head)
             .filter(|(_, entry)| entry.kind == Kind::Recall || self.is_live(entry.id))
     }
 
     pub fn live(&self) -> impl Iterator<Item = Entry> {
-        self.after(0).map(|(_, entry)| entry).filter(|entry| entry.kind == Kind::Broadcast)
+        self.changes.iter().map(|&(_, entry)| entry).filter(|entry| self.is_live(entry.id))
     }
 
     /// By this replica's clock, so expiry holds with no planner running.

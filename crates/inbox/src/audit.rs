@@ -12,7 +12,8 @@ use fanfare_model::messaging::Phase;
 use fanfare_model::{BroadcastId, Invalid, Shard, UserId};
 use serde::Serialize;
 
-use crate::log::{self, Clock, Kind};
+use crate::log::{Clock, Kind};
+use crate::table::table;
 
 const WINDOW: u64 = 100_000;
 const MAX_EXAMPLES: usize = 10;
@@ -84,7 +85,7 @@ async fn audit_shard(
         let count = sql!(
             "SELECT user_id, COUNT(*) FROM {inbox} WHERE period >= {period} AND user_id BETWEEN {first} AND {last}
                 AND message_id = {id} AND kind = {kind} GROUP BY user_id",
-            period, first, last, id, inbox = log::table(shard), kind = Kind::Broadcast,
+            period, first, last, id, inbox = table(shard), kind = Kind::Broadcast,
         );
         let mut rows: HashMap<UserId, u64> = pool.all(count).await?.into_iter().collect();
         let skipped: Vec<Skip> = pool.all(skips::select(id, first, last)).await?;

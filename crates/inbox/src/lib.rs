@@ -20,6 +20,7 @@ pub mod log;
 mod merged;
 mod retention;
 mod sync;
+mod table;
 mod view;
 mod waiters;
 

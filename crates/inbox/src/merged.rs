@@ -10,7 +10,7 @@ use crate::Result;
 use crate::announcements::{Announcements, Snapshot};
 use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
-use crate::log::{Entry, Position, Reader, Slice};
+use crate::log::{Entry, Kind, Position, Reader, Slice};
 use crate::view::{Conversation, Key, View};
 
 /// A user's inbox, with the messages to all users as they were at one moment.
@@ -59,7 +59,8 @@ impl<'a> Merged<'a> {
     /// The last `limit` entries, newest first, and the cursor after them.
     pub async fn newest(&self, limit: usize) -> Result<(Vec<Entry>, Cursor)> {
         let Slice { clock, entries, end } = self.log.newest(self.user, limit).await?;
-        let all = interleave(entries, self.announced.live().map(|entry| (0, entry))).collect_vec();
+        let announced = self.announced.after(0).filter(|(_, entry)| entry.kind != Kind::Recall);
+        let all = interleave(entries, announced).collect_vec();
         let cursor = Cursor {
             user: self.user,
             epoch: clock.epoch,

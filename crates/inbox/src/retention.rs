@@ -5,7 +5,8 @@ use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
 use fanfare_model::{Shard, Timestamp, UserId};
 use metrics::counter;
 
-use crate::log::{self, Body, Clock, Entry, Kind};
+use crate::log::{Body, Clock, Entry, Kind};
+use crate::table::table;
 use crate::{directory, view};
 
 const ROWS_IN_A_STEP: usize = 2000;
@@ -39,7 +40,7 @@ impl<'a> Expiry<'a> {
 
     /// Removes the period's next old rows, with their bodies and their place in the views.
     async fn remove_some(&mut self) -> Result<bool> {
-        let inbox = log::table(self.shard);
+        let inbox = table(self.shard);
         let is_old = sql!(
             "period = {period} AND user_id >= {first} AND at < {cutoff} AND kind IN ({known})",
             period = self.period,
@@ -90,7 +91,7 @@ impl<'a> Expiry<'a> {
             "SELECT COALESCE((SELECT MIN(period) FROM {inbox} WHERE period >= {period}), position >> 32)
              FROM shard_clocks WHERE shard = {shard}",
             shard,
-            inbox = log::table(shard),
+            inbox = table(shard),
             period = self.period,
         );
         let oldest: u32 = self.pool.one(oldest).await?;

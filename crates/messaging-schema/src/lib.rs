@@ -28,7 +28,7 @@ pub const SCHEMA: Schema = Schema {
                     },
                 ]
             },
-            shard: |_| Vec::new(),
+            shard: |it| vec![Step::Repeatable(start_directory_afresh(it))],
         },
     ],
 };
@@ -36,6 +36,15 @@ pub const SCHEMA: Schema = Schema {
 /// `blocked` goes on counting every skip, so that the reports of version 1's pods add up.
 fn count_other_skips(table: Sql) -> Step {
     Step::AddColumn { table, column: sql!("other_skips"), definition: sql!("VARBINARY(1000)") }
+}
+
+/// Restoring a dump of version 1 over these tables leaves the directory of another history behind.
+fn start_directory_afresh(shard: Shard) -> Sql {
+    sql!(
+        "DELETE FROM inbox_directory_marks WHERE shard = {shard};
+         DELETE FROM inbox_directory WHERE shard = {shard}",
+        shard
+    )
 }
 
 fn create_inbox(shard: Shard) -> Sql {

@@ -50,7 +50,11 @@ impl FromRow for Broadcast {
 
 /// The condition that leaves out what a later release has in hand. It uses no index.
 pub(crate) fn has_known_state() -> Sql {
-    sql!("FIELD(state, {known})", known = list(State::VARIANTS.iter().map(<&str>::from)))
+    sql!(
+        "(FIELD(state, {states}) AND FIELD(priority, {priorities}))",
+        states = list(State::VARIANTS.iter().map(<&str>::from)),
+        priorities = list(Priority::VARIANTS.iter().map(<&str>::from)),
+    )
 }
 
 impl Broadcast {

@@ -5,6 +5,7 @@ use fanfare_model::{Shard, UserId};
 use itertools::Itertools;
 
 use super::block::Block;
+use crate::table::table;
 
 /// Rows to read from a part at a time, by its level. A higher one's rows hold more periods.
 const ROWS: [usize; 3] = [400, 200, 50];
@@ -71,7 +72,7 @@ impl Part {
             0 => sql!(
                 "x'00' FROM {inbox} FORCE INDEX (PRIMARY) WHERE period = {number}",
                 number,
-                inbox = crate::log::table(shard),
+                inbox = table(shard),
             ),
             _ => sql!(
                 "periods FROM inbox_directory FORCE INDEX (PRIMARY)

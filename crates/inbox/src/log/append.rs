@@ -4,7 +4,8 @@ use fanfare_db::sql::list;
 use fanfare_db::{Sql, sql};
 use fanfare_model::UserId;
 
-use super::{Clock, Entry, table};
+use super::{Clock, Entry};
+use crate::table::table;
 
 /// A statement of its own pays off from this many rows.
 const MANY: usize = 20;

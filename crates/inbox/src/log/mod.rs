@@ -12,5 +12,5 @@ pub(crate) use append::append_for_each;
 pub use clock::{Clock, PERIOD_ROWS, Position, renew_epochs};
 pub(crate) use entry::{Body, Effect};
 pub use entry::{Entry, Kind};
-pub(crate) use probe::{Slice, count_incoming, count_remaining, table};
+pub(crate) use probe::{Slice, count_incoming, count_remaining};
 pub(crate) use reader::Reader;

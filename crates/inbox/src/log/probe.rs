@@ -6,10 +6,7 @@ use fanfare_model::{MessageId, Shard, Timestamp, UserId};
 use metrics::counter;
 
 use super::{Clock, Effect, Entry, Kind, Position};
-
-pub fn table(shard: Shard) -> Sql {
-    sql::table("inbox", shard)
-}
+use crate::table::table;
 
 /// Part of one user's log, oldest first, and the shard's clock as of the same moment.
 pub struct Slice {

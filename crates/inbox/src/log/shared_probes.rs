@@ -15,7 +15,8 @@ use itertools::Itertools;
 use tokio::time::timeout;
 
 use super::probe::{self, MaybeEntry};
-use super::{Clock, Position, Slice, table};
+use super::{Clock, Position, Slice};
+use crate::table::table;
 
 const MAX_WAITING: usize = 2048;
 const READS_AT_ONCE: usize = 100;

@@ -53,8 +53,9 @@ async fn step(
 ) -> Result<bool> {
     let mut transaction = pool.begin().await?;
     let remaining = log::count_remaining(user, entries.iter().map(|&(position, _)| position));
-    if lock(&mut transaction, user).await? != from
-        || transaction.optional(remaining).await?.unwrap_or(0) != entries.len() as u64
+    // The log's rows before the view's, which is the order that retention locks them in.
+    if transaction.optional(remaining).await?.unwrap_or(0) != entries.len() as u64
+        || lock(&mut transaction, user).await? != from
     {
         return transaction.rollback().await.map(|()| false);
     }

@@ -7,6 +7,9 @@ use fanfare_model::{MessageId, UserId};
 use super::order::{Key, before};
 use crate::log::{Entry, Kind};
 
+/// The server plans all the parts of a union at once, and holds them in memory.
+const MAX_UNION: usize = 200;
+
 /// A message, and the user whose history it is in.
 pub type Held = (UserId, Entry);
 
@@ -55,8 +58,8 @@ pub async fn last_incoming(db: impl Executor, user: UserId, peer: UserId) -> Res
 
 /// The last message of each of these pairs of a user and a peer that has any.
 pub async fn last_of_each(db: impl Executor, pairs: &[(UserId, UserId)]) -> Result<Vec<Held>> {
-    read(db, union(pairs.iter().map(|&(user, peer)| select_newest(user, peer, sql!("TRUE"), 1))))
-        .await
+    let last = |&(user, peer)| select_newest(user, peer, sql!("TRUE"), 1);
+    read(db, pairs.chunks(MAX_UNION).map(|pairs| union(pairs.iter().map(last))).collect()).await
 }
 
 pub async fn find(db: impl Executor, user: UserId, ids: &[MessageId]) -> Result<Vec<Entry>> {

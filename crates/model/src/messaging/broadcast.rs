@@ -28,6 +28,7 @@ pub struct Rate(pub NonZeroU32);
     ToSchema,
     EnumString,
     IntoStaticStr,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

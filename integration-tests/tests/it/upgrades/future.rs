@@ -81,7 +81,7 @@ async fn u3_a_broadcast_in_an_unknown_state_is_shown_and_left_alone() {
 async fn u3_no_cursor_passes_a_message_to_all_users_in_an_unknown_state() {
     let world = World::start().await;
     let mut device = Device::synced(7, &world.api).await;
-    for text in ["first", "second"] {
+    for text in ["first", "second", "third"] {
         world.post(&broadcast(json!({"all": true}), text)).await;
     }
     let set_second = |state: &str| {
@@ -93,8 +93,9 @@ async fn u3_no_cursor_passes_a_message_to_all_users_in_an_unknown_state() {
     set_second("in_review").await;
     until("the replica to hear", async || world.inbox(7).await == ["first"]).await;
     assert_eq!(texts(&device.next(&world.api).await), ["first"]);
+    assert_eq!(world.unread(7).await, 2, "a view has no cursor, so it need not stop");
     set_second("live").await;
-    assert_eq!(texts(&device.next(&world.api).await), ["second"]);
+    assert_eq!(texts(&device.next(&world.api).await), ["second", "third"]);
 }
 
 #[tokio::test]
