@@ -44,7 +44,10 @@ impl Retention {
         replay_horizon: Duration,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
-        every(self.housekeeping_interval, stop, || self.round(cluster, replay_horizon)).await
+        every("housekeeping", self.housekeeping_interval, stop, || {
+            self.round(cluster, replay_horizon)
+        })
+        .await
     }
 
     async fn round(&self, cluster: &Cluster, replay_horizon: Duration) -> Result<()> {

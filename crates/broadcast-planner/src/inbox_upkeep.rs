@@ -64,11 +64,15 @@ impl InboxUpkeep {
             let this = Arc::new(Self { pool: pool.clone(), shards, pace: pace.clone() });
             if let Some(kept) = retention.inbox_retention {
                 let (this, term) = (this.clone(), term.clone());
-                tasks.spawn(async move { every(pause, term, || this.expire(kept)).await });
+                tasks.spawn(async move {
+                    every(this.named("retention"), pause, term, || this.expire(kept)).await
+                });
             }
             let term = term.clone();
             tasks.spawn(async move {
-                let outcome = every(pause, term, || this.build_directory()).await;
+                let outcome =
+                    every(this.named("the directory"), pause, term, || this.build_directory())
+                        .await;
                 this.report_lag(0);
                 outcome
             });
@@ -77,6 +81,10 @@ impl InboxUpkeep {
             ended??;
         }
         Ok(())
+    }
+
+    fn named(&self, work: &str) -> String {
+        format!("{work} on {}", self.pool.address())
     }
 
     /// Gives each shard a block in turn, until none can go further.

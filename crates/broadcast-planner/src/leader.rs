@@ -55,7 +55,10 @@ async fn lead(settings: &Settings, fence: Fence, term: &CancellationToken) -> an
     tokio::try_join!(
         dispatcher.run(term),
         bus.clone().consume(queued_sends, term.clone()),
-        every(RELAY_PAUSE, term.clone(), || relay_events(background.control(), bus.producer())),
+        every("relaying broadcast events", RELAY_PAUSE, term.clone(), || relay_events(
+            background.control(),
+            bus.producer()
+        )),
         retention.run(&background, bus.replay_horizon(), term.clone()),
         InboxUpkeep::run(map, *retention, pace, term),
     )?;

@@ -111,10 +111,13 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     let [a, b, c, d] = [(); 4].map(|()| counters.clone());
     let horizon = bus.replay_horizon();
     service.spawn("fields", async move |stop| {
-        every(FIELDS_PAUSE, stop, || async { a.fields.refresh().await.map(drop) }).await
+        every("reading the fields", FIELDS_PAUSE, stop, || async {
+            a.fields.refresh().await.map(drop)
+        })
+        .await
     });
     service.spawn("old keys", async move |stop| {
-        every(CLEANING_PAUSE, stop, || b.forget_old_keys(horizon)).await
+        every("removing old keys", CLEANING_PAUSE, stop, || b.forget_old_keys(horizon)).await
     });
     service.spawn("increments", |stop| {
         bus.clone().consume(consumers::Increments(c, bus.clone()), stop)

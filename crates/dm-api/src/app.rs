@@ -96,19 +96,28 @@ impl App {
         });
         let it = app.clone();
         service.spawn("announcements", |stop| async move {
-            every(Announcements::POLL, stop, || it.inbox.announcements.poll()).await
+            every("reading announcements", Announcements::POLL, stop, || {
+                it.inbox.announcements.poll()
+            })
+            .await
         });
         let it = app.clone();
         service.spawn("schedule", |stop| async move {
-            every(Announcements::POLL, stop, || it.inbox.announcements.start_due()).await
+            every("starting announcements", Announcements::POLL, stop, || {
+                it.inbox.announcements.start_due()
+            })
+            .await
         });
         let it = app.clone();
         service.spawn("chat sweep", |stop| async move {
-            every(SWEEP_PAUSE, stop, || it.chat.sweep()).await
+            every("the chat sweep", SWEEP_PAUSE, stop, || it.chat.sweep()).await
         });
         let it = app.clone();
         service.spawn("load reports", |stop| async move {
-            every(load::INTERVAL, stop, || it.chat_load.report(background.control())).await
+            every("reporting load", load::INTERVAL, stop, || {
+                it.chat_load.report(background.control())
+            })
+            .await
         });
         Ok(app)
     }

@@ -31,8 +31,8 @@ impl Eraser {
             let walk = || async { self.walk().await.map(|left| waiting.set(left as f64)) };
             tokio::select! {
                 () = self.lease.hold(fence) => {}
-                _ = every(PAUSE / 10, stop.clone(), walk) => {}
-                _ = every(PAUSE, stop.clone(), || self.complete()) => {}
+                _ = every("walking erasures", PAUSE / 10, stop.clone(), walk) => {}
+                _ = every("completing erasures", PAUSE, stop.clone(), || self.complete()) => {}
             }
             waiting.set(0);
             // If this fails the lease runs out by itself.

@@ -37,13 +37,22 @@ impl Pipeline {
         for server in outboxes.shards.servers().into_values() {
             let (this, pool) = (self.clone(), server.clone());
             service.spawn("relay", async move |stop| {
-                every(RELAY_PAUSE, stop, || this.relay(&pool)).await
+                every(format!("relaying likes from {}", pool.address()), RELAY_PAUSE, stop, || {
+                    this.relay(&pool)
+                })
+                .await
             });
             let pool = server.clone();
             service.spawn("outbox age", async move |stop| {
                 let age = gauge!("fanfare_like_outbox_age_seconds", "server" => pool.address());
                 let measure = || async { Store::outbox_age(&pool).await.map(|it| age.set(it)) };
-                every(GAUGE_PAUSE, stop, measure).await
+                every(
+                    format!("measuring the outbox on {}", pool.address()),
+                    GAUGE_PAUSE,
+                    stop,
+                    measure,
+                )
+                .await
             });
         }
         service.spawn("like events", |stop| self.bus.clone().consume(self.clone(), stop));

@@ -4,6 +4,7 @@
 
 mod admin;
 mod batcher;
+mod monitor;
 mod retry;
 mod secret;
 mod service;
@@ -11,6 +12,7 @@ mod telemetry;
 
 pub use batcher::{Batcher, Overloaded};
 pub use humantime::parse_duration;
+pub use monitor::Monitor;
 pub use retry::{NotReady, backoff, every, wait_for};
 pub use secret::Secret;
 pub use service::{RuntimeArgs, Service, run};

@@ -7,6 +7,8 @@ use backon::{ExponentialBuilder, Retryable};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
+use crate::Monitor;
+
 /// Pauses that double from about 50 ms to about 2 s, for as long as it takes.
 pub fn backoff() -> ExponentialBuilder {
     // Jitter adds up to as much again.
@@ -39,17 +41,23 @@ where
         let outcome = check();
         async { outcome.await.map_err(Into::into) }
     };
-    let outcome = attempt
-        .retry(backoff())
-        .when(|error| matches!(error, NotReady::Away(_)))
-        .notify(|error, _| warn!(%error, "waiting for {dependency}"));
+    let mut last_logged = String::new();
+    let log_if_new = |error: &NotReady, _| {
+        if std::mem::replace(&mut last_logged, error.to_string()) != last_logged {
+            warn!(%error, "waiting for {dependency}");
+        }
+    };
+    let is_away = |error: &_| matches!(error, NotReady::Away(_));
+    let outcome = attempt.retry(backoff()).when(is_away).notify(log_if_new);
     outcome.await.map_err(|(NotReady::Away(error) | NotReady::Refused(error))| error)
 }
 
-/// Runs `step` until `stop`, with `pause` between runs. A failure is logged and backed off from.
+/// Runs `step` until `stop`, with `pause` between runs. A failure is backed off from, and shows in
+/// the [`Monitor`] of `what`.
 ///
 /// `stop` also drops a step in progress, so each must be safe to interrupt.
 pub async fn every<E: Display, F>(
+    what: impl Display,
     pause: Duration,
     stop: CancellationToken,
     mut step: impl FnMut() -> F,
@@ -57,12 +65,13 @@ pub async fn every<E: Display, F>(
 where
     F: Future<Output = Result<(), E>>,
 {
+    let monitor = Monitor::of(what);
+    // An outage of work that this process has given up is none.
+    let monitor = scopeguard::guard(monitor, |it| it.forget());
     let steps = async {
-        let report = |error: &E, _| {
-            warn!(error = format!("{error:#}"), "a background step failed and will be tried again");
-        };
         loop {
-            _ = (&mut step).retry(backoff()).notify(report).await;
+            _ = (&mut step).retry(backoff()).notify(|error, _| monitor.failed(error)).await;
+            monitor.worked();
             tokio::time::sleep(pause).await;
         }
     };

@@ -42,7 +42,8 @@ fn main() -> ExitCode {
         let commits = load::Reporter::new(load::Workload::Commits);
         let (reporter, reports) = (commits.clone(), map.pools("reports", 1));
         service.spawn("load reports", |stop| async move {
-            every(load::INTERVAL, stop, || reporter.report(reports.control())).await
+            every("reporting load", load::INTERVAL, stop, || reporter.report(reports.control()))
+                .await
         });
         let producer = bus.producer().clone();
         let writer = Writer { cluster, connections: writer_connections.into(), producer, commits };

@@ -60,17 +60,20 @@ impl ItemCache {
     pub async fn start(&self, service: &mut Service) {
         for server in self.servers.values() {
             let [a, b, c] = [(); 3].map(|()| server.clone());
+            let [following, copying, trimming] = ["following", "copying", "trimming"]
+                .map(|work| format!("{work} the changes on {}", server.pool.address()));
             service.spawn("follow changes", async move |stop| {
                 // On its own thread: if a flood of reads could hold it up, they would stop
                 // believing memory just when it is needed most.
-                let follow = move || Handle::current().block_on(every(TICK, stop, || a.follow()));
+                let follow =
+                    move || Handle::current().block_on(every(following, TICK, stop, || a.follow()));
                 spawn_blocking(follow).await?
             });
             service.spawn("push changes", async move |stop| {
-                every(TICK, stop, || b.copy_to_redis()).await
+                every(copying, TICK, stop, || b.copy_to_redis()).await
             });
             service.spawn("trim changes", async move |stop| {
-                every(TRIM_PAUSE, stop, || c.log.trim(&c.pool)).await
+                every(trimming, TRIM_PAUSE, stop, || c.log.trim(&c.pool)).await
             });
         }
         self.wait_while(|server| server.freshness.read().epoch(Instant::now()).is_none()).await;
