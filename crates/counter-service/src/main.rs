@@ -101,7 +101,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     let counters = Arc::new(Counters {
         fields: wait_for("MySQL", || Fields::open(map.pools("fields", 1).control().clone()))
             .await?,
-        requests: Requests::new(Store { shards: shards.on(map.pools("requests", 1)) }),
+        requests: Requests::new(Store { shards: shards.on(map.pools("requests", 2)) }),
         reads: Store { shards: shards.on(map.pools("reads", args.counters.read_connections)) },
         writes: Store { shards },
         cache,

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use fanfare_counter_store::{Change, Claim, Outcome, Store, Write};
-use fanfare_db::{Pool, Result, Shards};
+use fanfare_db::{Pool, Result, Shards, SharedWork};
 use fanfare_model::Fingerprint;
-use fanfare_runtime::Batcher;
 use futures::future::join_all;
 
 /// For each server, so that one that is away cannot take up all of `--max-requests`.
@@ -15,15 +14,19 @@ const MAX_CHANGES: usize = 4096;
 
 pub struct Requests {
     shards: Shards,
-    servers: BTreeMap<usize, Batcher<Write, Result<Outcome>>>,
+    servers: BTreeMap<usize, SharedWork<Write, Result<Outcome>>>,
 }
 
 impl Requests {
     pub fn new(store: Store) -> Self {
         let servers = store.shards.servers().into_iter().map(|(index, server)| {
-            let (store, server) = (store.clone(), server.clone());
+            let (store, server) = (store.clone(), server.impatient());
+            let shards = store.shards.clone();
+            let needs = move |write: &Write, shard| {
+                write.changes.iter().any(|it| shards.of(it.item.0) == shard)
+            };
             let run = move |writes| commit(store.clone(), server.clone(), writes);
-            (index, Batcher::new(MAX_WAITING, MAX_REQUESTS, run))
+            (index, SharedWork::new(MAX_WAITING, MAX_REQUESTS, needs, run))
         });
         Self { servers: servers.collect(), shards: store.shards.clone() }
     }
@@ -62,7 +65,8 @@ impl Requests {
     }
 }
 
-async fn commit(store: Store, server: Pool, writes: Vec<Write>) -> Vec<Result<Outcome>> {
+/// A failure after the first transaction is not the batch's, because that would be run again.
+async fn commit(store: Store, server: Pool, writes: Vec<Write>) -> Result<Vec<Result<Outcome>>> {
     let mut outcomes = Vec::with_capacity(writes.len());
     while let rest @ [_, ..] = &writes[outcomes.len()..] {
         let mut changes = 0;
@@ -72,8 +76,9 @@ async fn commit(store: Store, server: Pool, writes: Vec<Write>) -> Vec<Result<Ou
         });
         match store.write(&server, &rest[..fitting.count().max(1)]).await {
             Ok(applied) => outcomes.extend(applied.into_iter().map(Ok)),
+            Err(error) if outcomes.is_empty() => return Err(error),
             Err(error) => outcomes.resize(writes.len(), Err(error)),
         }
     }
-    outcomes
+    Ok(outcomes)
 }

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use fanfare_model::Shard;
-use fanfare_runtime::Secret;
-use sqlx::ConnectOptions;
-use sqlx::mysql::MySqlConnectOptions;
+use fanfare_runtime::{Secret, parse_duration};
 
 use crate::Pool;
-use crate::pool::address;
+use crate::lookout::Lookout;
+use crate::server::Server;
+use crate::url::Url;
 
 const MAX_SHARDS: usize = 1024;
 
@@ -25,29 +26,39 @@ pub struct MysqlArgs {
     /// Shards on other servers: `FIRST-LAST=URL` entries separated by white space, or `file:PATH`
     #[arg(long, env = "FANFARE_MYSQL_SHARDS", hide_env_values = true)]
     pub mysql_shards: Option<Secret>,
+
+    /// A connection is closed at this age, so that none stays on a server that has been replaced
+    #[arg(long, env = "FANFARE_MYSQL_MAX_AGE", default_value = "1m", value_parser = parse_duration)]
+    pub mysql_max_age: Duration,
 }
 
 impl MysqlArgs {
     pub fn shard_map(&self) -> anyhow::Result<ShardMap> {
         let entries = self.mysql_shards.as_ref().map_or("", Secret::expose);
-        ShardMap::parse(self.mysql_url.expose(), entries)
+        ShardMap::read(self.mysql_url.expose(), entries, self.mysql_max_age)
     }
 }
 
 pub struct ShardMap {
     /// The first holds the control tables.
-    servers: Vec<MySqlConnectOptions>,
+    servers: Vec<Arc<Lookout>>,
     homes: Arc<[usize]>,
 }
 
 impl ShardMap {
     pub fn parse(control_url: &str, entries: &str) -> anyhow::Result<Self> {
-        let mut servers = vec![parse_url(control_url).context("--mysql-url")?];
+        Self::read(control_url, entries, Duration::MAX)
+    }
+
+    fn read(control_url: &str, entries: &str, max_age: Duration) -> anyhow::Result<Self> {
+        let mut servers = vec![Url::parse(control_url).context("--mysql-url")?];
         let mut homes = vec![None; MAX_SHARDS];
         for (number, entry) in (1..).zip(entries.split_whitespace()) {
             add_entry(entry, &mut servers, &mut homes)
                 .with_context(|| format!("--mysql-shards, entry {number}"))?;
         }
+        let servers =
+            servers.into_iter().map(|url| Lookout::new(Server::new(url, max_age))).collect();
         Ok(Self { servers, homes: homes.into_iter().map(|home| home.unwrap_or(0)).collect() })
     }
 
@@ -55,14 +66,14 @@ impl ShardMap {
     ///
     /// Work that must not wait for other work gets pools of its own.
     pub fn pools(&self, name: &'static str, size: u16) -> Cluster {
-        let pool = |options: &MySqlConnectOptions| Pool::new(options.clone(), name, size.into());
+        let pool = |server: &Arc<Lookout>| Pool::new(server.clone(), name, size.into());
         Cluster { pools: self.servers.iter().map(pool).collect(), homes: self.homes.clone() }
     }
 }
 
 fn add_entry(
     entry: &str,
-    servers: &mut Vec<MySqlConnectOptions>,
+    servers: &mut Vec<Url>,
     homes: &mut [Option<usize>],
 ) -> anyhow::Result<()> {
     const FORM: &str = "write FIRST-LAST=URL, with shards from 0 to 1023";
@@ -71,25 +82,16 @@ fn add_entry(
     let (first, last): (usize, usize) = first.parse().ok().zip(last.parse().ok()).context(FORM)?;
     ensure!(first <= last && last < MAX_SHARDS, FORM);
 
-    let options = parse_url(url)?;
-    let known = servers.iter().position(|known| address(known) == address(&options));
+    let url = Url::parse(url)?;
+    let known = servers.iter().position(|known| known.address() == url.address());
     let server = known.unwrap_or_else(|| {
-        servers.push(options);
+        servers.push(url);
         servers.len() - 1
     });
     for (shard, home) in homes.iter_mut().enumerate().take(last + 1).skip(first) {
         ensure!(home.replace(server).is_none(), "shard {shard} is mapped twice");
     }
     Ok(())
-}
-
-fn parse_url(url: &str) -> anyhow::Result<MySqlConnectOptions> {
-    // The parser's own message could quote the password.
-    let options = url.parse::<MySqlConnectOptions>().ok();
-    options
-        .filter(|options| url.starts_with("mysql://") && options.get_database().is_some())
-        .map(|options| options.found_rows(false).disable_statement_logging())
-        .ok_or_else(|| anyhow!("write mysql://USER:PASSWORD@HOST:PORT/DATABASE, percent-encoded"))
 }
 
 /// A pool for each server.
@@ -153,6 +155,10 @@ mod tests {
             (format!("9-0={CONTROL}"), "FIRST-LAST"),
             (format!("{CONTROL}?ssl-mode=required"), "FIRST-LAST"),
             ("0-9=mysql://u:hunter2@a".to_owned(), "DATABASE"),
+            (
+                format!("0-9={CONTROL}?ssl_mode=verify_ca"),
+                "no parameter \"ssl_mode\": use ssl-mode",
+            ),
         ] {
             let error = format!("{:#}", ShardMap::parse(CONTROL, &entries).err().unwrap());
             assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");

@@ -6,15 +6,22 @@ use fanfare_model::Fault;
 use fanfare_runtime::{NotReady, Overloaded};
 use sqlx::mysql::MySqlDatabaseError;
 
+use crate::Locked;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// After any of these a write may or may not have been committed.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     #[error("MySQL error {number}: {message}")]
     Server { number: u16, message: String },
-    #[error("MySQL is unreachable: {0}")]
+    #[error("the connection to MySQL broke: {0}")]
     Connection(Arc<sqlx::Error>),
+    /// Nothing was sent.
+    #[error("MySQL is unreachable: {0}")]
+    Away(Arc<str>),
+    /// Nothing was committed.
+    #[error(transparent)]
+    Locked(#[from] Locked),
     #[error("MySQL did not answer in time")]
     Timeout,
     #[error("too much work is waiting for MySQL")]
@@ -29,11 +36,30 @@ const SYNTAX: u16 = 1064;
 const NO_SUCH_TABLE: u16 = 1146;
 const LOCK_WAIT_TIMEOUT: u16 = 1205;
 const DEADLOCK: u16 = 1213;
+const OPTION_PREVENTS_STATEMENT: u16 = 1290;
+const READ_ONLY_TRANSACTION: u16 = 1792;
+const READ_ONLY_MODE: u16 = 1836;
+const EXECUTION_TIME_EXCEEDED: u16 = 3024;
 
 impl Error {
     /// The transaction lost a race for a lock, was rolled back, and can run again.
     pub fn is_lock_conflict(&self) -> bool {
         matches!(self, Self::Server { number: LOCK_WAIT_TIMEOUT | DEADLOCK, .. })
+    }
+
+    /// The reply was lost, so a write may or may not have been committed.
+    pub fn leaves_doubt(&self) -> bool {
+        matches!(self, Self::Connection(_) | Self::Timeout)
+    }
+
+    /// The server gave up waiting, and the connection is as good as before.
+    pub(crate) fn is_wait_exceeded(&self) -> bool {
+        matches!(self, Self::Server { number: LOCK_WAIT_TIMEOUT | EXECUTION_TIME_EXCEEDED, .. })
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        let Self::Server { number, .. } = self else { return false };
+        [OPTION_PREVENTS_STATEMENT, READ_ONLY_TRANSACTION, READ_ONLY_MODE].contains(number)
     }
 
     pub fn is_duplicate_key(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use fanfare_runtime::Monitor;
 use tokio::time::{sleep, sleep_until, timeout_at};
-use tracing::warn;
 
 use crate::{Executor, Pool, Result, Sql, Transaction, sql};
 
@@ -31,14 +31,14 @@ impl Lease {
 
     /// Waits until this process holds the lease.
     pub async fn acquire(&self) -> Fence {
+        let monitor = Monitor::of(format_args!("asking for the {} lease", self.name));
         loop {
-            match self.try_acquire().await {
+            let outcome = self.try_acquire().await;
+            monitor.observe(&outcome);
+            match outcome {
                 Ok(Some(fence)) => return fence,
                 Ok(None) => sleep(RETRY).await,
-                Err(error) => {
-                    warn!(lease = self.name, %error, "cannot ask for the lease");
-                    sleep(TERM / 3).await;
-                }
+                Err(_) => sleep(TERM / 3).await,
             }
         }
     }
@@ -72,6 +72,15 @@ impl Lease {
             }
         };
         Ok((self.pool.execute(claim).await? == 1).then_some(Fence { name, token }))
+    }
+
+    /// Whether any process holds it.
+    pub async fn is_held(&self) -> Result<bool> {
+        let held = sql!(
+            "SELECT expires_at >= UTC_TIMESTAMP(3) FROM leases WHERE name = {name}",
+            name = self.name
+        );
+        Ok(self.pool.optional(held).await?.unwrap_or(false))
     }
 
     /// Renews the lease, and returns when it is lost or may be.

@@ -2,25 +2,34 @@
 //!
 //! No statement or transaction can span servers, so none can assume that two shards share one.
 
+mod authorities;
 mod cluster;
 mod error;
 mod executor;
 mod hashed;
 mod lease;
+mod locked;
+mod lookout;
 pub mod migrate;
 mod outbox;
 mod pool;
 mod row;
+mod server;
+mod session;
+mod shared_work;
 pub mod sql;
 mod transaction;
+mod url;
 
 pub use cluster::{Cluster, MysqlArgs, ShardMap};
 pub use error::{Error, Result};
 pub use executor::Executor;
 pub use hashed::Shards;
 pub use lease::{Fence, Lease};
+pub use locked::Locked;
 pub use outbox::Outbox;
 pub use pool::Pool;
 pub use row::{Column, FromRow, Row};
+pub use shared_work::SharedWork;
 pub use sql::{Literal, Sql, any_key, union};
 pub use transaction::{Transaction, retry, retry_races};

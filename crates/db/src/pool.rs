@@ -7,163 +7,208 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
-use futures::{FutureExt, TryStreamExt};
-use metrics::{Counter, Histogram, counter, histogram};
+use metrics::{Histogram, histogram};
 use parking_lot::Mutex;
-use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlRow};
-use sqlx::{AssertSqlSafe, Connection as _, Either};
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
+use crate::locked::Standing;
+use crate::lookout::{Access, Lookout};
+use crate::session::{Exchange, Reply, Session};
 use crate::{Error, Executor, FromRow, Result, Row, Sql};
 
-/// `wait_timeout` makes the server take a frozen process's locks away from it.
-const SESSION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-    SET SESSION wait_timeout = 10, innodb_lock_wait_timeout = 3, autocommit = 1,
-        sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
-/// Safely below `wait_timeout`.
-const MAX_IDLE: Duration = Duration::from_secs(8);
-/// A connection that has rested this long is pinged, in case the server has restarted.
-const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub struct Pool {
     shared: Arc<Shared>,
-    statement_timeout: Duration,
+    patience: Patience,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Patience {
+    /// Waits for a brief lock on a table.
+    Usual,
+    /// Gives up at any lock on a table.
+    None,
+    /// Is meant to take this long, so being slow says nothing about its tables.
+    Long(Duration),
 }
 
 struct Shared {
-    options: MySqlConnectOptions,
+    lookout: Arc<Lookout>,
     permits: Arc<Semaphore>,
-    idle: Mutex<Vec<(MySqlConnection, Instant)>>,
+    idle: Mutex<Vec<Session>>,
     waits: Histogram,
-    errors: Counter,
+}
+
+/// What a statement is part of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Alone,
+    InTransaction,
+    Commit,
 }
 
 impl Pool {
-    pub(crate) fn new(options: MySqlConnectOptions, name: &'static str, size: usize) -> Self {
+    pub(crate) fn new(lookout: Arc<Lookout>, name: &'static str, size: usize) -> Self {
         let shared = Shared {
-            options,
+            lookout,
             permits: Arc::new(Semaphore::new(size)),
             idle: Mutex::default(),
             waits: histogram!("fanfare_mysql_pool_wait_seconds", "lane" => name),
-            errors: counter!("fanfare_mysql_errors_total"),
         };
-        Self { shared: Arc::new(shared), statement_timeout: STATEMENT_TIMEOUT }
+        Self { shared: Arc::new(shared), patience: Patience::Usual }
     }
 
     /// The same connections, for statements that are meant to take long.
     pub fn with_timeout(&self, statement_timeout: Duration) -> Self {
-        Self { shared: self.shared.clone(), statement_timeout }
+        Self { shared: self.shared.clone(), patience: Patience::Long(statement_timeout) }
+    }
+
+    /// The same connections, for [`SharedWork`](crate::SharedWork). Write only in transactions.
+    pub fn impatient(&self) -> Self {
+        Self { shared: self.shared.clone(), patience: Patience::None }
     }
 
     /// The server and database, without credentials.
     pub fn address(&self) -> String {
-        address(&self.shared.options)
+        self.shared.lookout.server.address.clone()
     }
 
     pub async fn ping(&self) -> Result<()> {
         self.execute(crate::sql!("DO 1")).await.map(drop)
     }
 
-    /// Boxed, like `exchange`, so that sqlx is compiled here and not again in every caller's crate.
     pub(crate) fn acquire(&self) -> BoxFuture<'_, Result<Connection>> {
-        self.wait_for_connection().boxed()
-    }
-
-    async fn wait_for_connection(&self) -> Result<Connection> {
-        let asked = Instant::now();
-        let permit = timeout(ACQUIRE_TIMEOUT, self.shared.permits.clone().acquire_owned()).await;
-        self.shared.waits.record(asked.elapsed());
-        let Ok(Ok(permit)) = permit else { return Err(Error::Busy) };
-        let raw =
-            timeout(ACQUIRE_TIMEOUT, self.reuse_or_open()).await.unwrap_or(Err(Error::Timeout));
-        let raw = raw.inspect_err(|_| self.shared.errors.increment(1))?;
-        Ok(Connection { raw: Some(raw), pool: self.clone(), _permit: permit })
-    }
-
-    async fn reuse_or_open(&self) -> Result<MySqlConnection> {
-        loop {
-            let Some((mut raw, since)) = self.shared.idle.lock().pop() else { break };
-            let rested = since.elapsed();
-            if rested < TRUSTED_IDLE || (rested < MAX_IDLE && raw.ping().await.is_ok()) {
-                return Ok(raw);
+        let lookout = &self.shared.lookout;
+        let acquire = async {
+            if lookout.server.is_hanging() {
+                return Err(lookout.server.hangs().await);
             }
-        }
-        let mut raw = MySqlConnection::connect_with(&self.shared.options).await?;
-        sqlx::raw_sql(SESSION).execute(&mut raw).await?;
-        Ok(raw)
+            tokio::select! {
+                biased;
+                connection = self.take_turn() => connection,
+                error = lookout.accompany(&[], Access::Read) => Err(error),
+            }
+        };
+        acquire.boxed()
     }
-}
 
-pub(crate) fn address(options: &MySqlConnectOptions) -> String {
-    let database = options.get_database().unwrap_or_default();
-    format!("{}:{}/{database}", options.get_host(), options.get_port())
+    async fn take_turn(&self) -> Result<Connection> {
+        let Shared { lookout, permits, idle, waits } = &*self.shared;
+        let asked = Instant::now();
+        let permit = timeout(ACQUIRE_TIMEOUT, permits.clone().acquire_owned()).await;
+        waits.record(asked.elapsed());
+        let Ok(Ok(permit)) = permit else { return Err(Error::Busy) };
+        let session = tokio::select! {
+            biased;
+            session = lookout.server.session(|| idle.lock().pop()) => session,
+            () = sleep(ACQUIRE_TIMEOUT) => Err(Error::Away("connecting took too long".into())),
+        };
+        if session.is_err() {
+            lookout.server.observe(&session);
+        }
+        Ok(Connection {
+            session: Some(session?),
+            in_flight: None,
+            pool: self.clone(),
+            permit: Some(permit),
+        })
+    }
+
+    fn run_alone(&self, sql: Sql) -> BoxFuture<'_, Result<Reply>> {
+        let run = async {
+            // Before taking a connection, which other shards' work needs meanwhile.
+            while let Some(locked) = self.shared.lookout.lock_on(&sql.tables, Access::Read) {
+                match self.patience {
+                    Patience::None => return Err(locked.into()),
+                    _ => locked.outwait().await?,
+                }
+            }
+            let mut connection = self.acquire().await?;
+            let reply = connection.run(sql, Role::Alone).await;
+            connection.release();
+            reply
+        };
+        run.boxed()
+    }
 }
 
 impl Executor for &Pool {
     async fn run<T: FromRow>(self, sql: Sql) -> Result<(Vec<T>, u64)> {
         if sql.is_empty() {
-            return Ok((Vec::new(), 0));
+            Ok((Vec::new(), 0))
+        } else {
+            Row::decode_all(self.run_alone(sql).await?)
         }
-        let mut connection = self.acquire().await?;
-        let outcome = connection.run(sql).await?;
-        connection.release();
-        Ok(outcome)
     }
 }
 
 /// A connection on loan. Dropping it closes it, and the server rolls back what was open.
 pub(crate) struct Connection {
-    /// Empty while a statement is in flight, and for good if that fails or is cancelled.
-    raw: Option<MySqlConnection>,
+    /// Empty while a statement is in flight, and for good if that fails or is given up on.
+    session: Option<Session>,
+    in_flight: Option<(Exchange, Role)>,
     pool: Pool,
-    _permit: OwnedSemaphorePermit,
+    permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Connection {
-    pub(crate) async fn run<T: FromRow>(&mut self, sql: Sql) -> Result<(Vec<T>, u64)> {
-        let (rows, changed) = self.exchange(sql).await?;
-        Ok((rows.into_iter().map(Row::decode).collect::<Result<_>>()?, changed))
+    pub(crate) fn run(&mut self, sql: Sql, role: Role) -> BoxFuture<'_, Result<Reply>> {
+        self.send(sql, role).boxed()
     }
 
-    fn exchange(&mut self, sql: Sql) -> BoxFuture<'_, Result<(Vec<MySqlRow>, u64)>> {
-        self.send_and_receive(sql).boxed()
-    }
-
-    async fn send_and_receive(&mut self, sql: Sql) -> Result<(Vec<MySqlRow>, u64)> {
-        let mut raw = self.raw.take().ok_or(sqlx::Error::WorkerCrashed)?;
-        let (mut rows, mut changed) = (Vec::new(), 0);
-        let exchange = async {
-            let mut results = sqlx::raw_sql(AssertSqlSafe(sql.0)).fetch_many(&mut raw);
-            while let Some(result) = results.try_next().await? {
-                match result {
-                    Either::Left(done) => changed += done.rows_affected(),
-                    Either::Right(row) => rows.push(row),
-                }
-            }
-            Ok(())
+    async fn send(&mut self, Sql { text, mut tables }: Sql, role: Role) -> Result<Reply> {
+        let (lookout, patience) = (&self.pool.shared.lookout, self.pool.patience);
+        let access = if role == Role::Alone { Access::Read } else { Access::Write };
+        if let Some(locked) = lookout.lock_on(&tables, access)
+            && (patience == Patience::None || locked.standing() == Standing::Lasting)
+        {
+            return Err(locked.into());
+        }
+        let mut limit = STATEMENT_TIMEOUT;
+        if let Patience::Long(long) = patience {
+            (limit, tables) = (long, Vec::new());
+        }
+        let session = self.session.take().ok_or(sqlx::Error::WorkerCrashed)?;
+        let (exchange, _) = self.in_flight.insert((session.exchange(text, limit), role));
+        // Giving up on a commit would leave its outcome in doubt.
+        let gives_way = patience == Patience::None && role != Role::Commit;
+        let (session, reply) = tokio::select! {
+            biased;
+            ended = exchange => ended,
+            locked = lookout.finds_lock(&tables, access), if gives_way => return Err(locked.into()),
+            _ = lookout.accompany(&tables, access) => return Err(Error::Timeout),
         };
-        let outcome = timeout(self.pool.statement_timeout, exchange).await;
-        outcome.unwrap_or(Err(Error::Timeout)).inspect_err(|error| {
-            self.pool.shared.errors.increment(1);
-            if matches!(error, Error::Connection(_)) {
-                // What broke this connection has most likely broken the others.
-                self.pool.shared.idle.lock().clear();
-            }
-        })?;
-        // Buffers keep the size of the largest statement otherwise.
-        raw.shrink_buffers();
-        self.raw = Some(raw);
-        Ok((rows, changed))
+        lookout.server.observe(&reply);
+        self.in_flight = None;
+        self.session = session.filter(|_| reply.is_ok() || role == Role::Alone);
+        reply
     }
 
-    pub(crate) fn release(self) {
-        if let Some(raw) = self.raw {
-            self.pool.shared.idle.lock().push((raw, Instant::now()));
+    pub(crate) fn release(mut self) {
+        self.pool.shared.idle.lock().extend(self.session.take());
+    }
+}
+
+impl Drop for Connection {
+    /// The server works on a statement even if its connection closes, so it goes on counting
+    /// against the pool. Otherwise callers that hang up could pile up threads without end.
+    fn drop(&mut self) {
+        if let Some(((exchange, role), runtime)) =
+            self.in_flight.take().zip(Handle::try_current().ok())
+        {
+            let (shared, permit) = (self.pool.shared.clone(), self.permit.take());
+            runtime.spawn(async move {
+                let (session, _) = exchange.await;
+                shared.idle.lock().extend(session.filter(|_| role == Role::Alone));
+                drop(permit);
+            });
         }
     }
 }

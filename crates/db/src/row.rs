@@ -11,6 +11,7 @@ use sqlx::Row as _;
 use sqlx::mysql::MySqlRow;
 use uuid::Uuid;
 
+use crate::session::Reply;
 use crate::{Error, Result};
 
 /// A row, read from left to right.
@@ -22,6 +23,10 @@ pub struct Row {
 impl Row {
     pub(crate) fn decode<T: FromRow>(row: MySqlRow) -> Result<T> {
         T::from_row(&mut Self { row, next: 0 })
+    }
+
+    pub(crate) fn decode_all<T: FromRow>(Reply { rows, changed }: Reply) -> Result<(Vec<T>, u64)> {
+        Ok((rows.into_iter().map(Self::decode).collect::<Result<_>>()?, changed))
     }
 
     /// The next column.

@@ -17,6 +17,9 @@ use fanfare_model::{
 };
 use uuid::Uuid;
 
+/// The most tables that MySQL joins.
+pub(crate) const MAX_JOINED: usize = 61;
+
 /// Builds an [`Sql`] from a template and the [`Literal`]s that it names.
 ///
 /// ```
@@ -52,27 +55,39 @@ macro_rules! sql {
 
 /// One or more statements, or a fragment of one. Has no `Debug`, because it holds users' data.
 #[derive(Clone, Default)]
-pub struct Sql(pub(crate) String);
+pub struct Sql {
+    pub(crate) text: String,
+    /// The shards' tables that it names, so that one that is locked need not be waited for.
+    pub(crate) tables: Vec<Table>,
+}
+
+/// One shard's table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Table {
+    pub stem: &'static str,
+    pub shard: Shard,
+}
 
 impl Sql {
     /// What [`sql!`](crate::sql!) expands to: the template, with each plain `{name}` filled in.
     pub fn fill(template: &'static str, values: &[(&str, &dyn Literal)]) -> Self {
-        let (mut filled, mut rest) = (Self(String::with_capacity(2 * template.len())), template);
+        let (mut filled, mut rest) = (Self::default(), template);
+        filled.text.reserve(2 * template.len());
         while let Some((text, placeholder)) = rest.split_once('{')
             && let Some((name, after)) = placeholder.split_once('}')
             && let Some((_, value)) = values.iter().find(|(known, _)| *known == name)
         {
-            filled.0.push_str(text);
+            filled.text.push_str(text);
             value.write(&mut filled);
             rest = after;
         }
-        filled.0.push_str(rest);
+        filled.text.push_str(rest);
         filled
     }
 
     /// Statements that take no values.
     pub fn script(statements: &'static str) -> Self {
-        Self(statements.trim().to_owned())
+        Self { text: statements.trim().to_owned(), tables: Vec::new() }
     }
 
     /// Appends a statement to run in the same round trip, unless an earlier one fails.
@@ -80,8 +95,8 @@ impl Sql {
         if self.is_empty() {
             *self = next;
         } else if !next.is_empty() {
-            self.0.push(';');
-            self.0.push_str(&next.0);
+            self.text.push(';');
+            next.write(self);
         }
     }
 
@@ -91,11 +106,11 @@ impl Sql {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.text.is_empty()
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 }
 
@@ -115,7 +130,7 @@ pub fn list(values: impl IntoIterator<Item: Literal>) -> Sql {
 pub fn join(separator: &'static str, values: impl IntoIterator<Item: Literal>) -> Sql {
     let mut joined = Sql::default();
     for (index, value) in values.into_iter().enumerate() {
-        joined.0.push_str(if index == 0 { "" } else { separator });
+        joined.text.push_str(if index == 0 { "" } else { separator });
         value.write(&mut joined);
     }
     joined
@@ -140,7 +155,15 @@ pub fn any_key<P: Ord, L: Literal>(
 
 /// The name of a shard's table, such as `inbox_07`.
 pub fn table(stem: &'static str, shard: Shard) -> Sql {
-    Sql(format!("{stem}_{shard}"))
+    Sql { text: format!("{stem}_{shard}"), tables: vec![Table { stem, shard }] }
+}
+
+/// Keeps anyone from locking these tables until the transaction ends, and touches no row.
+///
+/// Run it first, and a table that is locked already is met while the transaction holds nothing.
+pub fn claim(tables: impl IntoIterator<Item = Sql>) -> Sql {
+    let claim = |tables| crate::sql!("SELECT 1 FROM {tables} WHERE FALSE FOR UPDATE", tables);
+    Vec::from_iter(tables).chunks(MAX_JOINED).map(list).map(claim).collect()
 }
 
 /// A value that can be written into a statement, which other crates can do only through another one.
@@ -150,13 +173,14 @@ pub trait Literal {
 
 impl Literal for Sql {
     fn write(&self, out: &mut Sql) {
-        out.0.push_str(&self.0);
+        out.text.push_str(&self.text);
+        out.tables.extend(&self.tables);
     }
 }
 
 impl Literal for [u8] {
     fn write(&self, out: &mut Sql) {
-        _ = write!(out.0, "x'{}'", hex::encode(self));
+        _ = write!(out.text, "x'{}'", hex::encode(self));
     }
 }
 
@@ -164,7 +188,7 @@ impl<T: Literal> Literal for Option<T> {
     fn write(&self, out: &mut Sql) {
         match self {
             Some(value) => value.write(out),
-            None => out.0.push_str("NULL"),
+            None => out.text.push_str("NULL"),
         }
     }
 }
@@ -179,7 +203,7 @@ macro_rules! numbers {
     ($($number:ty),*) => {$(
         impl Literal for $number {
             fn write(&self, out: &mut Sql) {
-                _ = write!(out.0, "{self}");
+                _ = write!(out.text, "{self}");
             }
         }
     )*};
@@ -222,10 +246,10 @@ macro_rules! rows {
         impl<$first: Literal, $($rest: Literal),+> Literal for ($first, $($rest),+) {
             fn write(&self, out: &mut Sql) {
                 let ($first, $($rest),+) = self;
-                out.0.push('(');
+                out.text.push('(');
                 $first.write(out);
-                $(out.0.push(','); $rest.write(out);)+
-                out.0.push(')');
+                $(out.text.push(','); $rest.write(out);)+
+                out.text.push(')');
             }
         }
         rows!($($rest)+);

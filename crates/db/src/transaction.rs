@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 
-use crate::pool::Connection;
-use crate::{Error, Executor, FromRow, Pool, Result, Sql, sql};
+use crate::pool::{Connection, Role};
+use crate::session::Reply;
+use crate::{Error, Executor, FromRow, Pool, Result, Row, Sql, sql};
 
 /// A READ COMMITTED transaction. Dropping it closes its connection, which rolls it back.
 pub struct Transaction {
@@ -32,21 +33,25 @@ impl Transaction {
     }
 
     async fn end(mut self, statements: Sql) -> Result<()> {
-        (&mut self).execute(statements).await?;
+        self.send(statements, Role::Commit).await?;
         self.connection.release();
         Ok(())
+    }
+
+    async fn send(&mut self, mut sql: Sql, role: Role) -> Result<Reply> {
+        if !std::mem::replace(&mut self.begun, true) {
+            sql.text.insert_str(0, "BEGIN;");
+        }
+        self.connection.run(sql, role).await
     }
 }
 
 impl Executor for &mut Transaction {
-    async fn run<T: FromRow>(self, mut sql: Sql) -> Result<(Vec<T>, u64)> {
+    async fn run<T: FromRow>(self, sql: Sql) -> Result<(Vec<T>, u64)> {
         if sql.is_empty() {
             return Ok((Vec::new(), 0));
         }
-        if !std::mem::replace(&mut self.begun, true) {
-            sql.0.insert_str(0, "BEGIN;");
-        }
-        self.connection.run(sql).await
+        Row::decode_all(self.send(sql, Role::InTransaction).await?)
     }
 }
 

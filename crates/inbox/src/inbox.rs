@@ -8,6 +8,7 @@ use crate::announcements::Announcements;
 use crate::bodies::Bodies;
 use crate::log::Reader;
 use crate::merged::Merged;
+use crate::view::Turns;
 use crate::waiters::Waiters;
 
 /// Every user's inbox, as one replica reads it.
@@ -16,6 +17,7 @@ pub struct Inbox {
     pub(crate) bodies: Bodies,
     pub(crate) waiters: Waiters,
     log: Reader,
+    folds: Turns,
     publish: Box<dyn Fn(&Notification) + Send + Sync>,
 }
 
@@ -32,6 +34,7 @@ impl Inbox {
             bodies: Bodies::new(reads.clone()),
             waiters,
             log: Reader::open(reads).await?,
+            folds: Turns::default(),
             publish: Box::new(publish),
         })
     }
@@ -48,6 +51,6 @@ impl Inbox {
     }
 
     pub(crate) fn of(&self, user: UserId) -> Merged<'_> {
-        Merged::new(user, &self.log, &self.announcements)
+        Merged::new(user, &self.log, &self.folds, &self.announcements)
     }
 }

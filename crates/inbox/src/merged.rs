@@ -11,12 +11,13 @@ use crate::announcements::{Announcements, Snapshot};
 use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
 use crate::log::{Entry, Kind, Position, Reader, Slice};
-use crate::view::{Conversation, Key, View};
+use crate::view::{Conversation, Key, Turns, View};
 
 /// A user's inbox, with the messages to all users as they were at one moment.
 pub struct Merged<'a> {
     pub user: UserId,
     log: &'a Reader,
+    folds: &'a Turns,
     announced: Arc<Snapshot>,
 }
 
@@ -35,8 +36,13 @@ enum Place {
 }
 
 impl<'a> Merged<'a> {
-    pub fn new(user: UserId, log: &'a Reader, announcements: &Announcements) -> Self {
-        Self { user, log, announced: announcements.snapshot() }
+    pub fn new(
+        user: UserId,
+        log: &'a Reader,
+        folds: &'a Turns,
+        announcements: &Announcements,
+    ) -> Self {
+        Self { user, log, folds, announced: announcements.snapshot() }
     }
 
     /// The first `limit` entries after the cursor.
@@ -81,7 +87,7 @@ impl<'a> Merged<'a> {
 
     /// Brings the user's conversations up to date.
     pub async fn view(&self) -> Result<MergedView<'a>> {
-        let stored = View::open(self.log, self.user, &self.announced.recalling).await?;
+        let stored = View::open(self.log, self.folds, self.user, &self.announced.recalling).await?;
         Ok(MergedView { user: self.user, stored, live: self.announced.live().collect() })
     }
 }

@@ -89,7 +89,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     };
     service.spawn("erasures", |stop| eraser.run(stop));
 
-    let writer = Writer::new(store("likes", 1), &pipeline, &status);
+    let writer = Writer::new(store("likes", 2), &pipeline, &status);
     let likes = Likes { writer, status, likers, counts, pipeline, reads, budget };
     service.spawn("http", |stop| server.serve(api::router(likes), stop));
     Ok(())

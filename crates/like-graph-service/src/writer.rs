@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fanfare_db::{Pool, Result};
+use fanfare_db::{Pool, Result, SharedWork};
 use fanfare_like_store::{Act, Outcome, Pair, Store};
-use fanfare_runtime::Batcher;
 
 use crate::pipeline::Pipeline;
 use crate::status::Status;
@@ -13,7 +12,7 @@ use crate::status::Status;
 /// For each server, so that one that is away cannot take up all of `--max-requests`.
 const MAX_WAITING: usize = 1024;
 
-type Queue = Batcher<(Pair, Act), Result<Outcome>>;
+type Queue = SharedWork<(Pair, Act), Outcome>;
 
 pub struct Writer {
     store: Store,
@@ -25,8 +24,10 @@ pub struct Writer {
 impl Writer {
     pub fn new(store: Store, pipeline: &Pipeline, status: &Arc<Status>) -> Self {
         let queue = |server: &Pool| {
-            let shared = (store.clone(), server.clone(), pipeline.clone(), status.clone());
-            Batcher::fallible(MAX_WAITING, MAX_WAITING, move |acts: Vec<_>| {
+            let shared = (store.clone(), server.impatient(), pipeline.clone(), status.clone());
+            let shards = store.shards.clone();
+            let needs = move |(pair, _): &(Pair, Act), shard| shards.of(pair.user.0) == shard;
+            SharedWork::new(MAX_WAITING, MAX_WAITING, needs, move |acts: Vec<_>| {
                 let (store, server, pipeline, status) = shared.clone();
                 async move {
                     let written = store.act(&server, &acts).await?;
@@ -62,6 +63,6 @@ impl Writer {
     }
 
     async fn act(&self, pair: Pair, act: Act) -> Result<Outcome> {
-        self.servers[&self.store.shards.server_of(pair.user.0)].submit((pair, act)).await?
+        self.servers[&self.store.shards.server_of(pair.user.0)].submit((pair, act)).await
     }
 }

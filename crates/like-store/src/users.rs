@@ -64,11 +64,13 @@ impl Store {
 
     async fn try_act(&self, server: &Pool, acts: &[(Pair, Act)]) -> Result<Written> {
         let mut transaction = server.begin().await?;
-        let lock = sql!(
+        let shards = BTreeSet::from_iter(acts.iter().map(|(pair, _)| self.shards.of(pair.user.0)));
+        let mut lock = sql::claim(shards.into_iter().map(|shard| Side::User.table(shard)));
+        lock.push(sql!(
             "SELECT user_id, version, erased_through FROM like_users FORCE INDEX (PRIMARY)
              WHERE user_id IN ({users}) FOR UPDATE",
             users = list(BTreeSet::from_iter(acts.iter().map(|(pair, _)| pair.user))),
-        );
+        ));
         let locked = transaction.all(lock).await?.into_iter();
         let locked: BTreeMap<UserId, User> = locked
             .map(|(id, version, erased_through)| (id, User { version, erased_through }))

@@ -7,8 +7,6 @@ use tracing::warn;
 
 use crate::{Error, Executor, Pool, Result, Sql, sql};
 
-/// An ALTER that waits for a table's lock makes all other work on the table wait behind it.
-const LOCK_WAIT_SECONDS: u8 = 1;
 const PAUSE_WHILE_LOCKED: Duration = Duration::from_secs(2);
 const TRIES_WHILE_LOCKED: usize = 200;
 
@@ -21,24 +19,27 @@ pub enum Step {
 }
 
 impl Step {
+    /// DDL that waits for a table's lock makes all other work on the table wait behind it, so it
+    /// gives up after a second and tries again later.
     pub(super) async fn run_all(steps: Vec<Self>, pool: &Pool) -> Result<()> {
-        for step in steps {
-            match step {
-                Self::Repeatable(statements) => drop(pool.execute(statements).await?),
-                Self::AddColumn { table, column, definition } => {
-                    let pauses =
-                        ConstantBuilder::new().with_delay(PAUSE_WHILE_LOCKED).with_jitter();
-                    (|| add_column(pool, &table, &column, &definition))
-                        .retry(pauses.with_max_times(TRIES_WHILE_LOCKED))
-                        .when(Error::is_lock_conflict)
-                        .notify(|_, _| {
-                            warn!(table = table.as_str(), "a transaction holds the table")
-                        })
-                        .await?;
-                }
-            }
+        let pauses = ConstantBuilder::new().with_delay(PAUSE_WHILE_LOCKED).with_jitter();
+        for step in &steps {
+            (|| step.run(pool))
+                .retry(pauses.with_max_times(TRIES_WHILE_LOCKED))
+                .when(Error::is_lock_conflict)
+                .notify(|_, _| warn!(server = pool.address(), "a transaction holds the table"))
+                .await?;
         }
         Ok(())
+    }
+
+    async fn run(&self, pool: &Pool) -> Result<()> {
+        match self {
+            Self::Repeatable(statements) => pool.execute(statements.clone()).await.map(drop),
+            Self::AddColumn { table, column, definition } => {
+                add_column(pool, table, column, definition).await
+            }
+        }
     }
 }
 
@@ -53,10 +54,7 @@ async fn add_column(pool: &Pool, table: &Sql, column: &Sql, definition: &Sql) ->
         return Ok(());
     }
     let alter = sql!(
-        "SET SESSION lock_wait_timeout = {LOCK_WAIT_SECONDS};
-         ALTER TABLE {table} ADD COLUMN {column} {definition}, ALGORITHM = INSTANT;
-         SET SESSION lock_wait_timeout = DEFAULT",
-        LOCK_WAIT_SECONDS,
+        "ALTER TABLE {table} ADD COLUMN {column} {definition}, ALGORITHM = INSTANT",
         table,
         column,
         definition,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Error, Executor, Pool, Result, retry, sql};
+use fanfare_db::{Cluster, Error, Executor, Pool, Result, SharedWork, retry, sql};
 use fanfare_model::{MessageId, Shard, Timestamp, UserId};
 use fanfare_runtime::Batcher;
 use itertools::Itertools;
@@ -16,6 +16,7 @@ use tokio::sync::Semaphore;
 use super::copies::{self, MessageCopy, Stored, Write};
 use crate::blocks;
 use crate::log::{Clock, Kind};
+use crate::table::table;
 
 /// Keeps a batch of the largest messages well within `max_allowed_packet`.
 const MAX_BATCH: usize = 50;
@@ -25,12 +26,12 @@ const SHARD_QUEUE: usize = 256;
 /// Nothing waits for the mark of a half-delivered message to go, so they are removed in few commits.
 const CONFIRM_PAUSE: Duration = Duration::from_millis(100);
 
-type Writes = Batcher<Write, Result<Option<Stored>>>;
+type Writes = SharedWork<Write, Option<Stored>>;
 
 pub struct SharedCommits {
     cluster: Cluster,
     servers: Vec<Server>,
-    shards: Vec<Writes>,
+    shards: Vec<Batcher<Write, Result<Option<Stored>>>>,
 }
 
 struct Server {
@@ -45,7 +46,15 @@ impl SharedCommits {
     pub fn new(cluster: &Cluster, connections: u16) -> Self {
         let server = |(index, pool): (usize, &Pool)| Server {
             blocks: batcher(pool.clone(), SERVER_QUEUE, check_blocks),
-            writes: batcher((cluster.clone(), index), SERVER_QUEUE, store_where_unheld),
+            writes: SharedWork::new(
+                SERVER_QUEUE,
+                MAX_BATCH,
+                |write: &Write, shard| write.shards().contains(&shard),
+                {
+                    let cluster = cluster.clone();
+                    move |writes| store_where_unheld(cluster.clone(), index, writes)
+                },
+            ),
             confirms: Batcher::new(4096, 1000, {
                 let pool = pool.clone();
                 move |keys| remove_half_delivered_marks(pool.clone(), keys)
@@ -66,7 +75,7 @@ impl SharedCommits {
 
     pub async fn store(&self, copy: MessageCopy, kind: Kind) -> Result<Stored> {
         let (user, write) = (copy.user, Write { copy, kind });
-        match self.server(user).writes.submit(write.clone()).await?? {
+        match self.server(user).writes.submit(write.clone()).await? {
             Some(stored) => Ok(stored),
             None => self.shards[user.shard().index()].submit(write).await??.ok_or(Error::Busy),
         }
@@ -102,17 +111,19 @@ async fn check_blocks(pool: Pool, pairs: Vec<(UserId, UserId)>) -> Result<Vec<bo
 }
 
 async fn store_where_unheld(
-    (cluster, server): (Cluster, usize),
+    cluster: Cluster,
+    server: usize,
     writes: Vec<Write>,
 ) -> Result<Vec<Option<Stored>>> {
-    let pool = &cluster.servers()[server];
-    let recipients = writes.iter().filter(|it| it.kind == Kind::Sent).map(|it| it.copy.peer);
-    let shards = writes.iter().map(|it| it.copy.user).chain(recipients).map(UserId::shard);
+    let pool = cluster.servers()[server].impatient();
+    let shards = writes.iter().flat_map(Write::shards);
     let shards: Vec<_> =
         shards.filter(|&shard| cluster.server_of(shard) == server).unique().collect();
     retry(|| async {
         let mut transaction = pool.begin().await?;
-        let clocks = Clock::lock_unheld(&mut transaction, shards.clone()).await?;
+        let mut take = sql::claim(shards.iter().copied().map(table));
+        take.push(Clock::lock_unheld(shards.iter().copied()));
+        let clocks = transaction.all(take).await?;
         copies::store(transaction, clocks, &writes).await
     })
     .await

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, FromRow, Pool, Result, Row, Sql, Transaction, sql};
-use fanfare_model::{Fingerprint, MessageId, Timestamp, UserId};
+use fanfare_model::{Fingerprint, MessageId, Shard, Timestamp, UserId};
 
 use super::claims;
 use crate::log::{self, Clock, Entry, Kind};
@@ -72,6 +72,14 @@ pub(super) struct Write {
     pub copy: MessageCopy,
     /// `Sent` or `Received`.
     pub kind: Kind,
+}
+
+impl Write {
+    /// The shards that it may write to.
+    pub fn shards(&self) -> impl Iterator<Item = Shard> + use<> {
+        let recipient = (self.kind == Kind::Sent).then_some(self.copy.peer);
+        [self.copy.user].into_iter().chain(recipient).map(UserId::shard)
+    }
 }
 
 /// What a copy is stored with: its own time and fingerprint, or those of an earlier one.

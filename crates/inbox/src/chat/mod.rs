@@ -7,10 +7,11 @@
 pub mod claims;
 mod commits;
 mod copies;
+mod doubts;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use fanfare_db::{Cluster, Executor, sql};
+use fanfare_db::{Cluster, Executor, Pool, sql};
 use fanfare_model::messaging::{NewMessage, Notification, NotificationKind};
 use fanfare_model::{IdempotencyKey, MessageId, Shard, Timestamp, UserId, json};
 use futures::future::join_all;
@@ -18,16 +19,21 @@ use futures::future::join_all;
 use self::commits::SharedCommits;
 use self::copies::MessageCopy;
 pub(crate) use self::copies::copies;
+use self::doubts::Doubts;
 use crate::error::stored_content;
 use crate::log::Kind;
 use crate::{Error, Result};
 
 /// A message that has been half delivered for this long has lost the request that sent it.
 const ABANDONED_AFTER: Duration = Duration::from_secs(2);
+/// Long enough for any caller's retries. A replay from further back wakes no phone again.
+const ANNOUNCED_AGAIN_FOR: Duration = Duration::from_mins(15);
+const SWEPT_AT_ONCE: usize = 500;
 
 pub struct Chat {
     commits: SharedCommits,
     cluster: Cluster,
+    doubts: Doubts,
     notify: Box<dyn Fn(Notification) + Send + Sync>,
 }
 
@@ -41,6 +47,7 @@ impl Chat {
         Self {
             commits: SharedCommits::new(&cluster, connections),
             cluster,
+            doubts: Doubts::default(),
             notify: Box::new(notify),
         }
     }
@@ -63,52 +70,82 @@ impl Chat {
             client_ref: message.client_ref.clone(),
             content: json::to_vec(&message.content).into(),
         };
-        let stored = self.commits.store(sent.clone(), Kind::Sent).await?;
+        let doubt = self.doubts.about(sender, message.id);
+        let stored = self.commits.store(sent.clone(), Kind::Sent).await;
+        if !stored.as_ref().is_err_and(fanfare_db::Error::leaves_doubt) {
+            doubt.dismiss();
+        }
+        let stored = stored?;
         if stored.fingerprint != message.fingerprint {
             return Err(IdempotencyKey::conflict().into());
         }
-        let is_new = std::mem::replace(&mut sent.sent_at, stored.sent_at) == stored.sent_at;
+        sent.sent_at = stored.sent_at;
         if !stored.is_delivered {
-            self.deliver(&sent, is_new).await?;
+            self.deliver(&sent).await?;
         }
-        if is_new {
-            let strong_until = message.content.strong_until();
-            self.announce(&sent, strong_until.is_some_and(|until| Timestamp::now() < until));
+        // A repeat is announced too, since the first attempt may have died before it could.
+        let now = Timestamp::now();
+        if now.since(sent.sent_at) < ANNOUNCED_AGAIN_FOR {
+            self.doubts.settle(sender, message.id);
+            self.announce(&sent, message.content.strong_until().is_some_and(|until| now < until));
         }
         Ok(stored.sent_at)
     }
 
-    /// Finishes some of the messages that are in their sender's inbox only.
+    /// Finishes the messages that are in their sender's inbox only, or whose commit went unanswered.
     pub async fn sweep(&self) -> Result<()> {
         let servers = self.cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter();
         let servers = servers.map(async |(pool, shards)| {
-            // A shard that has moved may have left rows behind.
-            let old = sql!(
-                "SELECT user_id, id FROM chat_outbox WHERE sent_at < {before}
-                 AND user_id MOD {all} IN ({shards}) ORDER BY sent_at LIMIT 500",
-                before = Timestamp::now() - ABANDONED_AFTER,
-                all = Shard::INBOXES,
-                shards = sql::list(shards),
-            );
-            let abandoned: Vec<(UserId, MessageId)> = pool.all(old).await?;
-            let sent = copies::by_keys(pool, &abandoned).await?.into_iter().map(async |sent| {
-                let is_strong = stored_content(&sent.content)?.is_strong(Timestamp::now());
-                self.deliver(&sent, true).await?;
-                self.announce(&sent, is_strong);
-                Ok(())
-            });
-            join_all(sent).await.into_iter().collect::<Result<()>>()
+            let resolved = self.resolve_doubts(pool, &shards).await;
+            self.finish_abandoned(pool, &shards).await.and(resolved)
         });
         join_all(servers).await.into_iter().collect()
     }
 
-    /// A mere repeat does not `confirm`: if the first request died, the sweep has still to announce it.
-    async fn deliver(&self, sent: &MessageCopy, confirm: bool) -> Result<()> {
+    async fn resolve_doubts(&self, pool: &Pool, shards: &[Shard]) -> Result<()> {
+        let (asked_at, keys) = (Instant::now(), self.doubts.on(shards, SWEPT_AT_ONCE));
+        let stored = copies::by_keys(pool, &keys).await?;
+        self.doubts.drop_old(&keys, asked_at);
+        self.finish(stored).await
+    }
+
+    /// Goes past those that fail, so that one recipient's server holds up no other's.
+    async fn finish_abandoned(&self, pool: &Pool, shards: &[Shard]) -> Result<()> {
+        let (before, mut after, mut outcome) =
+            (Timestamp::now() - ABANDONED_AFTER, sql!("TRUE"), Ok(()));
+        loop {
+            // A shard that has moved may have left rows behind.
+            let old = sql!(
+                "SELECT sent_at, user_id, id FROM chat_outbox WHERE sent_at < {before} AND {after}
+                 AND user_id MOD {all} IN ({shards}) ORDER BY sent_at LIMIT {SWEPT_AT_ONCE}",
+                before,
+                after,
+                all = Shard::INBOXES,
+                shards = sql::list(shards),
+                SWEPT_AT_ONCE,
+            );
+            let (times, keys): (Vec<Timestamp>, Vec<_>) = pool.all(old).await?.into_iter().unzip();
+            outcome = outcome.and(self.finish(copies::by_keys(pool, &keys).await?).await);
+            let Some(last) = times.get(SWEPT_AT_ONCE - 1) else { return outcome };
+            after = sql!("sent_at > {last}", last);
+        }
+    }
+
+    async fn finish(&self, messages: Vec<MessageCopy>) -> Result<()> {
+        let finished = messages.into_iter().map(async |sent| {
+            let is_strong = stored_content(&sent.content)?.is_strong(Timestamp::now());
+            self.deliver(&sent).await?;
+            self.doubts.settle(sent.user, sent.id);
+            self.announce(&sent, is_strong);
+            Ok(())
+        });
+        join_all(finished).await.into_iter().collect()
+    }
+
+    async fn deliver(&self, sent: &MessageCopy) -> Result<()> {
         if let Some(received) = sent.received() {
             self.commits.store(received, Kind::Received).await?;
-            if confirm {
-                self.commits.confirm(sent.sent_at, sent.user, sent.id);
-            }
+            self.commits.confirm(sent.sent_at, sent.user, sent.id);
         }
         Ok(())
     }

@@ -67,13 +67,8 @@ impl Clock {
     }
 
     /// Takes those of the clocks that no one else holds.
-    pub(crate) async fn lock_unheld(
-        transaction: &mut Transaction,
-        shards: impl IntoIterator<Item = Shard>,
-    ) -> Result<Vec<Self>> {
-        transaction
-            .all(sql!("{select} FOR UPDATE SKIP LOCKED", select = Self::select(shards)))
-            .await
+    pub(crate) fn lock_unheld(shards: impl IntoIterator<Item = Shard>) -> Sql {
+        sql!("{select} FOR UPDATE SKIP LOCKED", select = Self::select(shards))
     }
 
     /// The position for `rows` new rows, each of a different user.

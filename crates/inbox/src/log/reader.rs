@@ -135,7 +135,6 @@ impl Reader {
         let _turn = timeout(MAX_WAIT_FOR_TURN, state.turns.acquire()).await.or(Err(Error::Busy))?;
         let slice = probe::run(self.pool(user), user, periods, order, limit).await?;
         state.period.store(slice.clock.position.period(), Relaxed);
-        self.shared.trust(user.shard());
         self.lone_statements.increment(1);
         Ok(slice)
     }

@@ -3,15 +3,13 @@
 //! A read joins only a statement that has yet to be sent, so it sees all that was committed
 //! before it began.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, FromRow, Pool, Result, Row, Sql, sql, union};
+use fanfare_db::{
+    Cluster, Error, Executor, FromRow, Pool, Result, Row, SharedWork, Sql, sql, union,
+};
 use fanfare_model::{Shard, UserId};
-use fanfare_runtime::Batcher;
-use itertools::Itertools;
 use tokio::time::timeout;
 
 use super::probe::{self, MaybeEntry};
@@ -23,8 +21,8 @@ const READS_AT_ONCE: usize = 100;
 /// A read from further back, or one that finds this many rows, goes alone.
 const MAX_PERIODS: u32 = 4;
 const MAX_ROWS: usize = 16;
-/// The longest that a stalled shard can delay the others, which it does only once.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// A statement that takes longer is given up, and each of its reads asks alone.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 /// A user's rows after `position`, up to the end of `last_period`.
 #[derive(Clone, Copy)]
@@ -36,52 +34,33 @@ pub struct Read {
 
 pub struct SharedProbes {
     cluster: Cluster,
-    servers: Vec<Batcher<Read, Option<Slice>>>,
-    /// For each shard: it was part of a statement that stalled, and has not answered alone since.
-    suspects: Arc<[AtomicBool]>,
+    servers: Vec<SharedWork<Read, Option<Slice>>>,
 }
 
 impl SharedProbes {
     pub fn new(cluster: Cluster) -> Self {
-        let suspects: Arc<[_]> = Shard::inboxes().map(|_| AtomicBool::default()).collect();
         let server = |pool: &Pool| {
-            let (pool, suspects) = (pool.clone(), suspects.clone());
-            Batcher::new(MAX_WAITING, READS_AT_ONCE, move |reads| {
-                answer(pool.clone(), suspects.clone(), reads)
+            let (pool, needs) = (pool.impatient(), |read: &Read, shard| read.user.shard() == shard);
+            SharedWork::new(MAX_WAITING, READS_AT_ONCE, needs, move |reads| {
+                answer(pool.clone(), reads)
             })
         };
-        Self { servers: cluster.servers().iter().map(server).collect(), suspects, cluster }
+        Self { servers: cluster.servers().iter().map(server).collect(), cluster }
     }
 
     /// All the rows up to the shard's clock, or `None` if the caller has to ask alone.
+    ///
+    /// That also follows a failure, which may have been another shard's.
     pub async fn read(&self, read: Read) -> Option<Slice> {
-        let shard = read.user.shard();
-        let is_recent = read.last_period.saturating_sub(read.position.period()) < MAX_PERIODS;
-        if !is_recent || self.suspects[shard.index()].load(Relaxed) {
+        if read.last_period.saturating_sub(read.position.period()) >= MAX_PERIODS {
             return None;
         }
-        self.servers[self.cluster.server_of(shard)].submit(read).await.ok().flatten()
-    }
-
-    /// Call this when the shard has answered a statement of its own.
-    pub fn trust(&self, shard: Shard) {
-        self.suspects[shard.index()].store(false, Relaxed);
+        self.servers[self.cluster.server_of(read.user.shard())].submit(read).await.ok().flatten()
     }
 }
 
-async fn answer(pool: Pool, suspects: Arc<[AtomicBool]>, reads: Vec<Read>) -> Vec<Option<Slice>> {
-    let suspect = |read: &Read| &suspects[read.user.shard().index()];
-    // A shard may have come under suspicion while its reads were queued.
-    let asked =
-        reads.iter().enumerate().filter(|(_, read)| !suspect(read).load(Relaxed)).collect_vec();
-    let query = select(&asked);
-    // In a task, so that giving up on it closes no connection.
-    let rows = tokio::spawn(async move { pool.all(query).await });
-    let Ok(Ok(Ok(rows))) = timeout(PATIENCE, rows).await else {
-        asked.iter().for_each(|(_, read)| suspect(read).store(true, Relaxed));
-        return reads.iter().map(|_| None).collect();
-    };
-
+async fn answer(pool: Pool, reads: Vec<Read>) -> Result<Vec<Option<Slice>>> {
+    let rows = timeout(PATIENCE, pool.all(select(&reads))).await.or(Err(Error::Timeout))??;
     let (mut clocks, mut entries) =
         ([None; Shard::INBOXES as usize], vec![Vec::new(); reads.len()]);
     for row in rows {
@@ -90,20 +69,17 @@ async fn answer(pool: Pool, suspects: Arc<[AtomicBool]>, reads: Vec<Read>) -> Ve
             Found::Entry(number, MaybeEntry(entry)) => entries[usize::from(number)].extend(entry),
         }
     }
-    let mut answers = reads.iter().map(|_| None).collect_vec();
-    for (number, read) in asked {
-        let entries = std::mem::take(&mut entries[number]);
+    let answers = reads.iter().zip(entries).map(|(read, entries)| {
         let is_whole =
             |clock: &Clock| clock.position.period() <= read.last_period && entries.len() < MAX_ROWS;
-        answers[number] =
-            clocks[read.user.shard().index()].filter(is_whole).map(|it| Slice::new(it, entries));
-    }
-    answers
+        clocks[read.user.shard().index()].filter(is_whole).map(|it| Slice::new(it, entries))
+    });
+    Ok(answers.collect())
 }
 
 /// One statement, so the rows and the clocks come from one snapshot.
-fn select(reads: &[(usize, &Read)]) -> Sql {
-    let rows = reads.iter().map(|&(number, &Read { user, position, last_period })| {
+fn select(reads: &[Read]) -> Sql {
+    let rows = reads.iter().enumerate().map(|(number, &Read { user, position, last_period })| {
         sql!(
             "SELECT {number}, {columns} FROM {inbox} FORCE INDEX (PRIMARY)
              WHERE user_id = {user} AND ({periods}) LIMIT {MAX_ROWS}",
@@ -115,7 +91,7 @@ fn select(reads: &[(usize, &Read)]) -> Sql {
             periods = probe::after(position, position.period()..=last_period),
         )
     });
-    list(reads.iter().map(|(_, read)| read.user.shard())).if_any(|shards| {
+    list(reads.iter().map(|read| read.user.shard())).if_any(|shards| {
         let clocks = sql!(
             "SELECT NULL, shard, epoch, position, first_period, NULL, NULL, NULL
              FROM shard_clocks WHERE shard IN ({shards})",

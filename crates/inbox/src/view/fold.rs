@@ -4,14 +4,20 @@ use fanfare_db::{Executor, Pool, Result, Transaction, retry, sql};
 use fanfare_model::{MessageId, UserId};
 use itertools::Itertools;
 
-use super::{edit, history};
+use super::{Turns, edit, history};
 use crate::log::{self, Effect, Entry, Position, Reader, Slice};
 
 const STEP: usize = 2000;
 
 /// Returns the unread total.
-pub async fn catch_up(reader: &Reader, user: UserId, recalling: &[MessageId]) -> Result<u64> {
+pub async fn catch_up(
+    reader: &Reader,
+    turns: &Turns,
+    user: UserId,
+    recalling: &[MessageId],
+) -> Result<u64> {
     let pool = reader.cluster().shard(user.shard());
+    let _turn = turns.take(user).await;
     let mut caught_up = false;
     loop {
         let state = sql!("SELECT position, unread FROM inbox_views WHERE user_id = {user}", user);

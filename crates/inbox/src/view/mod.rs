@@ -8,8 +8,10 @@ mod fold;
 mod history;
 mod order;
 mod reads;
+mod turns;
 
 pub use conversation::Conversation;
 pub use edit::forget;
 pub use order::Key;
 pub use reads::View;
+pub(crate) use turns::Turns;

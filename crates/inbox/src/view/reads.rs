@@ -3,7 +3,7 @@
 use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
 use fanfare_model::{MessageId, Timestamp, UserId};
 
-use super::{Conversation, Key, fold, history};
+use super::{Conversation, Key, Turns, fold, history};
 use crate::log::{self, Clock, Entry, Kind, Reader};
 
 /// One user's view, brought up to date.
@@ -15,8 +15,13 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     /// `recalling` are broadcasts that are withdrawn, though their recall rows may not have come.
-    pub async fn open(reader: &'a Reader, user: UserId, recalling: &[MessageId]) -> Result<Self> {
-        let unread = fold::catch_up(reader, user, recalling).await?;
+    pub async fn open(
+        reader: &'a Reader,
+        turns: &Turns,
+        user: UserId,
+        recalling: &[MessageId],
+    ) -> Result<Self> {
+        let unread = fold::catch_up(reader, turns, user, recalling).await?;
         Ok(Self { pool: reader.cluster().shard(user.shard()), user, unread })
     }
 

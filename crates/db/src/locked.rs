@@ -1,0 +1,38 @@
+//! A shard's table that something else has locked, such as an ALTER, a backup or `LOCK TABLES`.
+
+use fanfare_model::Shard;
+use tokio::sync::watch;
+
+use crate::sql::Table;
+
+/// How a lock on a table stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// It may be over in a moment, so work that delays no other can wait for it.
+    Recent,
+    Lasting,
+    Released,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("the table {}_{} is locked", table.stem, table.shard)]
+pub struct Locked {
+    pub(crate) table: Table,
+    pub(crate) standing: watch::Receiver<Standing>,
+}
+
+impl Locked {
+    pub fn shard(&self) -> Shard {
+        self.table.shard
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        *self.standing.borrow()
+    }
+
+    /// Waits for a lock that is recent, and fails for one that lasts.
+    pub(crate) async fn outwait(mut self) -> Result<(), Self> {
+        _ = self.standing.wait_for(|it| *it != Standing::Recent).await;
+        if self.standing() == Standing::Released { Ok(()) } else { Err(self) }
+    }
+}

@@ -1,0 +1,142 @@
+//! What a process knows of one server: whether it answers, and whether it is still the primary.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use fanfare_runtime::Monitor;
+use metrics::{Counter, counter};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::session::{Reply, Session};
+use crate::url::Url;
+use crate::{Error, Result, Row, Sql, sql};
+
+/// A server that leaves a trivial statement unanswered for this long hangs.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+const RECHECK: Duration = Duration::from_millis(500);
+
+/// Shared by all the pools to that server.
+pub struct Server {
+    pub address: String,
+    url: Url,
+    max_age: Duration,
+    /// No connection that was opened before this is used again.
+    retired_at: Mutex<Instant>,
+    /// A connection for probes, which must not wait behind the work that they ask about.
+    spare: tokio::sync::Mutex<Vec<Session>>,
+    hangs: watch::Sender<bool>,
+    is_read_only: AtomicBool,
+    answering: Monitor,
+    writing: Monitor,
+    errors: Counter,
+}
+
+impl Server {
+    pub fn new(url: Url, max_age: Duration) -> Arc<Self> {
+        let address = url.address();
+        Arc::new(Self {
+            answering: Monitor::of(format_args!("MySQL at {address}")),
+            writing: Monitor::of(format_args!("writing to MySQL at {address}")),
+            errors: counter!("fanfare_mysql_errors_total"),
+            retired_at: Instant::now().into(),
+            spare: Default::default(),
+            hangs: Default::default(),
+            is_read_only: false.into(),
+            address,
+            url,
+            max_age,
+        })
+    }
+
+    /// The first of `idle` that is still of use, or else a new one.
+    pub async fn session(&self, mut idle: impl FnMut() -> Option<Session>) -> Result<Session> {
+        while let Some(mut session) = idle() {
+            let is_current = session.opened_at >= *self.retired_at.lock();
+            if is_current && session.opened_at.elapsed() < self.max_age && session.is_alive().await
+            {
+                return Ok(session);
+            }
+        }
+        let session = Session::open(&self.url).await;
+        self.answering.observe(&session);
+        session
+    }
+
+    /// Hears how every statement ended.
+    pub fn observe<T>(self: &Arc<Self>, outcome: &Result<T>) {
+        let Err(error) = outcome else { return self.answering.worked() };
+        self.errors.increment(1);
+        if matches!(error, Error::Connection(_)) {
+            // What broke this connection has most likely broken the others.
+            self.retire_connections();
+        } else if error.is_read_only() && !self.is_read_only.swap(true, Relaxed) {
+            self.writing.failed(error);
+            tokio::spawn(self.clone().await_primary());
+        }
+    }
+
+    /// Resolves at once while the server hangs, so that no work piles up waiting for it.
+    pub async fn hangs(&self) -> Error {
+        _ = self.hangs.subscribe().wait_for(|&hangs| hangs).await;
+        Error::Away("it has stopped answering".into())
+    }
+
+    pub fn is_hanging(&self) -> bool {
+        *self.hangs.borrow()
+    }
+
+    /// Asks something trivial. If that is not answered, the server counts as hanging until it is.
+    pub async fn probe(self: &Arc<Self>, question: Sql) -> Result<Reply> {
+        let mut spare = self.spare.lock().await;
+        if self.is_hanging() {
+            return Err(Error::Timeout);
+        }
+        let reply = self.ask(&mut spare, question).await;
+        if matches!(reply, Err(Error::Timeout)) {
+            self.hangs.send_replace(true);
+            self.answering.failed(Error::Timeout);
+            tokio::spawn(self.clone().await_answer());
+        }
+        reply
+    }
+
+    async fn ask(&self, idle: &mut Vec<Session>, question: Sql) -> Result<Reply> {
+        let ask = async {
+            let session = self.session(|| idle.pop()).await?;
+            let (session, reply) = session.exchange(question.text, Duration::MAX).await;
+            idle.extend(session);
+            reply
+        };
+        timeout(PROBE_TIMEOUT, ask).await.unwrap_or(Err(Error::Timeout))
+    }
+
+    /// Even a refusal ends the wait, since work then fails quickly by itself.
+    async fn await_answer(self: Arc<Self>) {
+        while matches!(self.ask(&mut Vec::new(), sql!("DO 1")).await, Err(Error::Timeout)) {}
+        self.retire_connections();
+        self.hangs.send_replace(false);
+    }
+
+    /// After a failover the address leads to the new primary, but open connections to the old one.
+    async fn await_primary(self: Arc<Self>) {
+        self.retire_connections();
+        loop {
+            sleep(RECHECK).await;
+            let reply = self.ask(&mut Vec::new(), sql!("SELECT NOT @@read_only")).await;
+            let row = reply.ok().and_then(|mut it| it.rows.pop());
+            if row.is_some_and(|row| Row::decode(row).unwrap_or(false)) {
+                break;
+            }
+        }
+        self.retire_connections();
+        self.writing.worked();
+        self.is_read_only.store(false, Relaxed);
+    }
+
+    fn retire_connections(&self) {
+        *self.retired_at.lock() = Instant::now();
+    }
+}

@@ -1,0 +1,86 @@
+//! Jobs of many shards that share statements, and not each other's trouble.
+
+use std::sync::Arc;
+
+use fanfare_model::Shard;
+use fanfare_runtime::Batcher;
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use crate::locked::Standing;
+use crate::{Error, Locked, Result};
+
+/// Runs one batch at a time, and leaves out of it the jobs that need a table that is locked.
+pub struct SharedWork<Job, T>(Batcher<Job, Result<T>>);
+
+struct Runner<Run, Needs> {
+    run: Run,
+    needs: Needs,
+    /// The locks that earlier batches have met.
+    locks: Mutex<Vec<Locked>>,
+}
+
+impl<Job: Clone + Send + 'static, T: Send + 'static> SharedWork<Job, T> {
+    /// `run` gives one outcome for each job, in order, and uses an [impatient](crate::Pool::impatient)
+    /// pool. `needs` says whether a job needs a shard's table. At most `capacity` jobs wait.
+    pub fn new<F>(
+        capacity: usize,
+        max_batch: usize,
+        needs: impl Fn(&Job, Shard) -> bool + Send + Sync + 'static,
+        run: impl Fn(Vec<Job>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<T>>> + Send + 'static,
+    {
+        let runner = Arc::new(Runner { run, needs, locks: Mutex::default() });
+        Self(Batcher::new(capacity, max_batch, move |jobs| runner.clone().run_batch(jobs)))
+    }
+
+    /// A job that meets a brief lock waits for it here, where it holds up no other.
+    pub async fn submit(&self, job: Job) -> Result<T> {
+        loop {
+            match self.0.submit(job.clone()).await? {
+                Err(Error::Locked(locked)) => locked.outwait().await?,
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+impl<Run, Needs> Runner<Run, Needs> {
+    async fn run_batch<Job: Clone, T, F>(self: Arc<Self>, jobs: Vec<Job>) -> Vec<Result<T>>
+    where
+        Run: Fn(Vec<Job>) -> F,
+        Needs: Fn(&Job, Shard) -> bool,
+        F: Future<Output = Result<Vec<T>>>,
+    {
+        loop {
+            let obstacles = {
+                let mut locks = self.locks.lock();
+                locks.retain(|it| it.standing() != Standing::Released);
+                let obstacle = |job| locks.iter().find(|it| (self.needs)(job, it.shard())).cloned();
+                jobs.iter().map(obstacle).collect_vec()
+            };
+            let free = jobs.iter().zip(&obstacles).filter(|(_, obstacle)| obstacle.is_none());
+            let free = free.map(|(job, _)| job.clone()).collect_vec();
+            let outcomes = if free.is_empty() { Ok(Vec::new()) } else { (self.run)(free).await };
+            let mut outcomes = match outcomes {
+                Err(Error::Locked(locked)) if self.is_news(&locked) => continue,
+                outcomes => outcomes.map(Vec::into_iter),
+            };
+            let outcome = |obstacle: Option<Locked>| match (obstacle, &mut outcomes) {
+                (Some(locked), _) => Err(locked.into()),
+                (None, Ok(outcomes)) => outcomes.next().ok_or(Error::Corrupt("a row of a batch")),
+                (None, Err(error)) => Err(error.clone()),
+            };
+            return obstacles.into_iter().map(outcome).collect();
+        }
+    }
+
+    fn is_news(&self, locked: &Locked) -> bool {
+        let mut locks = self.locks.lock();
+        let is_news = locks.iter().all(|known| known.shard() != locked.shard());
+        locks.extend(is_news.then(|| locked.clone()));
+        is_news
+    }
+}
