@@ -124,7 +124,8 @@ impl Chat {
                 shards = sql::list(shards),
                 SWEPT_AT_ONCE,
             );
-            let (times, keys): (Vec<Timestamp>, Vec<_>) = pool.all(old).await?.into_iter().unzip();
+            let rows: Vec<(Timestamp, (UserId, MessageId))> = pool.all(old).await?;
+            let (times, keys): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
             outcome = outcome.and(self.finish(copies::by_keys(pool, &keys).await?).await);
             let Some(last) = times.get(SWEPT_AT_ONCE - 1) else { return outcome };
             after = sql!("sent_at > {last}", last);

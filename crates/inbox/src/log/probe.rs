@@ -2,7 +2,7 @@
 
 use fanfare_db::sql::list;
 use fanfare_db::{Error, Executor, FromRow, Pool, Result, Row, Sql, any_key, sql};
-use fanfare_model::{MessageId, Shard, Timestamp, UserId};
+use fanfare_model::{MessageId, Timestamp, UserId};
 use metrics::counter;
 
 use super::{Clock, Effect, Entry, Kind, Position};
