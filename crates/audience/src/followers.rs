@@ -9,7 +9,7 @@ use fanfare_broadcast_store::Result;
 use fanfare_broadcast_store::follower_pages::{Page, Pages};
 use fanfare_model::messaging::Audience;
 use fanfare_model::{Invalid, UserId};
-use fanfare_runtime::{Secret, backoff, parse_duration};
+use fanfare_runtime::{Secret, backoff, is_news, parse_duration};
 use reqwest::{StatusCode, Url, redirect};
 use serde::Deserialize;
 use tracing::warn;
@@ -103,9 +103,11 @@ impl FollowerService {
         let page = (|| self.page(account, cursor))
             .retry(backoff())
             .when(|it| matches!(it, Trouble::Passing(_)) && started.elapsed() < self.patience)
-            .notify(
-                |it, _| warn!(%account, why = it.why(), "the follower service will be asked again"),
-            );
+            .notify(|it, _| {
+                if is_news(it.why()) {
+                    warn!(%account, why = it.why(), "the follower service will be asked again");
+                }
+            });
         page.await.map_err(|trouble| unavailable(account, trouble.why()))
     }
 

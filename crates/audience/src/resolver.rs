@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use fanfare_broadcast_store::follower_pages::Pages;
-use fanfare_broadcast_store::sets::{IdSet, Member, Members, Writer};
+use fanfare_broadcast_store::sets::{Draft, IdSet, Member, Members, Writer};
 use fanfare_broadcast_store::{Result, broadcasts, follows, ledger, lists, skips};
 use fanfare_db::{Cluster, Pool};
-use fanfare_model::messaging::{Audience, Phase, SetOp, Source};
+use fanfare_model::messaging::{Audience, ByPriority, Phase, Priority, SetOp, Source};
 use fanfare_model::{BroadcastId, Invalid, UserId};
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -16,7 +16,7 @@ use crate::algebra::combine;
 use crate::followers::{FollowerService, FollowersArgs};
 use crate::sorter::{Sorter, sorted};
 
-/// How many merges run at once. Small audiences have turns of their own, so they never wait for large ones.
+/// How many merges of one priority run at once. Small audiences never wait for large ones.
 const LARGE_TURNS: usize = 3;
 const SMALL_TURNS: usize = 8;
 const SMALL: u64 = 200_000;
@@ -24,9 +24,12 @@ const SMALL: u64 = 200_000;
 pub struct Resolver {
     cluster: Cluster,
     service: Option<FollowerService>,
-    large: Semaphore,
-    small: Semaphore,
+    large: ByPriority<Semaphore>,
+    small: ByPriority<Semaphore>,
 }
+
+/// Accounts' followers, as the follower service gave them.
+type Fetched = HashMap<UserId, (IdSet, Draft)>;
 
 /// A resolved audience that has not been read yet.
 struct Resolved {
@@ -43,50 +46,57 @@ impl Resolver {
         Ok(Self {
             cluster,
             service,
-            large: Semaphore::new(LARGE_TURNS),
-            small: Semaphore::new(SMALL_TURNS),
+            large: ByPriority::new(|| Semaphore::new(LARGE_TURNS)),
+            small: ByPriority::new(|| Semaphore::new(SMALL_TURNS)),
         })
     }
 
     /// Stores the audience of a broadcast.
-    pub async fn freeze(&self, broadcast: BroadcastId) -> Result<IdSet> {
+    pub async fn freeze(&self, broadcast: BroadcastId, priority: Priority) -> Result<IdSet> {
         let audience = broadcasts::audience(self.control(), broadcast).await?;
-        match self.resolve(&audience, broadcast.0).await? {
-            Resolved { stored: Some(set), .. } => Ok(set),
+        let mut fetched = self.fetch_all(&audience, broadcast.0, priority).await?;
+        match self.node(&audience, &fetched).await? {
+            Resolved { stored: Some(set), .. } => {
+                fetched.values_mut().for_each(|(_, draft)| draft.keep());
+                Ok(set)
+            }
             Resolved { members, work, .. } => {
-                let _turn = self.turn(work).await;
+                let _turn = self.turn(work, priority).await;
                 Writer::new(self.control()).write_all(members).await
             }
         }
     }
 
     pub async fn count(&self, audience: &Audience) -> Result<u64> {
-        match self.resolve(audience, Uuid::new_v4()).await? {
+        let fetched = self.fetch_all(audience, Uuid::new_v4(), Priority::Normal).await?;
+        match self.node(audience, &fetched).await? {
             Resolved { stored: Some(set), .. } => Ok(set.size()),
             Resolved { members, work, .. } => {
-                let _turn = self.turn(work).await;
+                let _turn = self.turn(work, Priority::Normal).await;
                 members.try_fold(0, |count, batch| future::ok(count + batch.len() as u64)).await
             }
         }
     }
 
-    async fn resolve(&self, audience: &Audience, owner: Uuid) -> Result<Resolved> {
-        let mut fetched = HashMap::new();
+    async fn fetch_all(&self, audience: &Audience, owner: Uuid, priority: Priority) -> Result<Fetched> {
+        let mut fetched = Fetched::new();
         for source in audience.sources() {
             if let (Source::FollowersOf(account), Some(service)) = (source, &self.service)
                 && !fetched.contains_key(account)
             {
                 let pages = Pages { pool: self.control().clone(), owner, account: *account };
-                fetched.insert(*account, self.fetch(service, &pages).await?);
+                let set = self.fetch(service, &pages, priority).await?;
+                let draft = Draft::of(self.control(), set.id);
+                fetched.insert(*account, (set, draft));
             }
         }
-        self.node(audience, &fetched).await
+        Ok(fetched)
     }
 
     /// Takes no turn while it waits for the service, so a slow one holds up no other audience.
-    async fn fetch(&self, service: &FollowerService, pages: &Pages) -> Result<IdSet> {
+    async fn fetch(&self, service: &FollowerService, pages: &Pages, priority: Priority) -> Result<IdSet> {
         let count = service.fetch(pages).await?;
-        let _turn = self.turn(u64::from(count) * 10_000).await;
+        let _turn = self.turn(u64::from(count) * 10_000, priority).await;
         let mut sorter = Sorter::new(self.control());
         for number in 0..count {
             sorter.extend(&pages.ids(number).await?).await?;
@@ -97,7 +107,7 @@ impl Resolver {
     async fn node(
         &self,
         audience: &Audience,
-        fetched: &HashMap<UserId, IdSet>,
+        fetched: &Fetched,
     ) -> Result<Resolved> {
         match audience {
             Audience::All => {
@@ -119,12 +129,12 @@ impl Resolver {
     fn operand<'a>(
         &'a self,
         audience: &'a Audience,
-        fetched: &'a HashMap<UserId, IdSet>,
+        fetched: &'a Fetched,
     ) -> future::BoxFuture<'a, Result<Resolved>> {
         self.node(audience, fetched).boxed()
     }
 
-    async fn leaf(&self, source: &Source, fetched: &HashMap<UserId, IdSet>) -> Result<Resolved> {
+    async fn leaf(&self, source: &Source, fetched: &Fetched) -> Result<Resolved> {
         let control = self.control();
         let streamed = |members, work| Resolved { members, work, stored: None };
         let stored = |set: IdSet| Resolved {
@@ -142,7 +152,7 @@ impl Resolver {
                 stored(IdSet::load(control, list.set).await?)
             }
             Source::FollowersOf(account) => match fetched.get(&account) {
-                Some(set) => stored(set.clone()),
+                Some((set, _)) => stored(set.clone()),
                 None => {
                     let work = follows::count_up_to(&self.cluster, account, SMALL + 1).await?;
                     streamed(follows::followers(&self.cluster, account), work)
@@ -167,8 +177,9 @@ impl Resolver {
         })
     }
 
-    async fn turn(&self, work: u64) -> Option<SemaphorePermit<'_>> {
-        if work <= SMALL { &self.small } else { &self.large }.acquire().await.ok()
+    async fn turn(&self, work: u64, priority: Priority) -> Option<SemaphorePermit<'_>> {
+        let turns = if work <= SMALL { &self.small } else { &self.large };
+turns[priority].acquire().await.ok()
     }
 
     fn control(&self) -> &Pool {

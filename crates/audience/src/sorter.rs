@@ -1,7 +1,7 @@
 //! Sorting any number of ids into a stored set.
 
 use fanfare_broadcast_store::Result;
-use fanfare_broadcast_store::sets::{IdSet, Member, Writer};
+use fanfare_broadcast_store::sets::{Draft, IdSet, Member, Writer};
 use fanfare_db::Pool;
 use fanfare_model::UserId;
 use fanfare_model::messaging::SetOp;
@@ -15,7 +15,7 @@ const RUN_IDS: usize = 2_000_000;
 pub struct Sorter {
     pool: Pool,
     buffer: Vec<Member>,
-    runs: Vec<IdSet>,
+    runs: Vec<(IdSet, Draft)>,
     count: u64,
 }
 
@@ -32,7 +32,7 @@ impl Sorter {
     pub async fn extend(&mut self, ids: &[UserId]) -> Result<()> {
         if self.buffer.len() >= RUN_IDS {
             let run = self.spill().await?;
-            self.runs.push(run);
+            self.add_run(run);
         }
         self.buffer.extend(ids.iter().copied().map(Member));
         self.count += ids.len() as u64;
@@ -44,13 +44,14 @@ impl Sorter {
         if self.runs.is_empty() {
             return Ok(last);
         }
-        self.runs.push(last);
-        let runs = self.runs.iter().map(|run| run.members(&self.pool)).collect();
-        let set = Writer::new(&self.pool).write_all(combine(SetOp::Union, runs)).await?;
-        for run in self.runs {
-            run.discard(&self.pool).await?;
-        }
-        Ok(set)
+        self.add_run(last);
+        let runs = self.runs.iter().map(|(run, _)| run.members(&self.pool)).collect();
+        Writer::new(&self.pool).write_all(combine(SetOp::Union, runs)).await
+    }
+
+    fn add_run(&mut self, run: IdSet) {
+        let draft = Draft::of(&self.pool, run.id);
+        self.runs.push((run, draft));
     }
 
     async fn spill(&mut self) -> Result<IdSet> {

@@ -9,12 +9,12 @@ use fanfare_broadcast_store::broadcasts::{self, Broadcast, Step};
 use fanfare_broadcast_store::{load, sending, sets};
 use fanfare_bus::{Outgoing, Producer, topics};
 use fanfare_db::Cluster;
-use fanfare_model::messaging::{Packet, Phase, Sending};
+use fanfare_model::messaging::{Pace, Packet, Phase, Sending};
 use fanfare_model::{BroadcastId, Timestamp};
-use fanfare_runtime::{CancellationToken, backoff};
+use fanfare_runtime::{CancellationToken, Monitor, backoff};
 use metrics::{counter, gauge};
 use strum::VariantArray;
-use tracing::warn;
+use tokio::sync::watch;
 
 use crate::inbox_upkeep::UpkeepPace;
 use crate::ledger_reader::LedgerReader;
@@ -42,6 +42,7 @@ pub struct Dispatcher {
     sending: Sending,
     next_scan: Instant,
     ledgers: LedgerReader,
+    pace: watch::Sender<Option<Pace>>,
 }
 
 impl Dispatcher {
@@ -64,11 +65,13 @@ impl Dispatcher {
             sending: Sending::default(),
             next_scan: now,
             ledgers: LedgerReader::new(cluster.clone()),
+            pace: settings.pace.clone(),
             cluster,
         }
     }
 
     pub async fn run(mut self, term: &CancellationToken) -> anyhow::Result<()> {
+        let (monitor, pace) = (&Monitor::of("pacing"), self.pace.clone());
         let ticks = async move {
             loop {
                 let started = Instant::now();
@@ -76,12 +79,15 @@ impl Dispatcher {
                     let outcome = this.tick().await;
                     (this, outcome)
                 };
-                let ticked = tick.retry(backoff()).notify(|error, _| warn!(%error, "cannot plan"));
+                let ticked = tick.retry(backoff()).notify(|error, _| monitor.failed(error));
                 (self, _) = ticked.context(self).await;
+                monitor.worked();
                 tokio::time::sleep_until((started + self.pause()).into()).await;
             }
         };
         term.run_until_cancelled(ticks).await;
+        monitor.forget();
+        pace.send_replace(None);
         export(0.0, Limit::Idle);
         Ok(())
     }
@@ -119,9 +125,19 @@ impl Dispatcher {
         let (grants, limit) =
             self.scheduler.plan(self.governor.allowance(), self.sending.rate, is_up, now);
         self.ceiling.publish(self.sending, !matches!(limit, Limit::Idle | Limit::Rate));
-        export(self.governor.throughput(), if self.sending.paused { Limit::Brake } else { limit });
-        gauge!("fanfare_pace_limit_recipients_per_second").set(self.governor.allowance().pace);
+        self.report(if self.sending.paused { Limit::Brake } else { limit });
         self.send(&grants).await
+    }
+
+    fn report(&self, limit: Limit) {
+        export(self.governor.throughput(), limit);
+        gauge!("fanfare_pace_limit_recipients_per_second").set(self.governor.allowance().pace);
+        let stuck = self.scheduler.stuck_shards(|shard| self.ledgers.is_up(shard));
+        self.pace.send_replace(Some(Pace {
+            recipients_per_second: self.governor.throughput() as u64,
+            limited_by: <&str>::from(limit).to_owned(),
+            stuck_shards: stuck.into_iter().map(|shard| shard.0).collect(),
+        }));
     }
 
     async fn scan(&mut self) -> fanfare_db::Result<()> {
@@ -133,8 +149,7 @@ impl Dispatcher {
 
         let steps: HashMap<_, _> =
             due.iter().filter_map(|it| Some((it.id, it.step(now)?))).collect();
-        self.runner
-            .abandon_freezes(|id| matches!(steps.get(&id), Some(Step::Freeze | Step::Send(_))));
+        self.runner.abandon_all_but(&steps);
         self.active.clear();
         for broadcast in due {
             if let Some(&step) = steps.get(&broadcast.id) {

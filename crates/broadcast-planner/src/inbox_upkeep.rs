@@ -14,7 +14,6 @@ use itertools::Itertools;
 use metrics::{counter, gauge};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
-use tracing::warn;
 
 use crate::housekeeping::Retention;
 use crate::pacing::{Tolerance, Upkeep, UpkeepShare};
@@ -87,9 +86,9 @@ impl InboxUpkeep {
         format!("{work} on {}", self.pool.address())
     }
 
-    /// Gives each shard a block in turn, until none can go further.
+    /// Gives each shard a block in turn, until none can go further. A shard that fails holds up no other.
     async fn build_directory(&self) -> Result<()> {
-        let mut stuck = Vec::new();
+        let (mut stuck, mut outcome) = (Vec::new(), Ok(()));
         loop {
             let lags = directory::lags(&self.pool, &self.shards).await?;
             self.report_lag(lags.iter().map(|&(_, lag)| lag).max().unwrap_or(0));
@@ -98,15 +97,14 @@ impl InboxUpkeep {
                 .filter(|(shard, lag)| *lag >= SMALLEST_BLOCK && !stuck.contains(shard));
             let behind = behind.map(|(shard, _)| shard).collect_vec();
             if behind.is_empty() {
-                return Ok(());
+                return outcome;
             }
             for shard in behind {
-                let extended = self.extend(shard).await.inspect_err(|error| {
-                    warn!(shard = shard.0, %error, "the directory will be extended in the next round");
-                });
-                if !extended.unwrap_or(false) {
+                let extended = self.extend(shard).await;
+                if !matches!(extended, Ok(true)) {
                     stuck.push(shard);
                 }
+                outcome = outcome.and(extended.map(drop));
             }
         }
     }
@@ -126,12 +124,7 @@ impl InboxUpkeep {
     async fn expire(&self, kept: Duration) -> Result<()> {
         let shards = self.shards.iter().map(|&shard| self.expire_shard(shard, kept)).collect_vec();
         let outcomes = stream::iter(shards).buffer_unordered(Upkeep::Retention.workers().into());
-        let errors =
-            outcomes.collect::<Vec<_>>().await.into_iter().filter_map(Result::err).collect_vec();
-        if let Some(error) = errors.first() {
-            warn!(shards = errors.len(), %error, "retention will go on in the next round");
-        }
-        Ok(())
+        outcomes.collect::<Vec<_>>().await.into_iter().collect()
     }
 
     async fn expire_shard(&self, shard: Shard, kept: Duration) -> Result<()> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_broadcast_store::broadcasts::events::{self, Pending};
+use fanfare_broadcast_store::health::PLANNER_LEASE;
 use fanfare_bus::{Outgoing, Producer, topics};
 use fanfare_db::{Fence, Lease, Pool};
 use fanfare_runtime::{CancellationToken, every};
@@ -13,14 +14,14 @@ use tracing::{info, warn};
 use crate::dispatch::Dispatcher;
 use crate::inbox_upkeep::{InboxUpkeep, UpkeepPace};
 use crate::pacing::SharedCeiling;
-use crate::queued_sends::QueuedSends;
+use crate::queued_sends;
 use crate::settings::Settings;
 use crate::steps::StepRunner;
 
 const RELAY_PAUSE: Duration = Duration::from_millis(100);
 
 pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<()> {
-    let lease = Lease::new(settings.map.pools("lease", 1).control().clone(), "planner");
+    let lease = Lease::new(settings.map.pools("lease", 1).control().clone(), PLANNER_LEASE);
     let leading = gauge!("fanfare_planner_leading");
     leading.set(0);
     while let Some(fence) = stop.run_until_cancelled(lease.acquire()).await {
@@ -50,11 +51,10 @@ async fn lead(settings: &Settings, fence: Fence, term: &CancellationToken) -> an
     let runner =
         StepRunner::new(map.pools("chores", StepRunner::CONNECTIONS), resolver.clone(), fence);
     let dispatcher = Dispatcher::new(settings, runner, ceiling.clone(), pace.clone());
-    let queued_sends = QueuedSends::new(settings, ceiling, term.clone());
     let background = map.pools("background", 2);
     tokio::try_join!(
         dispatcher.run(term),
-        bus.clone().consume(queued_sends, term.clone()),
+        queued_sends::run(settings, ceiling, term),
         every("relaying broadcast events", RELAY_PAUSE, term.clone(), || relay_events(
             background.control(),
             bus.producer()

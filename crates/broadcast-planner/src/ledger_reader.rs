@@ -7,6 +7,7 @@ use backon::{ConstantBuilder, Retryable};
 use fanfare_broadcast_store::ledger::{self, Key};
 use fanfare_db::{Cluster, Error, Pool};
 use fanfare_model::Shard;
+use fanfare_runtime::is_news;
 use futures::future::join_all;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -47,7 +48,9 @@ impl LedgerReader {
                     offsets.extend(ledgers.iter().map(|it| (it.key, it.next_offset)));
                 }
                 Err(error) => {
-                    warn!(server = pool.address(), %error, "holding back this server's shards");
+                    if is_news(format_args!("ledgers on {}", pool.address())) {
+                        warn!(server = pool.address(), %error, "holding back this server's shards");
+                    }
                     let probe = AbortOnDropHandle::new(tokio::spawn(answers(pool.clone())));
                     let server = keys.first().map(|key| self.cluster.server_of(key.shard));
                     self.away.extend(server.zip(Some(probe)));

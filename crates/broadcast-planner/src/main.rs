@@ -20,10 +20,12 @@ use std::sync::Arc;
 
 use clap::Parser;
 use fanfare_audience::{FollowersArgs, Resolver};
+use fanfare_broadcast_store::heartbeats::{self, Role};
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_db::MysqlArgs;
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_runtime::{RuntimeArgs, wait_for};
+use tokio::sync::watch;
 
 use crate::housekeeping::Retention;
 use crate::pacing::Tolerance;
@@ -72,8 +74,11 @@ fn main() -> ExitCode {
 
         let requests = Requests { cluster, producer: bus.producer().clone() };
         service.spawn("requests", |stop| bus.clone().consume(requests, stop));
+        let ((pace, latest), control) = (watch::channel(None), map.pools("reports", 1).control().clone());
+        let latest = move || latest.borrow().clone();
+        service.spawn("heartbeat", |stop| heartbeats::beat(control, Role::Planner, latest, stop));
         let settings =
-            Settings { map, bus, resolver, partitions, queued_send_rate, tolerance, retention };
+            Settings { map, bus, resolver, partitions, queued_send_rate, tolerance, retention, pace };
         service.spawn("leader", |stop| leader::run(settings, stop));
         Ok(())
     })

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use fanfare_audience::Resolver;
 use fanfare_bus::Bus;
 use fanfare_db::ShardMap;
+use fanfare_model::messaging::Pace;
+use tokio::sync::watch;
 
 use crate::housekeeping::Retention;
 use crate::pacing::Tolerance;
@@ -19,4 +21,6 @@ pub struct Settings {
     pub queued_send_rate: NonZeroU32,
     pub tolerance: Tolerance,
     pub retention: Retention,
+    /// For the heartbeat. Empty unless this planner leads.
+    pub pace: watch::Sender<Option<Pace>>,
 }

@@ -102,7 +102,7 @@ pub async fn sets(control: &Pool, now: Timestamp) -> Result<()> {
     Ok(())
 }
 
-/// Removes follower pages, load reports and the key claims of queued messages.
+/// Removes follower pages, load reports, heartbeats and the key claims of queued messages.
 pub async fn leftovers(cluster: &Cluster, now: Timestamp, replay_horizon: Duration) -> Result<()> {
     let control = cluster.control();
     let pages = sql!(
@@ -112,6 +112,7 @@ pub async fn leftovers(cluster: &Cluster, now: Timestamp, replay_horizon: Durati
     );
     purge(control, pages, LARGE_ROWS).await?;
     purge(control, sql!("load_reports WHERE at < UTC_TIMESTAMP() - INTERVAL 1 HOUR"), ROWS).await?;
+    purge(control, sql!("heartbeats WHERE at < UTC_TIMESTAMP() - INTERVAL 1 HOUR"), ROWS).await?;
     for pool in cluster.servers() {
         purge(
             pool,

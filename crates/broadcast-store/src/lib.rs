@@ -8,6 +8,8 @@ pub mod broadcasts;
 mod error;
 pub mod follower_pages;
 pub mod follows;
+pub mod health;
+pub mod heartbeats;
 pub mod housekeeping;
 pub mod ledger;
 pub mod lists;

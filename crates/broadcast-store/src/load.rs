@@ -1,7 +1,8 @@
 //! How slow MySQL is for chat and for the writers, as each process tells the planner.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fanfare_db::{Executor, Pool, Result, sql};
 use parking_lot::Mutex;
@@ -10,6 +11,8 @@ use uuid::Uuid;
 /// How often to call [`Reporter::report`].
 pub const INTERVAL: Duration = Duration::from_millis(250);
 const MAX_SAMPLES: usize = 4096;
+/// Work that fails counts as having taken at least this long.
+pub const FAILURE: Duration = Duration::from_secs(1);
 
 /// What is being timed. The numbers are stored, in the column `lane`.
 #[derive(Debug, Clone, Copy)]
@@ -22,7 +25,15 @@ pub enum Workload {
 pub struct Reporter {
     process: Uuid,
     workload: Workload,
-    samples: Arc<Mutex<Vec<Duration>>>,
+    samples: Arc<Mutex<Samples>>,
+}
+
+#[derive(Default)]
+struct Samples {
+    ended: Vec<Duration>,
+    /// When each piece of work in progress began, by its number.
+    open: HashMap<u64, Instant>,
+    begun: u64,
 }
 
 impl Reporter {
@@ -32,14 +43,40 @@ impl Reporter {
 
     pub fn record(&self, latency: Duration) {
         let mut samples = self.samples.lock();
-        if samples.len() < MAX_SAMPLES {
-            samples.push(latency);
+        if samples.ended.len() < MAX_SAMPLES {
+            samples.ended.push(latency);
         }
+    }
+
+    /// Times `work`. It counts while it is stalled too, and as a failure if it is given up on.
+    pub async fn time<T>(&self, work: impl Future<Output = T>, is_failure: impl FnOnce(&T) -> bool) -> T {
+        let (started, number) = {
+            let (mut samples, now) = (self.samples.lock(), Instant::now());
+            let number = samples.begun;
+            samples.begun += 1;
+            samples.open.insert(number, now);
+            (now, number)
+        };
+        let mut least = scopeguard::guard(FAILURE, |least| {
+            self.samples.lock().open.remove(&number);
+            self.record(started.elapsed().max(least));
+        });
+        let outcome = work.await;
+        if !is_failure(&outcome) {
+            *least = Duration::ZERO;
+        }
+        outcome
+    }
+
+    fn take_samples(&self) -> Vec<Duration> {
+        let Samples { ended, open, .. } = &mut *self.samples.lock();
+        ended.extend(open.values().map(Instant::elapsed).filter(|&age| age >= INTERVAL));
+        std::mem::take(ended)
     }
 
     /// Stores the 95th percentile since the last report. An idle process writes nothing.
     pub async fn report(&self, pool: &Pool) -> Result<()> {
-        let mut samples = std::mem::take(&mut *self.samples.lock());
+        let mut samples = self.take_samples();
         samples.sort_unstable();
         let Some(latency) = samples.get(samples.len() * 95 / 100) else { return Ok(()) };
         let upsert = sql!(

@@ -6,8 +6,9 @@ use fanfare_model::{Invalid, Timestamp, json};
 use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, Headers};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub partition: i32,
     pub offset: i64,
@@ -17,6 +18,8 @@ pub struct Record {
     pub is_stamped: bool,
     pub key: Option<Vec<u8>>,
     pub headers: Vec<(String, Vec<u8>)>,
+    /// Whoever stores a record keeps this beside it, since JSON would make it four times as large.
+    #[serde(skip)]
     pub value: Vec<u8>,
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_audience::{FollowersArgs, Resolver};
+use fanfare_broadcast_store::heartbeats::{self, Role};
 use fanfare_broadcast_store::load;
 use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Tail, topics};
 use fanfare_db::{Cluster, MysqlArgs};
@@ -11,7 +12,7 @@ use fanfare_inbox::chat::Chat;
 use fanfare_inbox::{Announcements, Inbox, Waiters};
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::UserId;
-use fanfare_runtime::{NotReady, Service, every, wait_for};
+use fanfare_runtime::{NotReady, Service, every, room_for_clients, wait_for};
 use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -32,6 +33,13 @@ pub struct Capacity {
     /// Syncs that may wait at once; more get 503
     #[arg(long, env = "FANFARE_MAX_WAITING", default_value_t = 15_000)]
     max_waiting: u32,
+}
+
+impl Capacity {
+    /// Waiting syncs leave a quarter of the open files to other requests.
+    fn waiting(self) -> u32 {
+        self.max_waiting.min(room_for_clients() / 4 * 3)
+    }
 }
 
 pub type Routes = OpenApiRouter<Arc<App>>;
@@ -74,7 +82,7 @@ impl App {
             let producer = bus.producer().clone();
             let publish =
                 move |hint: &_| producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, hint));
-            let waiters = Waiters::new(capacity.max_waiting, service.stopping());
+            let waiters = Waiters::new(capacity.waiting(), service.stopping());
             Inbox::open(reads.clone(), background.clone(), waiters, publish)
         };
         let inbox = Arc::new(wait_for("MySQL", open).await?);
@@ -112,6 +120,8 @@ impl App {
         service.spawn("chat sweep", |stop| async move {
             every("the chat sweep", SWEEP_PAUSE, stop, || it.chat.sweep()).await
         });
+        let control = background.control().clone();
+        service.spawn("heartbeat", |stop| heartbeats::beat(control, Role::Api, || None, stop));
         let it = app.clone();
         service.spawn("load reports", |stop| async move {
             every("reporting load", load::INTERVAL, stop, || {

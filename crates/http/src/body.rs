@@ -1,15 +1,19 @@
-//! Request bodies, bounded in size and in patience.
+//! Bodies, bounded in size, in memory and in patience.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::extract::Request;
 use axum::http::StatusCode;
+use axum::response::Response;
 use bytes::Bytes;
+use fanfare_runtime::Overloaded;
+use fanfare_runtime::memory::{self, Share};
 use futures::stream::BoxStream;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use hyper::body::{Frame, SizeHint};
 use tokio::time::timeout;
 
@@ -17,6 +21,8 @@ use crate::{Problem, Result};
 
 const MAX_SILENCE: Duration = Duration::from_secs(20);
 const MAX_LINGER: Duration = Duration::from_secs(5);
+/// A reply up to this size fits in the socket's own buffer, so it is never waited for.
+const SENT_AT_ONCE: u64 = 16 << 10;
 
 /// The body, which ends in 413 past `limit` bytes and in 408 if the client goes quiet.
 pub fn chunks(
@@ -39,6 +45,42 @@ pub fn chunks(
         Ok(Some((chunk, (body, room))))
     };
     Ok(stream::try_unfold((request.into_body().into_data_stream(), limit), next).boxed())
+}
+
+/// All of the body. Its request's share of memory pays for it, and for a parsed copy.
+pub async fn whole(request: Request, limit: (u64, &'static str)) -> Result<Vec<u8>> {
+    let (mut chunks, mut bytes) = (chunks(request, limit)?, Vec::new());
+    while let Some(chunk) = chunks.try_next().await? {
+        memory::reserve(chunk.len()).map_err(no_room)?;
+        bytes.extend_from_slice(&chunk);
+    }
+    memory::reserve(bytes.len()).map_err(no_room)?;
+    Ok(bytes)
+}
+
+/// Keeps a reply's size in `share` for as long as its client takes to read it.
+pub async fn held_until_sent(reply: Response, share: Arc<Share>) -> Result<Response> {
+    struct Held {
+        bytes: Bytes,
+        _share: Arc<Share>,
+    }
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+
+    let Some(size) = reply.body().size_hint().exact().filter(|&size| size > SENT_AT_ONCE) else {
+        return Ok(reply);
+    };
+    share.resize(size as usize).map_err(no_room)?;
+    let (head, body) = reply.into_parts();
+    let bytes = axum::body::to_bytes(body, usize::MAX).await.map_err(Problem::internal)?;
+    Ok(Response::from_parts(head, Bytes::from_owner(Held { bytes, _share: share }).into()))
+}
+
+fn no_room(_: Overloaded) -> Problem {
+    Problem::overloaded("too many bytes are in flight")
 }
 
 /// A body that is read on for a while after it has been refused.

@@ -8,7 +8,6 @@ use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use fanfare_model::{IdempotencyKey, Invalid, json};
-use futures::TryStreamExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,8 +21,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let limit = (json::MAX_BYTES as u64, "a JSON body has at most 4 MiB");
-        let bytes = body::chunks(request, limit)?.map_ok(Vec::from).try_concat().await?;
-        Ok(Self(json::parse(&bytes)?))
+        Ok(Self(json::parse(&body::whole(request, limit).await?)?))
     }
 }
 

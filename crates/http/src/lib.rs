@@ -7,6 +7,7 @@ mod body;
 pub mod csv;
 mod docs;
 mod extract;
+mod listener;
 mod middleware;
 mod openapi;
 pub mod page;

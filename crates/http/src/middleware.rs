@@ -9,13 +9,17 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use fanfare_runtime::memory::Budget;
 use metrics::{counter, histogram};
 use parking_lot::Mutex;
+use scopeguard::{ScopeGuard, guard_on_success};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tracing::{Instrument, debug, info_span, warn};
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+use tracing::{Instrument, debug, info_span};
 
 use crate::auth::Keys;
-use crate::body::Lingering;
+use crate::body::{self, Lingering};
 use crate::{Problem, Result};
 
 const REQUEST_ID: &str = "x-request-id";
@@ -24,7 +28,10 @@ const METHODS: [&str; 6] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD"];
 pub(crate) struct Gate {
     pub keys: Keys,
     pub admissions: Arc<Semaphore>,
+    pub memory: Arc<Budget>,
     pub timeout: Duration,
+    /// Writes whose callers have hung up.
+    pub abandoned: TaskTracker,
 }
 
 /// A request's place under `--max-requests` and `--request-timeout`.
@@ -35,6 +42,10 @@ impl Admission {
     /// Frees the request from both limits. For long work that has limits of its own.
     pub fn lift_limits(&self) {
         self.0.lock().take();
+    }
+
+    fn has_limits(&self) -> bool {
+        self.0.lock().is_some()
     }
 }
 
@@ -72,11 +83,7 @@ pub(crate) async fn handle(
 
     let (status, elapsed) = (response.status(), started.elapsed());
     let millis = elapsed.as_millis() as u64;
-    if status.is_server_error() {
-        warn!(parent: &span, status = status.as_u16(), millis, "replied");
-    } else {
-        debug!(parent: &span, status = status.as_u16(), millis, "replied");
-    }
+    debug!(parent: &span, status = status.as_u16(), millis, "replied");
     let status = status.as_str().to_owned();
     counter!("fanfare_http_requests_total", "method" => method, "route" => route.clone(), "status" => status)
         .increment(1);
@@ -99,15 +106,33 @@ async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response
     let admission = Admission(Arc::new(Mutex::new(Some(permit))));
     request.extensions_mut().insert(admission.clone());
 
-    let mut response = std::pin::pin!(next.run(request));
-    if let Ok(response) = tokio::time::timeout(gate.timeout, &mut response).await {
+    let (is_read, share) = (request.method().is_safe(), gate.memory.share());
+    let work = share.clone().pay_for(next.run(request));
+    let work = within(gate.timeout, admission.clone(), work);
+    if is_read {
+        return body::held_until_sent(work.await?, share).await;
+    }
+    // A write that stopped when its caller hung up could be stored, and never announced.
+    let mut work = guard_on_success(Box::pin(work), |rest| {
+        if admission.has_limits() {
+            gate.abandoned.spawn(rest.in_current_span());
+        }
+    });
+    let response = work.as_mut().await;
+    drop(ScopeGuard::into_inner(work));
+    response
+}
+
+async fn within(limit: Duration, admission: Admission, work: impl Future<Output = Response>) -> Result<Response> {
+    let mut work = std::pin::pin!(work);
+    if let Ok(response) = timeout(limit, &mut work).await {
         return Ok(response);
     }
-    if admission.0.lock().is_some() {
+    if admission.has_limits() {
         let detail = "this took too long, and a write may or may not have happened: repeat it";
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "timeout", detail));
     }
-    Ok(response.await)
+    Ok(work.await)
 }
 
 /// The caller's id if it is a plain token, or else a new one.

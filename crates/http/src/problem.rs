@@ -6,6 +6,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use fanfare_model::messaging::Audience;
 use fanfare_model::{Fault, IdempotencyKey, Invalid, json};
+use fanfare_runtime::is_news;
 use serde::Serialize;
 use tracing::{error, warn};
 use utoipa::ToSchema;
@@ -49,9 +50,11 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", detail)
     }
 
-    /// A dependency failed. The cause is logged, and not shown to the caller.
+    /// A dependency failed. The cause is logged once, and not shown to the caller.
     pub fn unavailable(cause: impl Display) -> Self {
-        warn!(%cause, "a dependency is unavailable");
+        if is_news(&cause) {
+warn!(%cause, "a dependency is unavailable");
+}
         let detail = "a server that this needs did not answer, so a write may or may not have \
                       happened: repeat the request, with the same Idempotency-Key if it had one";
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)

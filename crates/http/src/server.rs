@@ -1,32 +1,33 @@
-//! The listener: it bounds connections, and drains them at shutdown.
+//! A service's API: its settings, and its routes with their docs.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::response::Html;
 use axum::routing::get;
-use axum::serve::Listener;
 use bytes::Bytes;
+use bytesize::ByteSize;
 use fanfare_model::json;
-use fanfare_runtime::{CancellationToken, Secret, parse_duration};
+use fanfare_runtime::memory::Budget;
+use fanfare_runtime::{CancellationToken, Secret, parse_duration, room_for_clients};
 use futures::future::BoxFuture;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio_io_timeout::TimeoutWriter;
-use tracing::info;
+use tokio_util::task::TaskTracker;
+use tracing::{info, warn};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::auth::Keys;
+use crate::listener::{self, Limits};
 use crate::middleware::{self, Gate};
 use crate::{Problem, describe, docs};
+
+/// The largest body and the largest reply each fit in this.
+const LEAST_BUDGET: ByteSize = ByteSize::mib(64);
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "HTTP")]
@@ -48,6 +49,10 @@ pub struct HttpArgs {
     #[arg(long, env = "FANFARE_MAX_CONNECTIONS", default_value_t = 20_000)]
     max_connections: u32,
 
+    /// Memory for request bodies and replies in flight. Large ones get 503 past three quarters of it
+    #[arg(long, env = "FANFARE_MAX_BYTES_IN_FLIGHT", default_value = "192MiB")]
+    max_bytes_in_flight: ByteSize,
+
     /// A request that takes longer gets 503
     #[arg(long, env = "FANFARE_REQUEST_TIMEOUT", default_value = "30s", value_parser = parse_duration)]
     request_timeout: Duration,
@@ -68,6 +73,7 @@ impl Server {
     /// Call this first, so that bad settings are refused before waiting for any dependency.
     pub async fn bind(args: HttpArgs) -> anyhow::Result<Self> {
         let keys = Keys::parse(args.api_keys.expose()).context("--api-keys")?;
+        ensure!(args.max_bytes_in_flight >= LEAST_BUDGET, "--max-bytes-in-flight must be at least {LEAST_BUDGET}");
         let listener = TcpListener::bind(args.listen).await;
         let listener = listener.with_context(|| format!("--listen {}", args.listen))?;
         Ok(Self { args, keys, listener })
@@ -85,33 +91,23 @@ impl Server {
     }
 
     async fn accept_until(self, api: OpenApiRouter, stop: CancellationToken) -> anyhow::Result<()> {
-        let Self { args, keys, mut listener } = self;
-        let admissions = Arc::new(Semaphore::new(args.max_requests as usize));
-        let router = assemble(api, Gate { keys, admissions, timeout: args.request_timeout });
-        let connections = Arc::new(Semaphore::new(args.max_connections as usize));
-        let draining = GracefulShutdown::new();
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(args.idle_timeout).max_buf_size(64 << 10);
-        info!(address = %args.listen, "listening");
-
-        loop {
-            let next = async {
-                (connections.clone().acquire_owned().await, Listener::accept(&mut listener).await)
-            };
-            let Some((permit, (stream, _))) = stop.run_until_cancelled(next).await else { break };
-            _ = stream.set_nodelay(true);
-            let service = TowerToHyperService::new(router.clone());
-            let mut stream = TimeoutWriter::new(stream);
-            stream.set_timeout(Some(args.idle_timeout));
-            let stream = TokioIo::new(Box::pin(stream));
-            let connection = draining.watch(http.serve_connection(stream, service));
-            tokio::spawn(async move {
-                _ = connection.await;
-                drop(permit);
-            });
+        let Self { args, keys, listener } = self;
+        let limits = Limits { connections: args.max_connections, files: room_for_clients(), idle_timeout: args.idle_timeout };
+        if limits.files < limits.connections {
+            warn!(connections = limits.files, "the limit on open files is below --max-connections");
         }
-        drop(listener);
-        draining.shutdown().await;
+        let abandoned = TaskTracker::new();
+        let gate = Gate {
+            keys,
+            admissions: Arc::new(Semaphore::new(args.max_requests as usize)),
+            memory: Budget::new(args.max_bytes_in_flight.as_u64() as usize),
+            timeout: args.request_timeout,
+            abandoned: abandoned.clone(),
+        };
+        info!(address = %args.listen, "listening");
+        listener::serve(listener, assemble(api, gate), limits, stop).await;
+        abandoned.close();
+        abandoned.wait().await;
         Ok(())
     }
 }

@@ -19,6 +19,8 @@ pub enum Error {
     NoSuchMessage(&'static str),
     #[error("too many syncs are waiting")]
     TooManyWaiting,
+    #[error("too many bytes are in flight")]
+    NoMemory,
 }
 
 impl From<Error> for Fault {
@@ -30,7 +32,7 @@ impl From<Error> for Fault {
             Error::Blocked => Self::Forbidden { code: "blocked", detail },
             Error::CursorInvalid(_) => Self::Conflict { code: "cursor_invalid", detail },
             Error::NoSuchMessage(_) => Self::NotFound(detail),
-            Error::TooManyWaiting => Self::Overloaded(detail),
+            Error::TooManyWaiting | Error::NoMemory => Self::Overloaded(detail),
         }
     }
 }

@@ -1,12 +1,12 @@
 //! From log entries to what a device is shown.
 
-use fanfare_db::Result;
 use fanfare_model::messaging::{Content, StoredContent};
 use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
+use fanfare_runtime::memory;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::Inbox;
+use crate::{Error, Inbox, Result};
 use crate::bodies::StoredBody;
 use crate::error::stored_content;
 use crate::log::{Entry, Kind};
@@ -14,7 +14,8 @@ use crate::merged::Merged;
 
 /// 200 of the largest messages fit, so only a sync is ever cut short by this.
 const MAX_REPLY_BYTES: usize = 16 << 20;
-const ENTRIES_PER_READ: usize = 200;
+/// Their size is known only once they are in memory, so this bounds what the budget cannot.
+const ENTRIES_PER_READ: usize = 64;
 
 /// Something in an inbox. Ignore kinds that you do not know.
 #[derive(Serialize, ToSchema)]
@@ -86,6 +87,9 @@ impl Inbox {
         let (mut items, mut bytes, now) = (Vec::new(), 0, Timestamp::now());
         for entries in entries.chunks(ENTRIES_PER_READ) {
             let bodies = self.bodies.of(inbox.user, entries, |id| inbox.body(id)).await?;
+            // Once for the items, and once for the reply that is made of them.
+            let size: usize = bodies.values().map(|body| body.json.len()).sum();
+            memory::reserve(2 * size).or(Err(Error::NoMemory))?;
             for &entry in entries {
                 let body = entry.kind.body().and(bodies.get(&entry.id));
                 items.push(Item::of(entry, body, now)?);

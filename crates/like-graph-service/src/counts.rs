@@ -1,19 +1,17 @@
 //! Asking counter-service, which may be away.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use fanfare_model::ItemId;
 use fanfare_model::engagement::Name;
-use fanfare_runtime::{Secret, parse_duration};
+use fanfare_runtime::{Monitor, Secret, parse_duration};
 use itertools::Itertools;
 use metrics::counter;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Client, Url};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tracing::{info, warn};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "counter-service")]
@@ -34,8 +32,7 @@ pub struct CounterArgs {
 pub struct Counts {
     client: Client,
     url: Option<String>,
-    /// So that an outage is logged once, and not for every request.
-    failing: AtomicBool,
+    monitor: Monitor,
 }
 
 #[derive(Deserialize)]
@@ -60,7 +57,7 @@ impl Counts {
             .build()?;
         let url = args.counter_url.map(|url| url.as_str().trim_end_matches('/').to_owned());
         counter!("fanfare_counter_service_errors_total").absolute(0);
-        Ok(Self { client, url, failing: AtomicBool::default() })
+        Ok(Self { client, url, monitor: Monitor::of("counter-service") })
     }
 
     /// Each item's counts as counter-service wrote them, or none at all.
@@ -68,11 +65,7 @@ impl Counts {
         let Some(url) = &self.url else { return Vec::new() };
         let counts =
             self.ask(format!("{url}/v1/counters/{kind}?ids={}", ids.iter().join(","))).await;
-        match (&counts, self.failing.swap(counts.is_err(), Ordering::Relaxed)) {
-            (Err(error), false) => warn!(error = format!("{error:#}"), "going without counts"),
-            (Ok(_), true) => info!("counter-service answers again"),
-            _ => {}
-        }
+        self.monitor.observe(&counts);
         counts
             .inspect_err(|_| counter!("fanfare_counter_service_errors_total").increment(1))
             .unwrap_or_default()

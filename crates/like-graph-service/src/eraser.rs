@@ -6,14 +6,14 @@ use std::time::Duration;
 use fanfare_bus::topics;
 use fanfare_db::{Lease, Result};
 use fanfare_like_store::erasures::Stage;
-use fanfare_runtime::{CancellationToken, every};
+use fanfare_runtime::{CancellationToken, Monitor, every};
 use metrics::{counter, gauge};
 use tokio::time::{Instant, sleep_until};
-use tracing::warn;
 
 use crate::pipeline::Pipeline;
 
 const PAUSE: Duration = Duration::from_millis(200);
+const STEPS: &str = "an erasure";
 const MAX_STEP: u32 = 500;
 const SETTLING_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -35,6 +35,7 @@ impl Eraser {
                 _ = every("completing erasures", PAUSE, stop.clone(), || self.complete()) => {}
             }
             waiting.set(0);
+            Monitor::of(STEPS).forget();
             // If this fails the lease runs out by itself.
             _ = self.lease.release(fence).await;
         }
@@ -45,6 +46,7 @@ impl Eraser {
     async fn walk(&self) -> Result<usize> {
         let (store, rate) = (&self.pipeline.store, self.rate.get());
         let erasures = store.erasures(Stage::Walking).await?;
+        let mut outcome = Ok(());
         for erasure in &erasures {
             let started = Instant::now();
             let span = match store.step_erasure(erasure, rate.min(MAX_STEP) as usize).await {
@@ -54,13 +56,14 @@ impl Eraser {
                 }
                 // Its shard may be away while the others' are not.
                 Err(error) => {
-                    warn!(erasure = %erasure.id, %error, "a step failed and will be tried again");
+                    outcome = Err(format!("{}: {error}", erasure.id));
                     5 * PAUSE
                 }
             };
             self.pipeline.wake();
             sleep_until(started + span).await;
         }
+        Monitor::of(STEPS).observe(&outcome);
         if erasures.is_empty() {
             tokio::time::sleep(PAUSE).await;
         }

@@ -4,7 +4,10 @@
 
 mod admin;
 mod batcher;
+pub mod memory;
 mod monitor;
+mod news;
+mod open_files;
 mod retry;
 mod secret;
 mod service;
@@ -13,6 +16,8 @@ mod telemetry;
 pub use batcher::{Batcher, Overloaded};
 pub use humantime::parse_duration;
 pub use monitor::Monitor;
+pub use news::is_news;
+pub use open_files::room_for_clients;
 pub use retry::{NotReady, backoff, every, wait_for};
 pub use secret::Secret;
 pub use service::{RuntimeArgs, Service, run};

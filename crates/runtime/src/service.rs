@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, error, info, info_span, warn};
 
 use crate::admin::{self, Stage};
-use crate::{parse_duration, telemetry};
+use crate::{open_files, parse_duration, telemetry};
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Process")]
@@ -105,6 +105,7 @@ pub fn run(
         eprintln!("error: {error:#}");
         return ExitCode::FAILURE;
     }
+    open_files::raise_limit();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(supervise(args, start));
         // Closing a Kafka client can block for as long as its broker is away.

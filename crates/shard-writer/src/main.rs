@@ -2,17 +2,20 @@
 //!
 //! It keeps no state, so any number can run. Kafka shares the shards out between them.
 
+mod doubts;
 mod writer;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use fanfare_broadcast_store::heartbeats::{self, Role};
 use fanfare_broadcast_store::load;
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_db::MysqlArgs;
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_runtime::{RuntimeArgs, every, wait_for};
 
+use crate::doubts::Doubts;
 use crate::writer::Writer;
 
 #[derive(Parser)]
@@ -41,12 +44,15 @@ fn main() -> ExitCode {
 
         let commits = load::Reporter::new(load::Workload::Commits);
         let (reporter, reports) = (commits.clone(), map.pools("reports", 1));
+        let control = reports.control().clone();
+        service.spawn("heartbeat", |stop| heartbeats::beat(control, Role::Writer, || None, stop));
         service.spawn("load reports", |stop| async move {
             every("reporting load", load::INTERVAL, stop, || reporter.report(reports.control()))
                 .await
         });
         let producer = bus.producer().clone();
-        let writer = Writer { cluster, connections: writer_connections.into(), producer, commits };
+        let doubts = Doubts::new(map.pools("doubts", 1), producer.clone());
+        let writer = Writer { cluster, connections: writer_connections.into(), producer, commits, doubts };
         service.spawn("packets", |stop| bus.consume(writer, stop));
         Ok(())
     })

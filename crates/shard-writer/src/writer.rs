@@ -11,12 +11,15 @@ use fanfare_db::Cluster;
 use fanfare_inbox::delivery::{self, Work};
 use fanfare_model::messaging::{Packet, Phase, State};
 use fanfare_model::{BroadcastId, Invalid, Shard, Timestamp};
+use fanfare_runtime::is_news;
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use metrics::{counter, histogram};
 use tokio::time::timeout;
 use tracing::warn;
+
+use crate::doubts::Doubts;
 
 /// Larger transactions are hardly faster, and chat on the shard waits for each.
 const TRANSACTION_ROWS: usize = 4000;
@@ -34,6 +37,7 @@ pub struct Writer {
     pub connections: usize,
     pub producer: Producer,
     pub commits: load::Reporter,
+    pub doubts: Doubts,
 }
 
 impl Handler for Writer {
@@ -119,7 +123,12 @@ impl Writer {
             let reached = match outcome.unwrap_or(Err(fanfare_db::Error::Timeout)) {
                 Ok(reached) => reached,
                 Err(error) => {
-                    warn!(shard = shard.0, %error, "packets were dropped, and will be sent again");
+                    if error.leaves_doubt() {
+                        self.doubts.resolve(*shard, &work);
+                    }
+                    if is_news(&error) {
+                        warn!(shard = shard.0, %error, "packets were dropped, and will be sent again");
+                    }
                     counter!("fanfare_packets_dropped_total", "reason" => "mysql").increment(1);
                     break;
                 }

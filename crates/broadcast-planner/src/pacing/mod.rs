@@ -6,6 +6,7 @@ mod governor;
 mod limit;
 mod run;
 mod scheduler;
+mod shares;
 #[cfg(test)]
 mod tests;
 mod tolerance;

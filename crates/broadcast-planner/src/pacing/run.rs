@@ -5,14 +5,16 @@ use std::time::{Duration, Instant};
 
 use fanfare_broadcast_store::ledger::Ledger;
 use fanfare_broadcast_store::sets::IdSet;
-use fanfare_model::messaging::Phase;
+use fanfare_model::messaging::{Phase, Priority};
 use fanfare_model::{BroadcastId, Shard};
 use uuid::Uuid;
 
 use super::Bucket;
 use super::governor::BURST;
+use super::shares::Class;
 
 pub const MAX_IN_FLIGHT_PER_SHARD: u64 = 2 * BURST;
+const SMALL: u64 = 10_000;
 
 /// A phase of a broadcast that is ready to be sent.
 pub struct LoadedPhase {
@@ -26,11 +28,11 @@ pub struct LoadedPhase {
 pub struct Run {
     pub set: Uuid,
     pub version: Option<u32>,
-    pub weight: u32,
+    pub class: Class,
     pub rate: Option<f64>,
     pub bucket: Bucket,
-    /// Recipients granted, divided by weight. The run that has had least goes next.
-    pub served: f64,
+    /// What it has had of its class's share.
+    pub served: u64,
     /// The shards that are not finished.
     pub shards: Vec<ShardProgress>,
     turn: usize,
@@ -48,7 +50,7 @@ pub struct ShardProgress {
 }
 
 impl Run {
-    pub fn new(LoadedPhase { set, ledgers, .. }: &LoadedPhase, served: f64) -> Self {
+    pub fn new(LoadedPhase { set, ledgers, .. }: &LoadedPhase) -> Self {
         let shards = Shard::inboxes().zip(set.sizes.iter()).filter_map(|(shard, &size)| {
             let done =
                 ledgers.iter().find(|it| it.key.shard == shard).map_or(0, |it| it.next_offset);
@@ -62,7 +64,8 @@ impl Run {
             })
         });
         let (shards, bucket) = (shards.collect(), Bucket::default());
-        Self { set: set.id, version: None, weight: 1, rate: None, bucket, served, shards, turn: 0 }
+        let class = Class { priority: Priority::default(), is_small: set.size() < SMALL };
+        Self { set: set.id, version: None, class, rate: None, bucket, served: 0, shards, turn: 0 }
     }
 
     /// With a rate, at most a second's worth is in flight, so writers that return bring no burst.
@@ -95,7 +98,6 @@ impl Run {
         let offsets = progress.sent..progress.size.min(progress.sent + most);
         progress.sent = offsets.end;
         self.bucket.take(offsets.end - offsets.start);
-        self.served += (offsets.end - offsets.start) as f64 / f64::from(self.weight);
         Some((progress.shard, offsets))
     }
 }

@@ -8,12 +8,16 @@ use fanfare_broadcast_store::ledger::Key;
 use fanfare_broadcast_store::sets::Span;
 use fanfare_model::messaging::{Phase, Priority, Rate};
 use fanfare_model::{BroadcastId, Shard};
+use itertools::Itertools;
 
 use super::run::{LoadedPhase, Run, ShardProgress};
+use super::shares::{Class, Shares};
 use super::{Allowance, Bucket, Limit};
 
-/// Every shard in flight costs a ledger row to read each tick.
-const MAX_SHARDS_IN_FLIGHT: usize = 2000;
+/// For each class. Every one costs a ledger row to read each tick, and a packet for others to wait behind.
+const MAX_SHARDS_IN_FLIGHT: usize = 1000;
+/// A shard on which this many sends have stalled is given no more, or they would fill their class.
+const STALLS_TO_HOLD_A_SHARD: usize = 4;
 const MIN_PATIENCE: Duration = Duration::from_secs(2);
 
 type RunKey = (BroadcastId, Phase);
@@ -30,8 +34,7 @@ pub struct Scheduler {
     runs: BTreeMap<RunKey, Run>,
     pace: Bucket,
     ceiling: Bucket,
-    /// How much the last run to be chosen had been served. No run starts or resumes further behind.
-    served: f64,
+    shares: Shares,
     /// How long packets have lately taken to reach a ledger.
     latency: Duration,
     advanced: u64,
@@ -41,8 +44,8 @@ impl Scheduler {
     pub fn new(now: Instant) -> Self {
         let mut pace = Bucket::default();
         pace.fill(0.0, now);
-        let (runs, ceiling, latency) = Default::default();
-        Self { runs, pace, ceiling, served: 0.0, latency, advanced: 0 }
+        let (runs, ceiling, shares, latency) = Default::default();
+        Self { runs, pace, ceiling, shares, latency, advanced: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -51,7 +54,7 @@ impl Scheduler {
 
     /// The run sends nothing until it is configured.
     pub fn insert(&mut self, loaded: &LoadedPhase) {
-        self.runs.entry((loaded.id, loaded.phase)).or_insert_with(|| Run::new(loaded, self.served));
+        self.runs.entry((loaded.id, loaded.phase)).or_insert_with(|| Run::new(loaded));
     }
 
     pub fn retain(&mut self, keep: impl Fn(&RunKey) -> bool) {
@@ -77,7 +80,7 @@ impl Scheduler {
         if run.version.replace(version).is_some_and(|before| version > before + 1) {
             run.shards.iter_mut().for_each(ShardProgress::repeat_soon);
         }
-        (run.rate, run.weight) = (rate.map(per_second), priority.weight());
+        (run.rate, run.class.priority) = (rate.map(per_second), priority);
         true
     }
 
@@ -115,14 +118,21 @@ impl Scheduler {
     /// Recipients in flight. A shard that is stalled or away does not count, so it holds up no other.
     pub fn moving(&self, is_up: impl Fn(Shard) -> bool) -> u64 {
         self.busy_shards(is_up)
-            .filter(|progress| !progress.is_stalled())
-            .map(ShardProgress::in_flight)
+            .filter(|(_, progress)| !progress.is_stalled())
+            .map(|(_, progress)| progress.in_flight())
             .sum()
     }
 
-    fn busy_shards(&self, is_up: impl Fn(Shard) -> bool) -> impl Iterator<Item = &ShardProgress> {
-        let shards = self.runs.values().flat_map(|run| &run.shards);
-        shards.filter(move |progress| progress.in_flight() > 0 && is_up(progress.shard))
+    /// The shards that a send is waiting for in vain.
+    pub fn stuck_shards(&self, is_up: impl Fn(Shard) -> bool) -> Vec<Shard> {
+        let unfinished = self.runs.values().flat_map(|run| &run.shards);
+        let stuck = unfinished.filter(|progress| progress.is_stalled() || !is_up(progress.shard));
+        stuck.map(|progress| progress.shard).unique().sorted().collect()
+    }
+
+    fn busy_shards(&self, is_up: impl Fn(Shard) -> bool) -> impl Iterator<Item = (Class, &ShardProgress)> {
+        let shards = self.runs.values().flat_map(|run| run.shards.iter().map(|it| (run.class, it)));
+        shards.filter(move |(_, progress)| progress.in_flight() > 0 && is_up(progress.shard))
     }
 
     /// What to send now, and why it is not more.
@@ -135,7 +145,10 @@ impl Scheduler {
     ) -> (Vec<Grant>, Limit) {
         let mut grants = self.repeats(allowance.window, &is_up, now);
         let mut room = allowance.window.saturating_sub(self.moving(&is_up));
-        let mut shard_room = MAX_SHARDS_IN_FLIGHT.saturating_sub(self.busy_shards(&is_up).count());
+        let mut in_flight = self.busy_shards(&is_up).counts_by(|(class, _)| class);
+        let stalled = self.busy_shards(&is_up).filter(|(_, progress)| progress.is_stalled());
+        let stalls = stalled.counts_by(|(_, progress)| progress.shard);
+        let is_open = |shard| is_up(shard) && stalls.get(&shard) < Some(&STALLS_TO_HOLD_A_SHARD);
         let mut pace = self.pace.fill(allowance.pace, now);
         let mut ceiling = self.ceiling.allowance(ceiling.map(per_second), now);
 
@@ -150,42 +163,36 @@ impl Scheduler {
             .map(|(key, run)| (key, run.bucket.allowance(run.rate, now).min(run.room()), run))
             .filter(|&(_, own, _)| own > 0)
             .collect();
-        for (_, _, run) in &mut wanting {
-            run.served = run.served.max(self.served);
+        self.shares.begin_round();
+        for (index, (_, _, run)) in wanting.iter().enumerate() {
+            self.shares.enqueue(run.class, index, run.served);
         }
-        while let Some(next) =
-            (0..wanting.len()).min_by(|&a, &b| wanting[a].2.served.total_cmp(&wanting[b].2.served))
-        {
-            let (&(broadcast, phase), own, ref mut run) = wanting[next];
-            let most = own.min(pace).min(ceiling).min(allowance.burst);
-            if most == 0 || room < most || shard_room == 0 {
+        while let Some(turn) = self.shares.next_turn() {
+            let (&(broadcast, phase), ref mut own, ref mut run) = wanting[turn.index];
+            let most = pace.min(ceiling).min(allowance.burst).min(*own);
+            if most == 0 || room < most {
                 limit = [(ceiling, Limit::Ceiling), (pace, allowance.cause)]
                     .into_iter()
                     .find_map(|(left, limit)| (left == 0).then_some(limit))
                     .unwrap_or(Limit::Writers);
                 break;
             }
-            let served = run.served;
-            let Some((shard, offsets)) = run.grant(most, allowance.burst, &is_up, now) else {
+            let shards = in_flight.entry(turn.class).or_default();
+            let granted = (*shards < MAX_SHARDS_IN_FLIGHT).then(|| run.grant(most, allowance.burst, is_open, now));
+            let Some((shard, offsets)) = granted.flatten() else {
                 limit = Limit::Writers;
-                wanting.swap_remove(next);
                 continue;
             };
             let count = offsets.end - offsets.start;
-            grants.push(Grant {
-                broadcast,
-                phase,
-                span: Span { set: run.set, shard, offsets },
-                is_repeat: false,
-            });
-            self.served = served;
+            let span = Span { set: run.set, shard, offsets };
+            grants.push(Grant { broadcast, phase, span, is_repeat: false });
             self.pace.take(count);
             self.ceiling.take(count);
-            (room, shard_room, pace, ceiling) =
-                (room - count, shard_room - 1, pace - count, ceiling - count);
-            wanting[next].1 -= count;
-            if count == own {
-                wanting.swap_remove(next);
+            (room, pace, ceiling, *own) = (room - count, pace - count, ceiling - count, *own - count);
+            *shards += 1;
+            run.served = self.shares.charge(&turn, count);
+            if *own > 0 {
+                self.shares.enqueue(turn.class, turn.index, run.served);
             }
         }
         (grants, limit)

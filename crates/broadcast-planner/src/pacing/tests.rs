@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use fanfare_broadcast_store::ledger::Key;
-use fanfare_broadcast_store::load::Load;
+use fanfare_broadcast_store::load::{FAILURE, Load};
 use fanfare_broadcast_store::sets::IdSet;
 use fanfare_model::BroadcastId;
 use fanfare_model::messaging::{Phase, Priority, Rate};
@@ -153,6 +153,34 @@ fn a_small_send_does_not_wait_for_a_large_one() {
 }
 
 #[test]
+fn a_crowd_of_small_sends_starves_no_other() {
+    for crowd in [Priority::Low, Priority::Normal] {
+        let mut world = World::new();
+        let large = world.start(&PLENTY, None, Priority::Normal);
+        let small = Vec::from_iter((0..500).map(|_| world.start(&[50; 20], None, crowd)));
+        world.run(seconds(1), |_| false);
+        assert!(world.delivered(large) > 40_000.0 && world.delivered(small[499]) > 0.0);
+        let urgent = world.start(&[1; 100], None, Priority::High);
+        world.run(seconds(1) / 2, |_| false);
+        assert_eq!(world.delivered(urgent), 100.0);
+    }
+}
+
+#[test]
+fn sends_that_wait_for_one_shard_leave_room_for_the_others() {
+    let mut world = World::new();
+    let is_lost = |grant: &Grant| grant.span.shard.0 == 0;
+    for _ in 0..3 {
+        (0..400).for_each(|_| _ = world.start(&[1], None, Priority::Low));
+        world.run(seconds(3), is_lost);
+    }
+    let other = world.start(&[1; 100], None, Priority::Low);
+    world.run(seconds(1), is_lost);
+    assert_eq!(world.delivered(other), 99.0);
+    assert_eq!(world.scheduler.stuck_shards(|_| true), [fanfare_model::Shard(0)]);
+}
+
+#[test]
 fn dead_shards_hold_up_no_others() {
     let mut world = World::new();
     let id = world.start(&[10_000; 100], None, Priority::Normal);
@@ -224,4 +252,7 @@ fn the_pace_follows_mysql_down_and_up() {
     let always_slow = |_| Load { chat: millis(80), commits: millis(20) };
     govern(governor, now, 60, always_slow);
     assert_eq!(govern(governor, now, 4, always_slow), 200_000.0);
+
+    govern(governor, now, 400, |_| Load { chat: Some(FAILURE), commits: millis(20) });
+    assert_eq!((governor.allowance().pace, governor.allowance().cause), (MIN_PACE, Limit::Chat));
 }

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use fanfare_broadcast_store::load::Load;
+use fanfare_broadcast_store::load::{self, Load};
 use fanfare_runtime::parse_duration;
 
 use super::Limit;
+
+/// Chat that stalls or fails must never come to pass for normal.
+const SLOWEST_IDLE: Duration = Duration::from_millis(load::FAILURE.as_millis() as u64 / 4);
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Pace")]
@@ -32,7 +35,7 @@ impl StrainDetector {
     /// Takes the load at a moment when the work being paced has no part in it.
     pub fn learn_idle(&mut self, load: Load) {
         if let Some(chat) = load.chat {
-            self.idle_chat = (self.idle_chat * 7 + chat) / 8;
+            self.idle_chat = (self.idle_chat * 7 + chat.min(SLOWEST_IDLE)) / 8;
         }
     }
 

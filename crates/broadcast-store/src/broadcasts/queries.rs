@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use fanfare_db::sql::{join, list};
 use fanfare_db::{Cluster, Executor, Pool, sql};
 use fanfare_model::messaging::{
-    Audience, Phase, RecipientStatus, State, StoredContent, WrongState,
+    Audience, Phase, Priority, RecipientStatus, State, StoredContent, WrongState,
 };
 use fanfare_model::{BroadcastId, Invalid, Timestamp, UserId};
 use serde_json::Value;
+use strum::VariantArray;
 
 use super::{Broadcast, has_known_state};
 use crate::error::stored;
@@ -32,15 +33,19 @@ pub async fn referenced(pool: &Pool, id: BroadcastId) -> Result<Broadcast> {
     Ok(broadcast)
 }
 
-/// Those that have a [`Broadcast::step`] to take, oldest first.
+/// Those that have a [`Broadcast::step`] to take, oldest first. Of more than `limit`, the most urgent.
 pub async fn due(pool: &Pool, now: Timestamp, limit: usize) -> fanfare_db::Result<Vec<Broadcast>> {
-    pool.all(Broadcast::select(sql!(
-        "due_at <= {now} AND {known} ORDER BY due_at, id LIMIT {limit}",
-        known = has_known_state(),
-        now,
-        limit
-    )))
-    .await
+    let first_by = |order| {
+        let due = sql!("due_at <= {now} AND {known} ORDER BY {order} LIMIT {limit}", known = has_known_state(), now, order, limit);
+        pool.all(Broadcast::select(due))
+    };
+    let oldest = first_by(sql!("due_at, id")).await?;
+    if oldest.len() < limit {
+        return Ok(oldest);
+    }
+    // Only now, because no index has this order.
+    let priorities = list(Priority::VARIANTS.iter().map(<&str>::from));
+    first_by(sql!("FIELD(priority, {priorities}) DESC, due_at, id", priorities)).await
 }
 
 #[derive(Debug, Default)]

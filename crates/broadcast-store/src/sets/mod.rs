@@ -4,10 +4,12 @@
 //! deltas. That takes a byte for a dense id and at most eight for a sparse one.
 
 mod chunk;
+mod draft;
 mod member;
 mod set;
 mod writer;
 
+pub use draft::Draft;
 pub use member::{Member, Members};
 pub use set::{IdSet, Span, read};
 pub use writer::Writer;

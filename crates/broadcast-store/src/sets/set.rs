@@ -106,11 +106,6 @@ impl IdSet {
     pub(crate) fn release(id: Uuid) -> Sql {
         Self::review(id, GRACE)
     }
-
-    /// Gives up a set that was only a step on the way to another.
-    pub async fn discard(self, pool: &Pool) -> Result<()> {
-        pool.execute(Self::review(self.id, Duration::ZERO)).await.map(drop)
-    }
 }
 
 /// The ids of each span, in one query.

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use uuid::Uuid;
 
 use super::set::GRACE;
-use super::{IdSet, Member, Members, chunk};
+use super::{Draft, IdSet, Member, Members, chunk};
 
 const BYTES_PER_WRITE: usize = 512 << 10;
 
@@ -15,6 +15,7 @@ const BYTES_PER_WRITE: usize = 512 << 10;
 pub struct Writer {
     pool: Pool,
     id: Uuid,
+    draft: Draft,
     sizes: Vec<u64>,
     open: Vec<UserId>,
     /// Rows of `id_chunks`.
@@ -26,7 +27,8 @@ impl Writer {
     pub fn new(pool: &Pool) -> Self {
         let sizes = vec![0; Shard::INBOXES.into()];
         let (open, closed) = Default::default();
-        Self { pool: pool.clone(), id: Uuid::now_v7(), sizes, open, closed, closed_bytes: 0 }
+        let id = Uuid::now_v7();
+        Self { pool: pool.clone(), id, draft: Draft::of(pool, id), sizes, open, closed, closed_bytes: 0 }
     }
 
     pub async fn write_all(mut self, mut members: Members) -> crate::Result<IdSet> {
@@ -54,6 +56,7 @@ impl Writer {
     pub async fn finish(mut self) -> Result<IdSet> {
         self.close_chunk();
         self.flush().await?;
+        self.draft.keep();
         Ok(IdSet { id: self.id, sizes: self.sizes.into() })
     }
 

@@ -1,6 +1,7 @@
 //! The subcommands that are one call to dm-api.
 
 use fanfare_model::{Timestamp, UserId};
+use itertools::Itertools;
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 
@@ -148,12 +149,25 @@ impl Sending {
             all.extend(changes);
             settings = call(api.request(Method::PUT, &["sending"])?.json(all)).await?;
         }
-        api.print(&settings, |settings| {
-            let state = if settings["paused"] == true { "paused" } else { "running" };
-            let ceiling = settings["rate"].as_u64().map(|rate| format!("at most {rate} a second"));
-            format!("Sending is {state}, with {}.", ceiling.as_deref().unwrap_or("no ceiling"))
-        })
+        // A dm-api of an earlier release cannot say.
+        let health = if api.json { None } else { api.get(&["health"]).await.ok() };
+        api.print(&settings, |settings| describe_sending(settings, &health.unwrap_or_default()))
     }
+}
+
+fn describe_sending(settings: &Value, health: &Value) -> String {
+    let is_halted = health["planner_leads"] == false || health["writers_alive"] == 0;
+    let state = match health["ok"].as_bool() {
+        _ if settings["paused"] == true => "paused",
+        _ if is_halted => "not running",
+        Some(true) => "running",
+        Some(false) => "in trouble",
+        None => "not paused",
+    };
+    let ceiling = settings["rate"].as_u64().map(|rate| format!("at most {rate} a second"));
+    let summary = format!("Sending is {state}, with {}.", ceiling.as_deref().unwrap_or("no ceiling"));
+    let problems = health["problems"].as_array().into_iter().flatten().map(output::plain);
+    std::iter::once(summary).chain(problems).join("\n")
 }
 
 /// Show the newest items in a user's inbox

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use axum::extract::State;
-use fanfare_broadcast_store::{broadcasts, sending};
+use fanfare_broadcast_store::{broadcasts, health, sending};
 use fanfare_http::{Json, Path, Result, auth, opaque};
 use fanfare_inbox::STALE_FOR;
-use fanfare_model::messaging::{Action, BroadcastPatch, Sending};
+use fanfare_model::messaging::{Action, BroadcastPatch, Health, Sending};
 use tokio::time::{Instant, sleep_until, timeout};
 use utoipa_axum::routes;
 
@@ -23,6 +23,7 @@ pub fn routes() -> Routes {
         .routes(routes!(recall))
         .routes(routes!(patch_broadcast))
         .routes(routes!(get_sending, put_sending))
+        .routes(routes!(get_health))
 }
 
 async fn act(app: &App, id: &str, action: Action) -> Result<Json<Report>> {
@@ -104,4 +105,15 @@ async fn put_sending(
 ) -> Result<Json<Sending>> {
     sending::set(app.db.control(), settings).await?;
     Ok(Json(settings))
+}
+
+/// See whether mass sends can move
+///
+/// The status is 200 whatever the answer, so this is no probe for a pod.
+#[utoipa::path(
+    get, path = "/v1/health", security(("key" = ["read"]), ("key" = ["broadcast"])),
+    responses((status = 200, body = Health, description = "Of the whole deployment")),
+)]
+async fn get_health(_: auth::ReadOrBroadcast, State(app): Shared) -> Json<Health> {
+    Json(health::check(&app.db).await)
 }

@@ -1,7 +1,5 @@
 //! Sending a message to one user.
 
-use std::time::Instant;
-
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -61,9 +59,9 @@ async fn send_message(
             (StatusCode::ACCEPTED, [("preference-applied", ASYNC)], Json(queued)).into_response()
         );
     }
-    let (message, started) = (request.validate(key.as_ref())?, Instant::now());
-    let sent_at = app.chat.send(&message).await?;
-    app.chat_load.record(started.elapsed());
+    let message = request.validate(key.as_ref())?;
+    let is_failure = |sent: &_| matches!(sent, Err(fanfare_inbox::Error::Db(_)));
+    let sent_at = app.chat_load.time(app.chat.send(&message), is_failure).await?;
     Ok((StatusCode::CREATED, Json(Sent { id: message.id, sent_at })).into_response())
 }
 

@@ -8,6 +8,7 @@ pub mod claims;
 mod commits;
 mod copies;
 mod doubts;
+pub mod parked;
 
 use std::time::{Duration, Instant};
 

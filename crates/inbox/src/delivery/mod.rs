@@ -5,7 +5,7 @@ mod skipping;
 use fanfare_broadcast_store::broadcasts::Broadcast;
 use fanfare_broadcast_store::ledger::{self, Key, Ledger};
 use fanfare_broadcast_store::skips;
-use fanfare_db::{Cluster, Executor, Result, Sql, retry};
+use fanfare_db::{Cluster, Executor, Result, Sql, Transaction, retry};
 use fanfare_model::messaging::{Packet, Phase};
 use fanfare_model::{Shard, Timestamp, UserId};
 
@@ -65,10 +65,18 @@ pub async fn apply(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result
     retry(|| attempt(cluster, shard, work)).await
 }
 
-async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<Vec<Reached>> {
+/// Who already has each broadcast's row. Waits for a commit that is still on its way.
+pub async fn reached_before(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<Vec<Vec<UserId>>> {
     let mut transaction = cluster.shard(shard).begin().await?;
+    let (_, reached, _) = lock(&mut transaction, shard, work).await?;
+    transaction.rollback().await?;
+    Ok(reached.into_iter().map(|it| it.before).collect())
+}
+
+/// Locks the ledgers, and gives them with the users split at each, and with those skipped before.
+async fn lock(transaction: &mut Transaction, shard: Shard, work: &[Work<'_>]) -> Result<(Vec<Ledger>, Vec<Reached>, Skips)> {
     let keys: Vec<_> = work.iter().map(|it| it.key(shard)).collect();
-    let mut ledgers = ledger::lock(&mut transaction, &keys).await?;
+    let mut ledgers = ledger::lock(transaction, &keys).await?;
     ledgers.sort_unstable_by_key(|it| it.key);
     if !ledgers.iter().map(|it| &it.key).eq(&keys) {
         return Err(fanfare_db::Error::Corrupt("a locked ledger is missing"));
@@ -77,6 +85,15 @@ async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<V
         work.iter().zip(&ledgers).map(|(it, ledger)| it.split(ledger)).collect();
     let earlier = work.iter().zip(&reached).map(|(it, reached)| it.select_skips(reached)).collect();
     let earlier = Skips::from_iter(transaction.all(earlier).await?);
+    for (work, reached) in work.iter().zip(&mut reached) {
+        reached.before.retain(|&user| !earlier.contains_key(&(work.broadcast.id, user)));
+    }
+    Ok((ledgers, reached, earlier))
+}
+
+async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<Vec<Reached>> {
+    let mut transaction = cluster.shard(shard).begin().await?;
+    let (mut ledgers, mut reached, earlier) = lock(&mut transaction, shard, work).await?;
     let deliveries = work.iter().zip(&reached).filter(|(it, _)| it.phase == Phase::Deliver);
     let sends: Vec<_> = deliveries.map(|(it, reached)| (it.broadcast, &*reached.now)).collect();
     let mut new = skipping::decide(&mut transaction, shard, &sends).await?;
@@ -85,7 +102,6 @@ async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<V
     let (mut entries, now) = (Vec::new(), Timestamp::now());
     for ((work, ledger), reached) in work.iter().zip(&mut ledgers).zip(&mut reached) {
         let Broadcast { id, sender, .. } = *work.broadcast;
-        reached.before.retain(|&user| !earlier.contains_key(&(id, user)));
         if work.phase == Phase::Deliver && work.broadcast.has_expired(now) {
             reached.now.clear();
             new.retain(|&(broadcast, _), _| broadcast != id);

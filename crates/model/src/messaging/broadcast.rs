@@ -3,10 +3,9 @@
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-use super::{Audience, Content, Delivery, Part};
+use super::{Audience, Content, Delivery, Part, Priority};
 use crate::json::null_as_default;
 use crate::{Fingerprint, IdempotencyKey, Invalid, Timestamp, UserId};
 
@@ -14,40 +13,6 @@ use crate::{Fingerprint, IdempotencyKey, Invalid, Timestamp, UserId};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[schema(value_type = u32)]
 pub struct Rate(pub NonZeroU32);
-
-/// A broadcast's share of the capacity while others run: 1, 4 and 16 parts.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    EnumString,
-    IntoStaticStr,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Priority {
-    Low,
-    #[default]
-    Normal,
-    High,
-}
-
-impl Priority {
-    pub fn weight(self) -> u32 {
-        match self {
-            Self::Low => 1,
-            Self::Normal => 4,
-            Self::High => 16,
-        }
-    }
-}
 
 /// A message, and who is to get it.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

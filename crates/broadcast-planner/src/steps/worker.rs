@@ -1,8 +1,7 @@
-//! The steps of a broadcast other than sending. Each is a task, so a slow one holds up no other.
+//! Taking one step of one broadcast.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use backon::{ConstantBuilder, Retryable};
 use fanfare_audience::Resolver;
@@ -14,18 +13,21 @@ use fanfare_model::messaging::{Action, Phase};
 use fanfare_model::{BroadcastId, Timestamp};
 use fanfare_runtime::Batcher;
 use tokio::sync::Semaphore;
-use tokio::task::{AbortHandle, JoinSet};
-use tracing::{info, warn};
+use tracing::info;
 use uuid::Uuid;
 
 use crate::pacing::LoadedPhase;
 
-const MAX_JOBS: usize = 1000;
+const WAITING_ADVANCES: usize = 10_000;
 const ADVANCES_IN_A_COMMIT: usize = 200;
 /// Work that is still running after this is waiting for something, and lets the next begin.
 const TURN: Duration = Duration::from_millis(500);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
-/// Together these outlast the lock of a frozen process, so that no frozen audience is thrown away.
+/// A job that failed rests for as long as it took, within these.
+const LEAST_REST: Duration = Duration::from_millis(500);
+const MOST_REST: Duration = Duration::from_secs(5);
+/// Well within the day for which a set that nothing names is kept.
+const FROZEN_FOR: Duration = Duration::from_hours(6);
+/// Together these outlast the lock of a frozen process.
 const PAUSE_WHILE_LOCKED: Duration = Duration::from_millis(100);
 const TRIES_WHILE_LOCKED: usize = 150;
 
@@ -35,15 +37,21 @@ pub enum Job {
     Complete(Phase),
 }
 
-type Ready = (Broadcast, LoadedPhase);
+pub type Ready = (Broadcast, LoadedPhase);
 
-pub struct StepRunner {
-    worker: Arc<Worker>,
-    tasks: JoinSet<Option<Ready>>,
-    running: HashMap<BroadcastId, (Job, AbortHandle)>,
+/// An audience that is stored, and that its broadcast may not name yet.
+pub struct Frozen {
+    set: IdSet,
+    at: Instant,
 }
 
-struct Worker {
+pub enum Outcome {
+    Done(Option<Box<Ready>>),
+    Failed(Error, Option<Frozen>),
+}
+
+/// Does the jobs of one priority.
+pub struct Worker {
     cluster: Cluster,
     resolver: Arc<Resolver>,
     turns: Semaphore,
@@ -51,68 +59,36 @@ struct Worker {
     advances: Batcher<(BroadcastId, Advance), Result<Option<Result<Broadcast>>>>,
 }
 
-impl StepRunner {
-    pub const CONNECTIONS: u16 = 6;
-
-    pub fn new(cluster: Cluster, resolver: Arc<Resolver>, fence: Fence) -> Self {
-        let turns = Semaphore::new(usize::from(Self::CONNECTIONS) - 1);
+impl Worker {
+    pub fn new(cluster: Cluster, turns: usize, resolver: Arc<Resolver>, fence: Fence) -> Self {
         let shared = cluster.clone();
-        let advances = Batcher::fallible(10 * MAX_JOBS, ADVANCES_IN_A_COMMIT, move |batch| {
+        let advances = Batcher::fallible(WAITING_ADVANCES, ADVANCES_IN_A_COMMIT, move |batch| {
             broadcasts::advance(shared.clone(), fence, batch)
         });
-        let worker = Arc::new(Worker { cluster, resolver, turns, advances });
-        Self { worker, tasks: JoinSet::new(), running: HashMap::new() }
+        Self { cluster, resolver, turns: Semaphore::new(turns), advances }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.running.is_empty()
-    }
-
-    /// Does nothing if the broadcast has a job already. The next scan asks again.
-    pub fn start(&mut self, broadcast: &Broadcast, job: Job) {
-        let has_room = self.running.len() < MAX_JOBS || job != Job::Take(Step::Freeze);
-        if has_room && !self.running.contains_key(&broadcast.id) {
-            let task = self.tasks.spawn(self.worker.clone().run(broadcast.clone(), job));
-            self.running.insert(broadcast.id, (job, task));
-        }
-    }
-
-    /// Stops resolving the audiences of broadcasts that have been paused or stopped.
-    pub fn abandon_freezes(&self, is_wanted: impl Fn(BroadcastId) -> bool) {
-        for (&id, (job, task)) in &self.running {
-            if *job == Job::Take(Step::Freeze) && !is_wanted(id) {
-                task.abort();
+    /// `frozen` is what the last try left, so that failing again stores no second set.
+    pub async fn run(self: Arc<Self>, broadcast: Broadcast, job: Job, frozen: Option<Frozen>) -> Outcome {
+        let (started, mut frozen) = (Instant::now(), frozen.filter(|it| it.at.elapsed() < FROZEN_FOR));
+        match self.work(broadcast, job, &mut frozen).await {
+            Ok(ready) => Outcome::Done(ready.map(Box::new)),
+            Err(error) => {
+                tokio::time::sleep(started.elapsed().clamp(LEAST_REST, MOST_REST)).await;
+                Outcome::Failed(error, frozen)
             }
         }
     }
 
-    pub fn collect(&mut self) -> Vec<Ready> {
-        self.running.retain(|_, (_, task)| !task.is_finished());
-        std::iter::from_fn(|| self.tasks.try_join_next()).flatten().flatten().collect()
-    }
-}
-
-impl Worker {
-    async fn run(self: Arc<Self>, broadcast: Broadcast, job: Job) -> Option<Ready> {
-        let id = broadcast.id;
-        let outcome = self.work(broadcast, job).await;
-        if let Err(error) = &outcome {
-            warn!(broadcast = %id, ?job, %error, "a step failed and will be tried again");
-            tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
-        }
-        outcome.ok().flatten()
-    }
-
-    async fn work(&self, broadcast: Broadcast, job: Job) -> Result<Option<Ready>> {
+    async fn work(&self, broadcast: Broadcast, job: Job, frozen: &mut Option<Frozen>) -> Result<Option<Ready>> {
         let (cluster, id) = (&self.cluster, broadcast.id);
         let act = |action| self.in_turn(broadcasts::act(cluster, id, action));
-        let mut frozen = None;
         let after = match job {
             Job::Take(Step::Expire) => act(Action::Expire).await?,
             Job::Take(Step::Start) => act(Action::Start).await?,
             Job::Take(Step::Settle) => self.in_turn(broadcasts::settle(cluster, broadcast)).await?,
-            Job::Take(Step::Freeze) => match self.in_turn(self.resolver.freeze(id)).await {
-                Ok(set) => self.advance(id, Advance::Freeze(frozen.insert(set).clone())).await?,
+            Job::Take(Step::Freeze) => match self.freeze(&broadcast, frozen).await {
+                Ok(set) => self.advance(id, Advance::Freeze(set)).await?,
                 Err(Error::Invalid(why)) => self.advance(id, Advance::Fail(why)).await?,
                 Err(error) => return Err(error),
             },
@@ -123,7 +99,16 @@ impl Worker {
             }
         };
         info!(broadcast = %id, state = %after.state, targeted = after.targeted, "took a step");
-        self.load(after, frozen).await
+        self.load(after, frozen.take().map(|it| it.set)).await
+    }
+
+    async fn freeze(&self, broadcast: &Broadcast, frozen: &mut Option<Frozen>) -> Result<IdSet> {
+        if let Some(Frozen { set, .. }) = frozen {
+            return Ok(set.clone());
+        }
+        let set = self.in_turn(self.resolver.freeze(broadcast.id, broadcast.priority)).await?;
+        *frozen = Some(Frozen { set: set.clone(), at: Instant::now() });
+        Ok(set)
     }
 
     async fn in_turn<T>(&self, work: impl Future<Output = T>) -> T {

@@ -1,0 +1,126 @@
+//! Sending queued messages at a rate, in order between any two users.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use fanfare_bus::{Outgoing, Record, Rejection, topics};
+use fanfare_db::Cluster;
+use fanfare_inbox::Error;
+use fanfare_inbox::chat::parked::Pair;
+use fanfare_inbox::chat::{Chat, claims};
+use fanfare_model::Invalid;
+use fanfare_model::messaging::NewMessage;
+use fanfare_runtime::{CancellationToken, is_news};
+use futures::future::join_all;
+use itertools::Itertools;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use tracing::warn;
+
+use crate::pacing::{Bucket, SharedCeiling};
+use crate::settings::Settings;
+
+const CONNECTIONS: u16 = 6;
+const TICK: Duration = Duration::from_millis(25);
+/// Other users' messages wait meanwhile.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub type Queued<'a> = (&'a Record, NewMessage);
+
+pub fn pair_of((_, message): &Queued) -> Pair {
+    (message.content.sender_id, message.recipient)
+}
+
+/// The messages that did not arrive.
+#[derive(Default)]
+pub struct Undelivered<'a, 'b> {
+    pub rejected: Vec<Rejection<'a>>,
+    /// A shard that they need is in trouble, or was for an earlier message of the same pair.
+    pub waiting: Vec<&'b Queued<'a>>,
+}
+
+pub struct Courier {
+    pub cluster: Cluster,
+    chat: Chat,
+    rate: f64,
+    bucket: Mutex<Bucket>,
+    ceiling: Arc<SharedCeiling>,
+    term: CancellationToken,
+}
+
+impl Courier {
+    pub fn new(settings: &Settings, ceiling: Arc<SharedCeiling>, term: CancellationToken) -> Self {
+        let (cluster, producer) =
+            (settings.map.pools("singles", CONNECTIONS), settings.bus.producer().clone());
+        let notify =
+            move |hint| producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, &hint));
+        let chat = Chat::new(cluster.clone(), CONNECTIONS, notify);
+        let rate = settings.queued_send_rate.get().into();
+        Self { cluster, chat, rate, bucket: Mutex::default(), ceiling, term }
+    }
+
+    pub async fn send<'a, 'b>(&self, mut messages: &[&'b Queued<'a>]) -> anyhow::Result<Undelivered<'a, 'b>> {
+        let mut all = Undelivered::default();
+        while !messages.is_empty() {
+            let admitted = self.term.run_until_cancelled(self.admit(messages.len())).await;
+            let (now, later) = messages.split_at(admitted.context("this planner no longer leads")?);
+            let (mut pairs, mut sends) = (now.iter().copied().into_group_map_by(|it| pair_of(it)), Vec::new());
+            for pair in all.waiting.iter().map(|it| pair_of(it)).collect_vec() {
+                all.waiting.extend(pairs.remove(&pair).into_iter().flatten());
+            }
+            sends.extend(pairs.into_values().map(|messages| self.send_in_order(messages)));
+            for Undelivered { rejected, waiting } in join_all(sends).await {
+                all.rejected.extend(rejected);
+                all.waiting.extend(waiting);
+            }
+            messages = later;
+        }
+        Ok(all)
+    }
+
+    /// Waits until some of `wanted` sends may go, and returns how many.
+    async fn admit(&self, wanted: usize) -> usize {
+        let mut bucket = self.bucket.lock().await;
+        loop {
+            let rate = self.rate.min(self.ceiling.rate_for_queued_sends());
+            let count = bucket.fill(rate, Instant::now()).min(wanted as u64);
+            if count > 0 && rate > 0.0 {
+                bucket.take(count);
+                self.ceiling.spend(count as u32);
+                return count as usize;
+            }
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    async fn send_in_order<'a, 'b>(&self, mut messages: Vec<&'b Queued<'a>>) -> Undelivered<'a, 'b> {
+        let mut rejected = Vec::new();
+        for (index, (record, message)) in messages.iter().enumerate() {
+            let sent = timeout(PATIENCE, self.send_one(message)).await;
+            match sent.unwrap_or(Err(fanfare_db::Error::Timeout.into())) {
+                Ok(refusal) => rejected.extend(refusal.map(|why| (*record, why))),
+                Err(error) => {
+                    if is_news(format_args!("queued: {error}")) {
+                        warn!(%error, "a queued send will be tried again");
+                    }
+                    return Undelivered { rejected, waiting: messages.split_off(index) };
+                }
+            }
+        }
+        Undelivered { rejected, waiting: Vec::new() }
+    }
+
+    /// Gives the reason if it can never be sent.
+    async fn send_one(&self, message: &NewMessage) -> Result<Option<Invalid>, Error> {
+        match self.chat.send(message).await {
+            Ok(_) => Ok(None),
+            Err(Error::Invalid(why)) => Ok(Some(why)),
+            Err(refusal @ Error::Blocked) => {
+                claims::release(&self.cluster, message).await?;
+                Ok(Some(Invalid::new(refusal).with_code("blocked")))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

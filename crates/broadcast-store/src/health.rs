@@ -1,0 +1,64 @@
+//! Judging from MySQL alone whether mass sends can move.
+
+use std::time::Duration;
+
+use fanfare_db::{Cluster, Error, Executor, Lease, Pool, Result, sql};
+use fanfare_model::Timestamp;
+use fanfare_model::messaging::Health;
+use futures::future::join_all;
+use itertools::Itertools;
+use tokio::time::timeout;
+
+use crate::heartbeats::{self, Role};
+
+pub const PLANNER_LEASE: &str = "planner";
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Never fails: what cannot be read is a problem in the report.
+pub async fn check(cluster: &Cluster) -> Health {
+    let pings = cluster.servers().iter().map(async |pool| promptly(pool.ping()).await.err().map(|_| pool.address()));
+    let (away, sending) = tokio::join!(join_all(pings), promptly(of_sending(cluster.control())));
+    let mut health = sending.unwrap_or_else(|error| {
+        let problems = vec![format!("The control tables cannot be read: {error}.")];
+        Health { problems, ..Health::default() }
+    });
+    health.servers_away = away.into_iter().flatten().collect();
+    let away = health.servers_away.iter().map(|server| format!("MySQL at {server} does not answer."));
+    health.problems.splice(..0, away);
+    Health { ok: health.problems.is_empty(), ..health }
+}
+
+async fn promptly<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(PATIENCE, read).await.unwrap_or(Err(Error::Timeout))
+}
+
+async fn of_sending(control: &Pool) -> Result<Health> {
+    let leads = Lease::new(control.clone(), PLANNER_LEASE).is_held().await?;
+    let beats = heartbeats::alive(control).await?;
+    let due = sql!("SELECT COUNT(*) FROM broadcasts WHERE due_at <= {now}", now = Timestamp::now());
+    let writers = beats.iter().filter(|it| it.role == Role::Writer).count();
+    let pace = beats.iter().find_map(|it| it.pace.clone()).filter(|_| leads);
+
+    let mut problems = Vec::new();
+    if !leads {
+        problems.push("No broadcast-planner leads.".to_owned());
+    }
+    if writers == 0 {
+        problems.push("No shard-writer is running.".to_owned());
+    }
+    match pace.as_ref().map_or(&[][..], |pace| &pace.stuck_shards) {
+        [] => {}
+        [shard] => problems.push(format!("A send is stuck on shard {shard}.")),
+        many => problems.push(format!("Sends are stuck on {} shards.", many.len())),
+    }
+    let failures = beats.iter().flat_map(|beat| beat.failing.iter().map(|what| format!("In {}, {what} keeps failing.", beat.role)));
+    problems.extend(failures.sorted().dedup());
+    Ok(Health {
+        problems,
+        planner_leads: Some(leads),
+        writers_alive: Some(writers as u32),
+        broadcasts_due: Some(control.one(due).await?),
+        pace,
+        ..Health::default()
+    })
+}
