@@ -4,16 +4,20 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use fanfare_bus::Topic;
-use fanfare_testkit::{SERVICES, signal};
+use fanfare_checker::{Violation, bystanders};
+use fanfare_db::Executor;
+use fanfare_testkit::{Build, Deployment, Proxy, SERVICES, signal};
 use itertools::iproduct;
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
+use crate::bystanders::Bystanders;
 use crate::dice::Dice;
 use crate::stack::{GROUPS, Services, Stack};
 
 /// The longest outlasts every lease, Kafka's session timeout and MySQL's `wait_timeout`.
 const FREEZE_SECONDS: [u64; 5] = [1, 2, 4, 7, 12];
+const CONFINED_TROUBLE: Duration = Duration::from_secs(6);
 
 #[derive(Debug, Clone, Copy)]
 enum Blow {
@@ -39,6 +43,10 @@ enum ServerFault {
     EmptyRedis,
     CutRepliesOfServer(usize),
     CutRepliesToClients,
+    HangUpOnRequests,
+    LockInbox(u64),
+    SecondMysqlReadOnly,
+    SecondMysqlFailsOver,
 }
 
 struct Injector<'a> {
@@ -46,20 +54,26 @@ struct Injector<'a> {
     started: Instant,
     /// Held by a fault that takes Kafka away, and by a rewind, which needs it.
     kafka: Mutex<()>,
+    /// Held by a fault of a service, and while bystanders are watched, whom that would hurt.
+    services: Mutex<()>,
+    violations: RefCell<Vec<Violation>>,
 }
 
-/// Returns when all `count` have happened, and everything runs again.
-pub async fn inject(stack: &Stack, services: &mut Services, mut dice: Dice, count: usize) {
+/// Returns when all `count` have happened, and everything runs again, with what bystanders suffered.
+pub async fn inject(stack: &Stack, services: &mut Services, mut dice: Dice, count: usize) -> Vec<Violation> {
     use ServerFault::*;
     let hits = iproduct!(BLOWS, SERVICES).map(|(blow, service)| ServiceFault::Hit(blow, service));
     let of_services = deal(hits.chain(GROUPS.map(ServiceFault::Rewind)), dice.fork());
     let hits =
         BLOWS.into_iter().flat_map(|it| [FirstMysql(it), SecondMysql(it), Kafka(it), Redis(it)]);
     let others =
-        [EmptyRedis, CutRepliesToClients].into_iter().chain([0, 1, 2].map(CutRepliesOfServer));
-    let of_servers = deal(hits.chain(others), dice.fork());
+        [EmptyRedis, CutRepliesToClients, HangUpOnRequests].into_iter().chain([0, 1, 2].map(CutRepliesOfServer));
+    // The released binaries cannot bear these.
+    let newer = [LockInbox(3), LockInbox(53), SecondMysqlReadOnly, SecondMysqlFailsOver];
+    let newer = newer.into_iter().filter(|_| stack.deployment.build == Build::Today);
+    let of_servers = deal(hits.chain(others).chain(newer), dice.fork());
 
-    let injector = Injector { stack, started: Instant::now(), kafka: Mutex::new(()) };
+    let injector = Injector { stack, started: Instant::now(), kafka: Mutex::new(()), services: Mutex::new(()), violations: RefCell::default() };
     let left = RefCell::new(0..count);
     let take = || left.borrow_mut().next().is_some();
     let mut other_dice = dice.fork();
@@ -76,6 +90,7 @@ pub async fn inject(stack: &Stack, services: &mut Services, mut dice: Dice, coun
         }
     };
     tokio::join!(services, servers);
+    injector.violations.take()
 }
 
 /// Every kind once in a random order, and then again, so that none is left out by chance.
@@ -95,6 +110,7 @@ impl Injector<'_> {
     }
 
     async fn hurt_service(&self, services: &mut Services, fault: ServiceFault, dice: &mut Dice) {
+        let _services = self.services.lock().await;
         match fault {
             ServiceFault::Hit(blow, service) => {
                 let replica = dice.below(2) as usize;
@@ -122,7 +138,7 @@ impl Injector<'_> {
     }
 
     async fn hurt_server(&self, fault: ServerFault, dice: &mut Dice) {
-        let Stack { first, second, redis, links, doors, .. } = self.stack;
+        let Stack { first, second, redis, doors, .. } = self.stack;
         let _kafka = match fault {
             ServerFault::Kafka(_) => Some(self.kafka.lock().await),
             _ => None,
@@ -130,7 +146,7 @@ impl Injector<'_> {
         self.announce(format_args!("{fault:?}"));
         let (servers, member, blow) = match fault {
             ServerFault::FirstMysql(blow) => (first, "mysql", blow),
-            ServerFault::SecondMysql(blow) => (second, "mysql", blow),
+            ServerFault::SecondMysql(blow) => (second.primary(), "mysql", blow),
             ServerFault::Kafka(blow) => (first, "kafka", blow),
             ServerFault::Redis(blow) => {
                 return hurt_redis(&mut *redis.lock().await, blow, dice).await;
@@ -138,8 +154,28 @@ impl Injector<'_> {
             ServerFault::EmptyRedis => {
                 return assert_eq!(redis.lock().await.call(&["flushall"]).await, "OK");
             }
-            ServerFault::CutRepliesOfServer(link) => return cut_replies(&links[link..=link]).await,
-            ServerFault::CutRepliesToClients => return cut_replies(doors).await,
+            ServerFault::CutRepliesOfServer(link) => return upset(&[self.stack.links()[link]], Proxy::cut_some_replies).await,
+            ServerFault::CutRepliesToClients => return upset(&Vec::from_iter(doors), Proxy::cut_some_replies).await,
+            ServerFault::HangUpOnRequests => return upset(&Vec::from_iter(doors), Proxy::hang_up_on_some_requests).await,
+            ServerFault::LockInbox(shard) => {
+                let lock = async {
+                    let mut session = self.stack.database_of(shard).begin().await.unwrap();
+                    let lock = format!("SET SESSION wait_timeout = 600, lock_wait_timeout = 60; LOCK TABLES inbox_{shard:02} WRITE");
+                    session.execute(Deployment::raw(lock)).await.unwrap();
+                    session
+                };
+                // On the same server, and one that is busy too.
+                return drop(self.confine(fault, [shard - 1, if shard == 3 { 54 } else { 4 }], lock).await);
+            }
+            ServerFault::SecondMysqlReadOnly => {
+                self.confine(fault, [2, 54], second.set_read_only(true)).await;
+                return second.set_read_only(false).await;
+            }
+            ServerFault::SecondMysqlFailsOver => {
+                second.set_read_only(true).await;
+                second.stop_replica().await;
+                return second.promote(true).await;
+            }
         };
         match blow {
             Blow::Freeze => return freeze(servers.pid(member), dice).await,
@@ -147,6 +183,16 @@ impl Injector<'_> {
             Blow::Restart => servers.control("stop", member).await,
         }
         servers.control("start", member).await;
+    }
+
+    /// Begins trouble that must not reach two other shards, and watches those for a while.
+    async fn confine<T>(&self, fault: ServerFault, healthy: [u64; 2], begin: impl Future<Output = T>) -> T {
+        let _services = self.services.lock().await;
+        let bystanders = Bystanders::on_shards(self.stack, healthy).await;
+        let trouble = begin.await;
+        let requests = bystanders.watch(CONFINED_TROUBLE).await;
+        self.violations.borrow_mut().extend(bystanders::check(&format!("{fault:?}"), &requests));
+        trouble
     }
 }
 
@@ -167,8 +213,8 @@ async fn freeze(pid: u32, dice: &mut Dice) {
     signal(pid, "CONT");
 }
 
-async fn cut_replies(proxies: &[fanfare_testkit::Proxy]) {
-    proxies.iter().for_each(|proxy| proxy.cut_some_replies());
+async fn upset(proxies: &[&Proxy], how: fn(&Proxy)) {
+    proxies.iter().copied().for_each(how);
     sleep(Duration::from_secs(4)).await;
     proxies.iter().for_each(|proxy| proxy.mend());
 }

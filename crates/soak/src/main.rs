@@ -4,6 +4,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed soak")]
 
+mod bystanders;
 mod clients;
 mod dice;
 mod faults;
@@ -67,15 +68,16 @@ async fn soak(mut dice: Dice, faults: usize, upgrade: bool) -> Vec<Violation> {
     let load = clients.run(dice.fork()).shared();
     let trouble = async {
         if upgrade {
-            rollout::roll(&stack, &mut services, dice, faults).await;
+            rollout::roll(&stack, &mut services, dice, faults).await
         } else {
-            faults::inject(&stack, &mut services, dice, faults).await;
+            faults::inject(&stack, &mut services, dice, faults).await
         }
     };
-    tokio::select! {
+    let suffered = tokio::select! {
         () = load.clone() => unreachable!("the clients go on until they are stopped"),
-        () = trouble => clients.stop(),
-    }
+        violations = trouble => violations,
+    };
+    clients.stop();
     let verdict = async {
         load.await;
         judge(&stack, &clients).await
@@ -83,6 +85,7 @@ async fn soak(mut dice: Dice, faults: usize, upgrade: bool) -> Vec<Violation> {
     let unanswered = |_| vec![Kind::Stuck.because("a request never got an answer")];
     let mut violations = timeout(2 * PATIENCE, verdict).await.unwrap_or_else(unanswered);
     println!("{}", clients.summary());
+    violations.extend(suffered);
     violations.extend(clients.take_surprises());
     violations.extend(services.crashes());
     if !violations.is_empty() {

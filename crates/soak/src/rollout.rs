@@ -1,5 +1,6 @@
 //! An upgrade, a rollback and the upgrade again, a pod at a time, with faults at each stage.
 
+use fanfare_checker::Violation;
 use fanfare_testkit::{Build, SERVICES};
 use tokio::process::Command;
 
@@ -18,17 +19,18 @@ const STAGES: [(Build, usize); 6] = [
 ];
 
 /// Starts from the released binaries, and shares `faults` between the stages.
-pub async fn roll(stack: &Stack, services: &mut Services, mut dice: Dice, faults: usize) {
+pub async fn roll(stack: &Stack, services: &mut Services, mut dice: Dice, faults: usize) -> Vec<Violation> {
     let faults = faults.div_ceil(STAGES.len() + 1);
-    faults::inject(stack, services, dice.fork(), faults).await;
+    let mut violations = faults::inject(stack, services, dice.fork(), faults).await;
     for (build, replica) in STAGES {
         println!("-- Replica {replica} of each service becomes {build:?}");
         migrate(stack, build).await;
         for service in SERVICES {
             services.replicas(service)[replica].replace(&build.binary(service)).await;
         }
-        faults::inject(stack, services, dice.fork(), faults).await;
+        violations.extend(faults::inject(stack, services, dice.fork(), faults).await);
     }
+    violations
 }
 
 async fn migrate(stack: &Stack, build: Build) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fanfare_bus::{Topic, topics};
 use fanfare_checker::{Kind, Violation};
 use fanfare_db::Pool;
-use fanfare_testkit::{API_KEY, Build, Deployment, Process, Proxy, RedisServer, SERVICES, Servers};
+use fanfare_testkit::{API_KEY, Build, Deployment, Process, Proxy, RedisServer, Replicated, SERVICES, Servers};
 use futures::future::join_all;
 use tokio::sync::Mutex;
 
@@ -26,14 +26,13 @@ pub struct Stack {
     pub deployment: Deployment,
     /// Kafka, and the MySQL of the control tables.
     pub first: Servers,
-    pub second: Servers,
-    /// Fanfare's database on each of those, for looking behind the API.
-    pub databases: [Pool; 2],
+    /// The MySQL of shards 4 to 53.
+    pub second: Replicated,
     /// The released binaries lose count of messages that go during a fold, so they run without it.
     pub has_retention: bool,
     pub redis: Mutex<RedisServer>,
-    /// To the two MySQL servers, and to Redis.
-    pub links: [Proxy; 3],
+    /// To the first MySQL server, and to Redis.
+    links: [Proxy; 2],
     /// To the replicas of the first three [`SERVICES`].
     pub doors: Vec<Proxy>,
 }
@@ -43,19 +42,17 @@ pub struct Services(pub Vec<Process>);
 
 impl Stack {
     pub async fn start(build: Build) -> (Self, Services) {
-        let (first, second) = (Servers::start(&["mysql", "kafka"]), Servers::start(&["mysql"]));
+        let (first, second) = (Servers::start(&["mysql", "kafka"]), Replicated::start().await);
         let (mut deployment, redis) =
             (Deployment::on(&first, &first).await, RedisServer::start(&[]).await);
-        let databases =
-            [deployment.db.clone(), Deployment::create_database(&second, &deployment.name).await];
+        Deployment::create_database(second.primary(), &deployment.name).await;
         let links = [
             Proxy::to(&first.mysql_url(&deployment.name)).await,
-            Proxy::to(&second.mysql_url(&deployment.name)).await,
             Proxy::to(&redis.url()).await,
         ];
         (deployment.set("FANFARE_MYSQL_URL", &links[0].url))
-            .set("FANFARE_MYSQL_SHARDS", format!("4-53={}", links[1].url))
-            .set("FANFARE_REDIS_URL", &links[2].url)
+            .set("FANFARE_MYSQL_SHARDS", format!("4-53={}", second.url(&deployment.name)))
+            .set("FANFARE_REDIS_URL", &links[1].url)
             .set("FANFARE_COUNTER_KEY", API_KEY)
             .set("FANFARE_HOUSEKEEPING_INTERVAL", "1s");
         let has_retention = build == Build::Today;
@@ -73,7 +70,6 @@ impl Stack {
                 deployment,
                 first,
                 second,
-                databases,
                 has_retention,
                 redis: redis.into(),
                 links,
@@ -83,8 +79,15 @@ impl Stack {
         )
     }
 
-    pub fn database_of(&self, shard: u64) -> &Pool {
-        &self.databases[usize::from((4..=53).contains(&shard))]
+    /// To the two MySQL servers, and to Redis.
+    pub fn links(&self) -> [&Proxy; 3] {
+        [&self.links[0], &self.second.address, &self.links[1]]
+    }
+
+    /// For looking behind the API.
+    pub fn database_of(&self, shard: u64) -> Pool {
+        let servers = if (4..=53).contains(&shard) { self.second.primary() } else { &self.first };
+        servers.database(&self.deployment.name)
     }
 
     /// What Kafka still holds for a service, or holds as a dead letter.

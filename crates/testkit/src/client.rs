@@ -54,6 +54,12 @@ impl Client {
         Reply::to(self.request("POST", path).header("Idempotency-Key", key).json(body)).await
     }
 
+    /// Repeats a request for as long as it gets 503.
+    pub async fn insist(&self, request: impl Fn(&Self) -> RequestBuilder) -> Reply {
+        let answer = async || Some(Reply::to(request(self)).await).filter(|it| it.status != 503);
+        crate::eventually("an answer", answer).await
+    }
+
     pub async fn post_csv(&self, path: &str, file: impl Into<reqwest::Body>) -> Reply {
         Reply::to(self.request("POST", path).header("Content-Type", "text/csv").body(file)).await
     }

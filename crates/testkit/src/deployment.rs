@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::{Command, Output};
 
 use fanfare_bus::{Bus, KafkaArgs, Outgoing, Record, Tail, Topic};
-use fanfare_db::{Executor, Pool, ShardMap, Sql};
+use fanfare_db::{Executor, Pool, Sql};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -44,12 +44,9 @@ impl Deployment {
     }
 
     pub async fn create_database(servers: &Servers, name: &str) -> Pool {
-        let pool = |name| {
-            let cluster = ShardMap::parse(&servers.mysql_url(name), "").unwrap().pools("test", 8);
-            cluster.control().with_timeout(10 * PATIENCE)
-        };
-        pool("fanfare").execute(Self::raw(format!("CREATE DATABASE {name}"))).await.unwrap();
-        pool(name)
+        let create = Self::raw(format!("CREATE DATABASE {name}"));
+        servers.database("fanfare").execute(create).await.unwrap();
+        servers.database(name)
     }
 
     /// A statement that a test wrote itself.

@@ -11,7 +11,9 @@ mod deployment;
 mod process;
 mod proxy;
 mod redis;
+mod replicated;
 mod servers;
+mod socket;
 mod trap;
 
 use std::path::PathBuf;
@@ -26,7 +28,9 @@ pub use deployment::Deployment;
 pub use process::Process;
 pub use proxy::Proxy;
 pub use redis::RedisServer;
+pub use replicated::Replicated;
 pub use servers::Servers;
+pub use socket::Socket;
 pub use trap::Trap;
 
 pub const API_KEY: &str = "a-key-with-every-scope";

@@ -1,5 +1,7 @@
 //! A TCP proxy that can cut a client off from a server that keeps running.
 
+use std::time::Duration;
+
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -8,29 +10,36 @@ pub struct Proxy {
     /// The URL that it was made for, pointing at the proxy.
     pub url: String,
     link: watch::Sender<Link>,
+    server: watch::Sender<String>,
 }
 
 #[derive(PartialEq)]
 enum Link {
     Whole,
     Frayed,
+    Impatient,
     Cut,
 }
 
 impl Proxy {
     /// In front of the loopback server that `url` names.
     pub async fn to(url: &str) -> Self {
-        let address = &url[url.find("127.0.0.1:").unwrap()..];
-        let server = address.split(['/', '?']).next().unwrap().to_owned();
+        let address = address_in(url).to_owned();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = url.replace(&server, &listener.local_addr().unwrap().to_string());
+        let url = url.replace(&address, &listener.local_addr().unwrap().to_string());
         let (link, watcher) = watch::channel(Link::Whole);
+        let (server, current) = watch::channel(address);
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(forward(client, server.clone(), watcher.clone()));
+                tokio::spawn(forward(client, current.borrow().clone(), watcher.clone()));
             }
         });
-        Self { url, link }
+        Self { url, link, server }
+    }
+
+    /// Sends new connections elsewhere, and leaves the open ones, as a change in DNS does.
+    pub fn point_at(&self, url: &str) {
+        self.server.send_replace(address_in(url).to_owned());
     }
 
     /// Closes every connection, and each new one until [`Self::mend`].
@@ -43,9 +52,18 @@ impl Proxy {
         self.link.send_replace(Link::Frayed);
     }
 
+    /// Until [`Self::mend`], one request in three is hung up on within moments of being sent.
+    pub fn hang_up_on_some_requests(&self) {
+        self.link.send_replace(Link::Impatient);
+    }
+
     pub fn mend(&self) {
         self.link.send_replace(Link::Whole);
     }
+}
+
+fn address_in(url: &str) -> &str {
+    url[url.find("127.0.0.1:").unwrap()..].split(['/', '?']).next().unwrap()
 }
 
 async fn forward(client: TcpStream, server: String, link: watch::Receiver<Link>) {
@@ -76,8 +94,16 @@ async fn relay(
         }
         Ok(())
     };
-    tokio::select! {
-        ended = io::copy(&mut requests, &mut to_server) => ended.map(drop),
-        ended = down => ended,
-    }
+    let up = async {
+        let mut buffer = vec![0; 1 << 16];
+        while let read @ 1.. = requests.read(&mut buffer).await? {
+            to_server.write_all(&buffer[..read]).await?;
+            if *link.borrow() == Link::Impatient && rand::random_ratio(1, 3) {
+                tokio::time::sleep(Duration::from_millis(rand::random_range(0..10))).await;
+                break;
+            }
+        }
+        Ok(())
+    };
+    tokio::select! { ended = up => ended, ended = down => ended }
 }

@@ -7,9 +7,11 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
-use crate::repository;
+use fanfare_db::{Pool, ShardMap};
 
-const SMALL_MYSQL: &str = "--innodb-buffer-pool-size=256M --loose-innodb-redo-log-capacity=128M";
+use crate::{PATIENCE, repository};
+
+pub(crate) const SMALL_MYSQL: &str = "--innodb-buffer-pool-size=256M --loose-innodb-redo-log-capacity=128M";
 
 pub struct Servers {
     folder: PathBuf,
@@ -59,6 +61,12 @@ impl Servers {
     pub fn mysql_url(&self, database: &str) -> String {
         let (server, _) = self.addresses["FANFARE_MYSQL_URL"].rsplit_once('/').unwrap();
         format!("{server}/{database}")
+    }
+
+    /// Connections with every right, for looking behind the API.
+    pub fn database(&self, name: &str) -> Pool {
+        let cluster = ShardMap::parse(&self.mysql_url(name), "").unwrap().pools("test", 8);
+        cluster.control().with_timeout(10 * PATIENCE)
     }
 
     pub fn redis_url(&self) -> &str {

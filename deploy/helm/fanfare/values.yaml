@@ -55,7 +55,7 @@ services:
     replicas: 2
     maxReplicas: 8
     cpuTarget: 70
-    mysqlConnections: 41
+    mysqlConnections: 42
     env: {}
     resources:
       requests: { cpu: 500m, memory: 256Mi }
@@ -63,7 +63,7 @@ services:
   broadcast-planner:
     enabled: true
     replicas: 2
-    mysqlConnections: 31
+    mysqlConnections: 35
     env: {}
     resources:
       requests: { cpu: 250m, memory: 256Mi }
@@ -72,7 +72,7 @@ services:
     enabled: true
     replicas: 2
     maxReplicas: 10
-    mysqlConnections: 5
+    mysqlConnections: 7
     # Used with KEDA. There are never more replicas than partitions.
     lag: { topic: packets, group: shard-writer, partitions: 20, threshold: 50 }
     env: {}
@@ -84,7 +84,7 @@ services:
     replicas: 2
     maxReplicas: 8
     cpuTarget: 70
-    mysqlConnections: 19
+    mysqlConnections: 20
     lag: { topic: counter-increments, group: counter-increments, partitions: 8, threshold: 10000 }
     env: {}
     resources:
@@ -95,7 +95,7 @@ services:
     replicas: 2
     maxReplicas: 8
     cpuTarget: 70
-    mysqlConnections: 22
+    mysqlConnections: 23
     lag: { topic: like-events, group: like-events, partitions: 8, threshold: 10000 }
     env: {}
     resources:

@@ -8,6 +8,7 @@ mod likes;
 mod messaging;
 mod operations;
 mod schemas;
+mod trouble;
 mod upgrades;
 
 /// A file of the public data sets. Its test needs `#[cfg_attr(not(test_data), ignore = …)]`.

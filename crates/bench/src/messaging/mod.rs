@@ -8,6 +8,7 @@ pub mod inbox;
 pub mod mass_send;
 pub mod pacing;
 pub mod retention;
+pub mod trouble;
 
 use std::fmt::Write;
 use std::time::Duration;

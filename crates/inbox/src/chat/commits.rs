@@ -12,6 +12,7 @@ use fanfare_model::{MessageId, Shard, Timestamp, UserId};
 use fanfare_runtime::Batcher;
 use itertools::Itertools;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use super::copies::{self, MessageCopy, Stored, Write};
 use crate::blocks;
@@ -25,6 +26,8 @@ const SERVER_QUEUE: usize = 768;
 const SHARD_QUEUE: usize = 256;
 /// Nothing waits for the mark of a half-delivered message to go, so they are removed in few commits.
 const CONFIRM_PAUSE: Duration = Duration::from_millis(100);
+/// Shards whose clocks stay locked can hold every turn to wait, so a shard also looks without one.
+const TURN_PATIENCE: Duration = Duration::from_millis(100);
 
 type Writes = SharedWork<Write, Option<Stored>>;
 
@@ -134,10 +137,18 @@ async fn store_in_turn(
     writes: Vec<Write>,
 ) -> Result<Vec<Option<Stored>>> {
     retry(|| async {
-        let _turn = waiting.acquire().await;
-        let mut transaction = pool.begin().await?;
-        let clock = Clock::lock(&mut transaction, shard).await?;
-        copies::store(transaction, vec![clock], &writes).await
+        loop {
+            let turn = timeout(TURN_PATIENCE, waiting.acquire()).await;
+            let mut transaction = pool.begin().await?;
+            let clocks = match turn {
+                Ok(_) => vec![Clock::lock(&mut transaction, shard).await?],
+                Err(_) => transaction.all(Clock::lock_unheld([shard].into_iter())).await?,
+            };
+            if !clocks.is_empty() {
+                return copies::store(transaction, clocks, &writes).await;
+            }
+            transaction.rollback().await?;
+        }
     })
     .await
 }

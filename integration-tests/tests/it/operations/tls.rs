@@ -50,6 +50,9 @@ async fn mysql_and_kafka() {
         ["ca.pem", "other.pem", "server.pem", "server.key"].map(|it| files.path(it));
     let keystore = [&key, &certificate].map(|it| std::fs::read_to_string(it).unwrap()).concat();
     std::fs::write(files.path("keystore.pem"), keystore).unwrap();
+    // As a cloud provider's has, with the one that signed not the first.
+    let bundle = files.path("bundle.pem");
+    std::fs::write(&bundle, [&other, &ca].map(|it| std::fs::read_to_string(it).unwrap()).concat()).unwrap();
     let listener = format!("127.0.0.1:{}", free_port());
     let kafka = format!(
         "ssl.keystore.type=PEM\nssl.keystore.location={}\nsasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512\n\
@@ -83,7 +86,7 @@ async fn mysql_and_kafka() {
         );
         files.secret("kafka", &options)
     };
-    deployment.set("FANFARE_KAFKA_BROKERS", listener).set("FANFARE_MYSQL_URL", mysql(&ca));
+    deployment.set("FANFARE_KAFKA_BROKERS", listener).set("FANFARE_MYSQL_URL", mysql(&bundle));
     deployment.set("FANFARE_KAFKA_OPTIONS", kafka(&ca, "SCRAM-SHA-512", "hunter2"));
     let mut world = World::of(deployment).await;
     world.deliver(&broadcast(users([7]), "with SCRAM")).await;
