@@ -78,7 +78,12 @@ impl Resolver {
         }
     }
 
-    async fn fetch_all(&self, audience: &Audience, owner: Uuid, priority: Priority) -> Result<Fetched> {
+    async fn fetch_all(
+        &self,
+        audience: &Audience,
+        owner: Uuid,
+        priority: Priority,
+    ) -> Result<Fetched> {
         let mut fetched = Fetched::new();
         for source in audience.sources() {
             if let (Source::FollowersOf(account), Some(service)) = (source, &self.service)
@@ -94,7 +99,12 @@ impl Resolver {
     }
 
     /// Takes no turn while it waits for the service, so a slow one holds up no other audience.
-    async fn fetch(&self, service: &FollowerService, pages: &Pages, priority: Priority) -> Result<IdSet> {
+    async fn fetch(
+        &self,
+        service: &FollowerService,
+        pages: &Pages,
+        priority: Priority,
+    ) -> Result<IdSet> {
         let count = service.fetch(pages).await?;
         let _turn = self.turn(u64::from(count) * 10_000, priority).await;
         let mut sorter = Sorter::new(self.control());
@@ -104,11 +114,7 @@ impl Resolver {
         sorter.finish().await
     }
 
-    async fn node(
-        &self,
-        audience: &Audience,
-        fetched: &Fetched,
-    ) -> Result<Resolved> {
+    async fn node(&self, audience: &Audience, fetched: &Fetched) -> Result<Resolved> {
         match audience {
             Audience::All => {
                 Err(Invalid::field("audience", "Fanfare has no list of all users to count").into())
@@ -179,7 +185,7 @@ impl Resolver {
 
     async fn turn(&self, work: u64, priority: Priority) -> Option<SemaphorePermit<'_>> {
         let turns = if work <= SMALL { &self.small } else { &self.large };
-turns[priority].acquire().await.ok()
+        turns[priority].acquire().await.ok()
     }
 
     fn control(&self) -> &Pool {

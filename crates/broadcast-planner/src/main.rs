@@ -74,11 +74,20 @@ fn main() -> ExitCode {
 
         let requests = Requests { cluster, producer: bus.producer().clone() };
         service.spawn("requests", |stop| bus.clone().consume(requests, stop));
-        let ((pace, latest), control) = (watch::channel(None), map.pools("reports", 1).control().clone());
+        let ((pace, latest), control) =
+            (watch::channel(None), map.pools("reports", 1).control().clone());
         let latest = move || latest.borrow().clone();
         service.spawn("heartbeat", |stop| heartbeats::beat(control, Role::Planner, latest, stop));
-        let settings =
-            Settings { map, bus, resolver, partitions, queued_send_rate, tolerance, retention, pace };
+        let settings = Settings {
+            map,
+            bus,
+            resolver,
+            partitions,
+            queued_send_rate,
+            tolerance,
+            retention,
+            pace,
+        };
         service.spawn("leader", |stop| leader::run(settings, stop));
         Ok(())
     })

@@ -16,14 +16,18 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Never fails: what cannot be read is a problem in the report.
 pub async fn check(cluster: &Cluster) -> Health {
-    let pings = cluster.servers().iter().map(async |pool| promptly(pool.ping()).await.err().map(|_| pool.address()));
+    let pings = cluster
+        .servers()
+        .iter()
+        .map(async |pool| promptly(pool.ping()).await.err().map(|_| pool.address()));
     let (away, sending) = tokio::join!(join_all(pings), promptly(of_sending(cluster.control())));
     let mut health = sending.unwrap_or_else(|error| {
         let problems = vec![format!("The control tables cannot be read: {error}.")];
         Health { problems, ..Health::default() }
     });
     health.servers_away = away.into_iter().flatten().collect();
-    let away = health.servers_away.iter().map(|server| format!("MySQL at {server} does not answer."));
+    let away =
+        health.servers_away.iter().map(|server| format!("MySQL at {server} does not answer."));
     health.problems.splice(..0, away);
     Health { ok: health.problems.is_empty(), ..health }
 }
@@ -51,7 +55,9 @@ async fn of_sending(control: &Pool) -> Result<Health> {
         [shard] => problems.push(format!("A send is stuck on shard {shard}.")),
         many => problems.push(format!("Sends are stuck on {} shards.", many.len())),
     }
-    let failures = beats.iter().flat_map(|beat| beat.failing.iter().map(|what| format!("In {}, {what} keeps failing.", beat.role)));
+    let failures = beats.iter().flat_map(|beat| {
+        beat.failing.iter().map(|what| format!("In {}, {what} keeps failing.", beat.role))
+    });
     problems.extend(failures.sorted().dedup());
     Ok(Health {
         problems,

@@ -35,7 +35,12 @@ pub(crate) struct Heartbeat {
 }
 
 /// Beats until `stop`, and then takes the last beat back.
-pub async fn beat(control: Pool, role: Role, pace: impl Fn() -> Option<Pace>, stop: CancellationToken) -> anyhow::Result<()> {
+pub async fn beat(
+    control: Pool,
+    role: Role,
+    pace: impl Fn() -> Option<Pace>,
+    stop: CancellationToken,
+) -> anyhow::Result<()> {
     let process = Uuid::new_v4();
     let beat = || {
         let report = Heartbeat { role, failing: Monitor::failing_for(LASTING), pace: pace() };

@@ -49,7 +49,11 @@ impl Reporter {
     }
 
     /// Times `work`. It counts while it is stalled too, and as a failure if it is given up on.
-    pub async fn time<T>(&self, work: impl Future<Output = T>, is_failure: impl FnOnce(&T) -> bool) -> T {
+    pub async fn time<T>(
+        &self,
+        work: impl Future<Output = T>,
+        is_failure: impl FnOnce(&T) -> bool,
+    ) -> T {
         let (started, number) = {
             let (mut samples, now) = (self.samples.lock(), Instant::now());
             let number = samples.begun;

@@ -29,8 +29,10 @@ mod tests {
 
     #[test]
     fn a_refusal_silence_and_a_slow_answer_are_violations() {
-        let requests = [(Some(201), 1), (Some(503), 0), (None, 0), (Some(200), 4)]
-            .map(|(status, seconds)| Request { what: "a sync".into(), status, took: Duration::from_secs(seconds) });
+        let requests =
+            [(Some(201), 1), (Some(503), 0), (None, 0), (Some(200), 4)].map(|(status, seconds)| {
+                Request { what: "a sync".into(), status, took: Duration::from_secs(seconds) }
+            });
         assert_eq!(check("a lock", &requests).len(), 3);
     }
 }

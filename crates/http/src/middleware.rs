@@ -123,7 +123,11 @@ async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response
     response
 }
 
-async fn within(limit: Duration, admission: Admission, work: impl Future<Output = Response>) -> Result<Response> {
+async fn within(
+    limit: Duration,
+    admission: Admission,
+    work: impl Future<Output = Response>,
+) -> Result<Response> {
     let mut work = std::pin::pin!(work);
     if let Ok(response) = timeout(limit, &mut work).await {
         return Ok(response);

@@ -53,8 +53,8 @@ impl Problem {
     /// A dependency failed. The cause is logged once, and not shown to the caller.
     pub fn unavailable(cause: impl Display) -> Self {
         if is_news(&cause) {
-warn!(%cause, "a dependency is unavailable");
-}
+            warn!(%cause, "a dependency is unavailable");
+        }
         let detail = "a server that this needs did not answer, so a write may or may not have \
                       happened: repeat the request, with the same Idempotency-Key if it had one";
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)

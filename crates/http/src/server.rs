@@ -73,7 +73,10 @@ impl Server {
     /// Call this first, so that bad settings are refused before waiting for any dependency.
     pub async fn bind(args: HttpArgs) -> anyhow::Result<Self> {
         let keys = Keys::parse(args.api_keys.expose()).context("--api-keys")?;
-        ensure!(args.max_bytes_in_flight >= LEAST_BUDGET, "--max-bytes-in-flight must be at least {LEAST_BUDGET}");
+        ensure!(
+            args.max_bytes_in_flight >= LEAST_BUDGET,
+            "--max-bytes-in-flight must be at least {LEAST_BUDGET}"
+        );
         let listener = TcpListener::bind(args.listen).await;
         let listener = listener.with_context(|| format!("--listen {}", args.listen))?;
         Ok(Self { args, keys, listener })
@@ -92,7 +95,11 @@ impl Server {
 
     async fn accept_until(self, api: OpenApiRouter, stop: CancellationToken) -> anyhow::Result<()> {
         let Self { args, keys, listener } = self;
-        let limits = Limits { connections: args.max_connections, files: room_for_clients(), idle_timeout: args.idle_timeout };
+        let limits = Limits {
+            connections: args.max_connections,
+            files: room_for_clients(),
+            idle_timeout: args.idle_timeout,
+        };
         if limits.files < limits.connections {
             warn!(connections = limits.files, "the limit on open files is below --max-connections");
         }

@@ -6,11 +6,11 @@ use fanfare_runtime::memory;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Error, Inbox, Result};
 use crate::bodies::StoredBody;
 use crate::error::stored_content;
 use crate::log::{Entry, Kind};
 use crate::merged::Merged;
+use crate::{Error, Inbox, Result};
 
 /// 200 of the largest messages fit, so only a sync is ever cut short by this.
 const MAX_REPLY_BYTES: usize = 16 << 20;

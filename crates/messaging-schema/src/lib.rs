@@ -16,7 +16,12 @@ pub const SCHEMA: Schema = Schema {
             shard: |it| vec![Step::Repeatable(create_inbox(it))],
         },
         Migration {
-            control: || vec![Step::Repeatable(Sql::script(include_str!("2_control.sql"))), count_other_skips(sql!("broadcasts"))],
+            control: || {
+                vec![
+                    Step::Repeatable(Sql::script(include_str!("2_control.sql"))),
+                    count_other_skips(sql!("broadcasts")),
+                ]
+            },
             server: || {
                 vec![
                     Step::Repeatable(Sql::script(include_str!("2_server.sql"))),

@@ -52,7 +52,8 @@ impl Share {
             return Ok(());
         }
         let limit = if bytes <= SMALL { *limit } else { limit / 4 * 3 };
-        let resized = |used: usize| Some(used - held + bytes).filter(|&it| it <= limit || it < used);
+        let resized =
+            |used: usize| Some(used - held + bytes).filter(|&it| it <= limit || it < used);
         used.try_update(Relaxed, Relaxed, resized).or(Err(Overloaded))?;
         self.held.store(bytes, Relaxed);
         gauge.increment(bytes as f64 - held as f64);

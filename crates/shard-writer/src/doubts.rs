@@ -33,10 +33,17 @@ impl Doubts {
     /// Asks in the background until the shard answers, and notifies whoever has the rows.
     pub fn resolve(&self, shard: Shard, work: &[Work]) {
         let Ok(place) = self.room.clone().try_acquire_owned() else { return };
-        let copy = |it: &Work| (it.broadcast.clone(), it.phase, it.packets.iter().copied().cloned().collect_vec());
-        let (copies, cluster, producer) = (work.iter().map(copy).collect_vec(), self.cluster.clone(), self.producer.clone());
+        let copy = |it: &Work| {
+            (it.broadcast.clone(), it.phase, it.packets.iter().copied().cloned().collect_vec())
+        };
+        let (copies, cluster, producer) =
+            (work.iter().map(copy).collect_vec(), self.cluster.clone(), self.producer.clone());
         tokio::spawn(async move {
-            let work = copies.iter().map(|(broadcast, phase, packets)| Work { broadcast, phase: *phase, packets: packets.iter().collect() });
+            let work = copies.iter().map(|(broadcast, phase, packets)| Work {
+                broadcast,
+                phase: *phase,
+                packets: packets.iter().collect(),
+            });
             let work = work.collect_vec();
             let asking = (|| delivery::reached_before(&cluster, shard, &work)).retry(backoff());
             let Ok(Ok(reached)) = timeout(PATIENCE, asking).await else { return };

@@ -52,7 +52,8 @@ fn main() -> ExitCode {
         });
         let producer = bus.producer().clone();
         let doubts = Doubts::new(map.pools("doubts", 1), producer.clone());
-        let writer = Writer { cluster, connections: writer_connections.into(), producer, commits, doubts };
+        let writer =
+            Writer { cluster, connections: writer_connections.into(), producer, commits, doubts };
         service.spawn("packets", |stop| bus.consume(writer, stop));
         Ok(())
     })

@@ -47,7 +47,11 @@ impl Bystanders {
             for (what, request) in [("chat", chat), ("a sync", sync)] {
                 let started = Instant::now();
                 let status = Reply::try_to(request.timeout(TIMEOUT)).await.ok().map(|it| it.status);
-                requests.push(Request { what: format!("{what} of user {recipient}"), status, took: started.elapsed() });
+                requests.push(Request {
+                    what: format!("{what} of user {recipient}"),
+                    status,
+                    took: started.elapsed(),
+                });
             }
         }
         requests

@@ -60,20 +60,32 @@ struct Injector<'a> {
 }
 
 /// Returns when all `count` have happened, and everything runs again, with what bystanders suffered.
-pub async fn inject(stack: &Stack, services: &mut Services, mut dice: Dice, count: usize) -> Vec<Violation> {
+pub async fn inject(
+    stack: &Stack,
+    services: &mut Services,
+    mut dice: Dice,
+    count: usize,
+) -> Vec<Violation> {
     use ServerFault::*;
     let hits = iproduct!(BLOWS, SERVICES).map(|(blow, service)| ServiceFault::Hit(blow, service));
     let of_services = deal(hits.chain(GROUPS.map(ServiceFault::Rewind)), dice.fork());
     let hits =
         BLOWS.into_iter().flat_map(|it| [FirstMysql(it), SecondMysql(it), Kafka(it), Redis(it)]);
-    let others =
-        [EmptyRedis, CutRepliesToClients, HangUpOnRequests].into_iter().chain([0, 1, 2].map(CutRepliesOfServer));
+    let others = [EmptyRedis, CutRepliesToClients, HangUpOnRequests]
+        .into_iter()
+        .chain([0, 1, 2].map(CutRepliesOfServer));
     // The released binaries cannot bear these.
     let newer = [LockInbox(3), LockInbox(53), SecondMysqlReadOnly, SecondMysqlFailsOver];
     let newer = newer.into_iter().filter(|_| stack.deployment.build == Build::Today);
     let of_servers = deal(hits.chain(others).chain(newer), dice.fork());
 
-    let injector = Injector { stack, started: Instant::now(), kafka: Mutex::new(()), services: Mutex::new(()), violations: RefCell::default() };
+    let injector = Injector {
+        stack,
+        started: Instant::now(),
+        kafka: Mutex::new(()),
+        services: Mutex::new(()),
+        violations: RefCell::default(),
+    };
     let left = RefCell::new(0..count);
     let take = || left.borrow_mut().next().is_some();
     let mut other_dice = dice.fork();
@@ -154,18 +166,28 @@ impl Injector<'_> {
             ServerFault::EmptyRedis => {
                 return assert_eq!(redis.lock().await.call(&["flushall"]).await, "OK");
             }
-            ServerFault::CutRepliesOfServer(link) => return upset(&[self.stack.links()[link]], Proxy::cut_some_replies).await,
-            ServerFault::CutRepliesToClients => return upset(&Vec::from_iter(doors), Proxy::cut_some_replies).await,
-            ServerFault::HangUpOnRequests => return upset(&Vec::from_iter(doors), Proxy::hang_up_on_some_requests).await,
+            ServerFault::CutRepliesOfServer(link) => {
+                return upset(&[self.stack.links()[link]], Proxy::cut_some_replies).await;
+            }
+            ServerFault::CutRepliesToClients => {
+                return upset(&Vec::from_iter(doors), Proxy::cut_some_replies).await;
+            }
+            ServerFault::HangUpOnRequests => {
+                return upset(&Vec::from_iter(doors), Proxy::hang_up_on_some_requests).await;
+            }
             ServerFault::LockInbox(shard) => {
                 let lock = async {
                     let mut session = self.stack.database_of(shard).begin().await.unwrap();
-                    let lock = format!("SET SESSION wait_timeout = 600, lock_wait_timeout = 60; LOCK TABLES inbox_{shard:02} WRITE");
+                    let lock = format!(
+                        "SET SESSION wait_timeout = 600, lock_wait_timeout = 60; LOCK TABLES inbox_{shard:02} WRITE"
+                    );
                     session.execute(Deployment::raw(lock)).await.unwrap();
                     session
                 };
                 // On the same server, and one that is busy too.
-                return drop(self.confine(fault, [shard - 1, if shard == 3 { 54 } else { 4 }], lock).await);
+                return drop(
+                    self.confine(fault, [shard - 1, if shard == 3 { 54 } else { 4 }], lock).await,
+                );
             }
             ServerFault::SecondMysqlReadOnly => {
                 self.confine(fault, [2, 54], second.set_read_only(true)).await;
@@ -186,7 +208,12 @@ impl Injector<'_> {
     }
 
     /// Begins trouble that must not reach two other shards, and watches those for a while.
-    async fn confine<T>(&self, fault: ServerFault, healthy: [u64; 2], begin: impl Future<Output = T>) -> T {
+    async fn confine<T>(
+        &self,
+        fault: ServerFault,
+        healthy: [u64; 2],
+        begin: impl Future<Output = T>,
+    ) -> T {
         let _services = self.services.lock().await;
         let bystanders = Bystanders::on_shards(self.stack, healthy).await;
         let trouble = begin.await;

@@ -19,7 +19,12 @@ const STAGES: [(Build, usize); 6] = [
 ];
 
 /// Starts from the released binaries, and shares `faults` between the stages.
-pub async fn roll(stack: &Stack, services: &mut Services, mut dice: Dice, faults: usize) -> Vec<Violation> {
+pub async fn roll(
+    stack: &Stack,
+    services: &mut Services,
+    mut dice: Dice,
+    faults: usize,
+) -> Vec<Violation> {
     let faults = faults.div_ceil(STAGES.len() + 1);
     let mut violations = faults::inject(stack, services, dice.fork(), faults).await;
     for (build, replica) in STAGES {

@@ -6,7 +6,9 @@ use std::time::Duration;
 use fanfare_bus::{Topic, topics};
 use fanfare_checker::{Kind, Violation};
 use fanfare_db::Pool;
-use fanfare_testkit::{API_KEY, Build, Deployment, Process, Proxy, RedisServer, Replicated, SERVICES, Servers};
+use fanfare_testkit::{
+    API_KEY, Build, Deployment, Process, Proxy, RedisServer, Replicated, SERVICES, Servers,
+};
 use futures::future::join_all;
 use tokio::sync::Mutex;
 
@@ -46,12 +48,11 @@ impl Stack {
         let (mut deployment, redis) =
             (Deployment::on(&first, &first).await, RedisServer::start(&[]).await);
         Deployment::create_database(second.primary(), &deployment.name).await;
-        let links = [
-            Proxy::to(&first.mysql_url(&deployment.name)).await,
-            Proxy::to(&redis.url()).await,
-        ];
+        let links =
+            [Proxy::to(&first.mysql_url(&deployment.name)).await, Proxy::to(&redis.url()).await];
+        let shards = format!("4-53={}", second.url(&deployment.name));
         (deployment.set("FANFARE_MYSQL_URL", &links[0].url))
-            .set("FANFARE_MYSQL_SHARDS", format!("4-53={}", second.url(&deployment.name)))
+            .set("FANFARE_MYSQL_SHARDS", shards)
             .set("FANFARE_REDIS_URL", &links[1].url)
             .set("FANFARE_COUNTER_KEY", API_KEY)
             .set("FANFARE_HOUSEKEEPING_INTERVAL", "1s");
@@ -66,15 +67,7 @@ impl Stack {
         let services = join_all(replicas.map(|service| deployment.start(service, &[]))).await;
         let doors = join_all(services[..6].iter().map(|it| Proxy::to(&it.api.url))).await;
         (
-            Self {
-                deployment,
-                first,
-                second,
-                has_retention,
-                redis: redis.into(),
-                links,
-                doors,
-            },
+            Self { deployment, first, second, has_retention, redis: redis.into(), links, doors },
             Services(services),
         )
     }

@@ -54,7 +54,8 @@ impl Replicated {
              MASTER_PASSWORD = '{password}', MASTER_LOG_FILE = '{file}', MASTER_LOG_POS = {position},
              MASTER_CONNECT_RETRY = 1"
         );
-        let mysql = mariadb.replace("MASTER TO", "REPLICATION SOURCE TO GET_SOURCE_PUBLIC_KEY = 1,");
+        let mysql =
+            mariadb.replace("MASTER TO", "REPLICATION SOURCE TO GET_SOURCE_PUBLIC_KEY = 1,");
         let mysql = mysql.replace("MASTER", "SOURCE") + ", SOURCE_RETRY_COUNT = 1000";
         run(self.replica(), if self.is_mariadb().await { &mariadb } else { &mysql }).await;
         run(self.replica(), "START REPLICA").await;
@@ -68,7 +69,10 @@ impl Replicated {
     pub async fn stop_replica(&self) {
         let (file, position) = self.position().await;
         let wait = format!("SELECT MASTER_POS_WAIT('{file}', {position}, 100)");
-        assert!(ask::<Option<i64>>(self.replica(), &wait).await >= Some(0), "replication is broken");
+        assert!(
+            ask::<Option<i64>>(self.replica(), &wait).await >= Some(0),
+            "replication is broken"
+        );
         run(self.replica(), "STOP REPLICA; RESET REPLICA ALL").await;
     }
 

@@ -11,7 +11,8 @@ use fanfare_db::{Pool, ShardMap};
 
 use crate::{PATIENCE, repository};
 
-pub(crate) const SMALL_MYSQL: &str = "--innodb-buffer-pool-size=256M --loose-innodb-redo-log-capacity=128M";
+pub(crate) const SMALL_MYSQL: &str =
+    "--innodb-buffer-pool-size=256M --loose-innodb-redo-log-capacity=128M";
 
 pub struct Servers {
     folder: PathBuf,

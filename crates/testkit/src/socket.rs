@@ -25,7 +25,9 @@ impl Socket {
 
     async fn send(api: &Client, line: &str, headers: &str, body: &[u8]) -> Self {
         let mut socket = Self::connect(api).await;
-        let head = format!("{line} HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer {API_KEY}\r\n{headers}\r\n");
+        let head = format!(
+            "{line} HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer {API_KEY}\r\n{headers}\r\n"
+        );
         // The server may refuse it midway.
         _ = socket.0.write_all(&[head.as_bytes(), body].concat()).await;
         socket

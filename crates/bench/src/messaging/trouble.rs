@@ -25,8 +25,10 @@ async fn healthy_traffic(api: &Client, syncs: &[String], span: Duration) -> [f64
         let body = json!({"sender_id": sender, "recipient_id": recipient, "parts": parts()});
         count(api.post("/v1/messages", &body).await.status != 201);
     };
-    let sync = async |number| count(api.get(&syncs[avoid_7(number % 1000) as usize]).await.status != 200);
-    let ((chats, ()), (syncs, ())) = tokio::join!(load::open(200, sleep(span), chat), load::open(200, sleep(span), sync));
+    let sync =
+        async |number| count(api.get(&syncs[avoid_7(number % 1000) as usize]).await.status != 200);
+    let ((chats, ()), (syncs, ())) =
+        tokio::join!(load::open(200, sleep(span), chat), load::open(200, sleep(span), sync));
     [chats.percentile(99.0), syncs.percentile(99.0), errors.get().into()]
 }
 
@@ -39,17 +41,39 @@ pub async fn locked_shard(report: &mut Report) {
     let [idle_chat, idle_sync, _] = healthy_traffic(api, &syncs, span / 2).await;
 
     let mut lock = fanfare.deployment.db.begin().await.unwrap();
-    lock.execute(Deployment::raw("SET SESSION wait_timeout = 600; LOCK TABLES inbox_07 WRITE")).await.unwrap();
+    lock.execute(Deployment::raw("SET SESSION wait_timeout = 600; LOCK TABLES inbox_07 WRITE"))
+        .await
+        .unwrap();
     // Five syncs and one message a second.
     let stricken = async |number| {
         let body = json!({"sender_id": 7, "recipient_id": 107, "parts": parts()});
-        let reply = if number % 6 == 0 { api.post("/v1/messages", &body).await } else { api.get(&syncs[7]).await };
+        let reply = if number % 6 == 0 {
+            api.post("/v1/messages", &body).await
+        } else {
+            api.get(&syncs[7]).await
+        };
         assert_eq!(reply.status, 503);
     };
-    let (refusals, [chat, sync, errors]) = load::open(6, healthy_traffic(api, &syncs, span), stricken).await;
-    report.check("Errors on other shards, while one table is locked for 60 s", errors, "", AtMost(0.0));
-    report.check("  p99 of their chat, against twice its idle value", chat, "ms", AtMost(2.0 * idle_chat));
-    report.check("  p99 of their syncs, against twice its idle value", sync, "ms", AtMost(2.0 * idle_sync));
+    let (refusals, [chat, sync, errors]) =
+        load::open(6, healthy_traffic(api, &syncs, span), stricken).await;
+    report.check(
+        "Errors on other shards, while one table is locked for 60 s",
+        errors,
+        "",
+        AtMost(0.0),
+    );
+    report.check(
+        "  p99 of their chat, against twice its idle value",
+        chat,
+        "ms",
+        AtMost(2.0 * idle_chat),
+    );
+    report.check(
+        "  p99 of their syncs, against twice its idle value",
+        sync,
+        "ms",
+        AtMost(2.0 * idle_sync),
+    );
     report.note("  until the locked shard's 503: p50", refusals.percentile(50.0), "ms");
     report.note("  at most", refusals.percentile(100.0), "ms");
 }
@@ -60,10 +84,16 @@ pub async fn slow_clients(report: &mut Report) {
     let api = &fanfare.api;
     let large = vec![json!({"type": "text", "text": "x".repeat(12_900)}); 5];
     for _ in 0..260 {
-        api.post("/v1/messages", &json!({"sender_id": MILLION, "recipient_id": MILLION, "parts": large})).await.expect(201);
+        api.post(
+            "/v1/messages",
+            &json!({"sender_id": MILLION, "recipient_id": MILLION, "parts": large}),
+        )
+        .await
+        .expect(201);
     }
     let (body, path) = (vec![b' '; (4 << 20) - 1], format!("/v1/users/{MILLION}/sync"));
-    let bodies = || join_all((0..300).map(|_| Socket::post(api, "/v1/broadcasts", "", 4 << 20, &body)));
+    let bodies =
+        || join_all((0..300).map(|_| Socket::post(api, "/v1/broadcasts", "", 4 << 20, &body)));
     let replies = || {
         join_all((0..70).map(async |_| {
             let mut socket = Socket::get(api, &path).await;
@@ -90,9 +120,12 @@ pub async fn priorities(report: &mut Report) {
     let servers = &servers();
     let [urgent, standstill, crowd] = medians(async || {
         let fanfare = Fanfare::start(servers).await;
-        let (everyone, due) = (fanfare.upload(0..3 * MILLION).await, Timestamp::now() + Duration::from_secs(8));
+        let (everyone, due) =
+            (fanfare.upload(0..3 * MILLION).await, Timestamp::now() + Duration::from_secs(8));
         let users = |first: u64, count| json!({"users": (first..first + count).collect::<Value>()});
-        let low = async |number| fanfare.post(&users(number * 10, 10), json!({"priority": "low", "send_at": due})).await;
+        let low = async |number: u64| {
+            fanfare.post(&users(number * 10, 10), json!({"priority": "low", "send_at": due})).await
+        };
         stream::iter(0..2000).map(low).buffered(16).count().await;
         assert!(Timestamp::now() < due);
         sleep(due.since(Timestamp::now() + Duration::from_secs(2))).await;
@@ -108,15 +141,23 @@ pub async fn priorities(report: &mut Report) {
             }
             slowest
         };
-        let (urgent, standstill) = tokio::join!(urgent, longest_standstill(&fanfare, &large, 3 * MILLION));
+        let (urgent, standstill) =
+            tokio::join!(urgent, longest_standstill(&fanfare, &large, 3 * MILLION));
         let unfinished = "SELECT COUNT(*) FROM broadcasts WHERE state <> 'completed'";
         until("the crowd", async || fanfare.query::<u64>(unfinished).await == 0).await;
-        let last = fanfare.query::<Timestamp>("SELECT MAX(finished_at) FROM broadcasts WHERE priority = 'low'").await;
+        let last = fanfare
+            .query::<Timestamp>("SELECT MAX(finished_at) FROM broadcasts WHERE priority = 'low'")
+            .await;
         fanfare.remove().await;
         [urgent, standstill, last.since(due)].map(|it| it.as_secs_f64())
     })
     .await;
-    report.check("The slowest of four high sends to 100, beside 2,000 low and a large one", urgent, "s", AtMost(2.0));
+    report.check(
+        "The slowest of four high sends to 100, beside 2,000 low and a large one",
+        urgent,
+        "s",
+        AtMost(2.0),
+    );
     report.note("  the large one's longest standstill", standstill, "s");
     report.note("  until the last low one is done", crowd, "s");
 }
@@ -151,7 +192,9 @@ pub async fn no_fault(report: &mut Report) {
             let send = fanfare.verify(&fanfare.send(&everyone).await, MILLION).await;
             let chat = load::closed(64, span, async |number| chat::send(api, number).await).await;
             let paths = inbox::caught_up(api, MILLION..MILLION + 1000).await;
-            let sync = async |number| assert_eq!(api.get(&paths[number as usize % 1000]).await.status, 200);
+            let sync = async |number| {
+                assert_eq!(api.get(&paths[number as usize % 1000]).await.status, 200)
+            };
             let syncs = load::closed(64, span, sync).await;
             let side = if build == Build::Today { 0..3 } else { 3..6 };
             figures[side].copy_from_slice(&[send, chat.per_second(), syncs.per_second()]);
@@ -160,8 +203,17 @@ pub async fn no_fault(report: &mut Report) {
         figures
     })
     .await;
-    for (index, what) in ["1 million recipients", "Chat from 64 clients", "Empty syncs from 64 clients"].into_iter().enumerate() {
+    for (index, what) in
+        ["1 million recipients", "Chat from 64 clients", "Empty syncs from 64 clients"]
+            .into_iter()
+            .enumerate()
+    {
         report.note(&format!("{what}, with no fault"), figures[index], "/s");
-        report.check("  against before", 100.0 * figures[index] / figures[index + 3], "%", AtLeast(95.0));
+        report.check(
+            "  against before",
+            100.0 * figures[index] / figures[index + 3],
+            "%",
+            AtLeast(95.0),
+        );
     }
 }

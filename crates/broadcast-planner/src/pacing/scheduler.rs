@@ -130,7 +130,10 @@ impl Scheduler {
         stuck.map(|progress| progress.shard).unique().sorted().collect()
     }
 
-    fn busy_shards(&self, is_up: impl Fn(Shard) -> bool) -> impl Iterator<Item = (Class, &ShardProgress)> {
+    fn busy_shards(
+        &self,
+        is_up: impl Fn(Shard) -> bool,
+    ) -> impl Iterator<Item = (Class, &ShardProgress)> {
         let shards = self.runs.values().flat_map(|run| run.shards.iter().map(|it| (run.class, it)));
         shards.filter(move |(_, progress)| progress.in_flight() > 0 && is_up(progress.shard))
     }
@@ -178,7 +181,8 @@ impl Scheduler {
                 break;
             }
             let shards = in_flight.entry(turn.class).or_default();
-            let granted = (*shards < MAX_SHARDS_IN_FLIGHT).then(|| run.grant(most, allowance.burst, is_open, now));
+            let granted = (*shards < MAX_SHARDS_IN_FLIGHT)
+                .then(|| run.grant(most, allowance.burst, is_open, now));
             let Some((shard, offsets)) = granted.flatten() else {
                 limit = Limit::Writers;
                 continue;
@@ -188,7 +192,8 @@ impl Scheduler {
             grants.push(Grant { broadcast, phase, span, is_repeat: false });
             self.pace.take(count);
             self.ceiling.take(count);
-            (room, pace, ceiling, *own) = (room - count, pace - count, ceiling - count, *own - count);
+            (room, pace, ceiling, *own) =
+                (room - count, pace - count, ceiling - count, *own - count);
             *shards += 1;
             run.served = self.shares.charge(&turn, count);
             if *own > 0 {

@@ -60,12 +60,16 @@ impl Courier {
         Self { cluster, chat, rate, bucket: Mutex::default(), ceiling, term }
     }
 
-    pub async fn send<'a, 'b>(&self, mut messages: &[&'b Queued<'a>]) -> anyhow::Result<Undelivered<'a, 'b>> {
+    pub async fn send<'a, 'b>(
+        &self,
+        mut messages: &[&'b Queued<'a>],
+    ) -> anyhow::Result<Undelivered<'a, 'b>> {
         let mut all = Undelivered::default();
         while !messages.is_empty() {
             let admitted = self.term.run_until_cancelled(self.admit(messages.len())).await;
             let (now, later) = messages.split_at(admitted.context("this planner no longer leads")?);
-            let (mut pairs, mut sends) = (now.iter().copied().into_group_map_by(|it| pair_of(it)), Vec::new());
+            let (mut pairs, mut sends) =
+                (now.iter().copied().into_group_map_by(|it| pair_of(it)), Vec::new());
             for pair in all.waiting.iter().map(|it| pair_of(it)).collect_vec() {
                 all.waiting.extend(pairs.remove(&pair).into_iter().flatten());
             }
@@ -94,7 +98,10 @@ impl Courier {
         }
     }
 
-    async fn send_in_order<'a, 'b>(&self, mut messages: Vec<&'b Queued<'a>>) -> Undelivered<'a, 'b> {
+    async fn send_in_order<'a, 'b>(
+        &self,
+        mut messages: Vec<&'b Queued<'a>>,
+    ) -> Undelivered<'a, 'b> {
         let mut rejected = Vec::new();
         for (index, (record, message)) in messages.iter().enumerate() {
             let sent = timeout(PATIENCE, self.send_one(message)).await;

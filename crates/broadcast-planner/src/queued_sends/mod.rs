@@ -17,7 +17,11 @@ use crate::settings::Settings;
 
 const DRAIN_PAUSE: Duration = Duration::from_secs(1);
 
-pub async fn run(settings: &Settings, ceiling: Arc<SharedCeiling>, term: &CancellationToken) -> anyhow::Result<()> {
+pub async fn run(
+    settings: &Settings,
+    ceiling: Arc<SharedCeiling>,
+    term: &CancellationToken,
+) -> anyhow::Result<()> {
     let (bus, courier) = (&settings.bus, &Courier::new(settings, ceiling, term.clone()));
     let parking = &Parking::new(settings.map.pools("parking", 2).control().clone());
     tokio::try_join!(

@@ -34,16 +34,26 @@ impl Parking {
     }
 
     /// Splits off the messages that have to wait behind a parked one of their pair.
-    pub async fn behind_others<'a, 'b>(&self, messages: &'b [Queued<'a>]) -> fanfare_db::Result<(Vec<&'b Queued<'a>>, Vec<&'b Queued<'a>>)> {
-        let pairs = parked::pairs_among(&self.control, messages.iter().map(pair_of).unique()).await?;
+    pub async fn behind_others<'a, 'b>(
+        &self,
+        messages: &'b [Queued<'a>],
+    ) -> fanfare_db::Result<(Vec<&'b Queued<'a>>, Vec<&'b Queued<'a>>)> {
+        let pairs =
+            parked::pairs_among(&self.control, messages.iter().map(pair_of).unique()).await?;
         Ok(messages.iter().partition(|it| pairs.contains(&pair_of(it))))
     }
 
     pub async fn park(&self, messages: &[&Queued<'_>]) -> anyhow::Result<()> {
-        let rows = messages.iter().map(|it| (pair_of(it), (it.0.value.clone(), json::to_vec(it.0)))).collect_vec();
+        let rows = messages
+            .iter()
+            .map(|it| (pair_of(it), (it.0.value.clone(), json::to_vec(it.0))))
+            .collect_vec();
         let fits = |(request, origin): &Contents| request.len() + origin.len() <= MAX_RECORD_BYTES;
         let has_room = self.count.load(Relaxed) < CAPACITY;
-        ensure!(rows.iter().all(|(_, it)| has_room && fits(it)), "a queued send cannot be sent, and there is no room to park it");
+        ensure!(
+            rows.iter().all(|(_, it)| has_room && fits(it)),
+            "a queued send cannot be sent, and there is no room to park it"
+        );
         parked::add(&self.control, &rows).await?;
         self.count.fetch_add(rows.len() as u64, Relaxed);
         Ok(())
@@ -56,7 +66,8 @@ impl Parking {
             return Ok(());
         }
         let servers = courier.cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter();
-        let answers = join_all(servers.map(async |(pool, shards)| pool.ping().await.map(|()| shards)));
+        let answers =
+            join_all(servers.map(async |(pool, shards)| pool.ping().await.map(|()| shards)));
         let shards = answers.await.into_iter().flatten().flatten().collect_vec();
         loop {
             let page = parked::after(&self.control, place, &shards, PAGE).await?;
@@ -71,18 +82,28 @@ impl Parking {
     }
 
     /// Says whether all of it has left.
-    async fn send_page(&self, page: Vec<(Place, Contents)>, courier: &Courier, bus: &Bus) -> anyhow::Result<bool> {
+    async fn send_page(
+        &self,
+        page: Vec<(Place, Contents)>,
+        courier: &Courier,
+        bus: &Bus,
+    ) -> anyhow::Result<bool> {
         let restore = |(place, (value, origin)): (Place, Contents)| {
             serde_json::from_slice(&origin).map(|record| (place, Record { value, ..record }))
         };
         let page: Vec<_> = page.into_iter().map(restore).try_collect()?;
         let records = page.iter().map(|(_, record)| record).collect_vec();
         let (messages, mut rejections) = Record::sift(&records, MessageRequest::validate_record);
-        let Undelivered { rejected, waiting } = courier.send(&messages.iter().collect_vec()).await?;
+        let Undelivered { rejected, waiting } =
+            courier.send(&messages.iter().collect_vec()).await?;
         rejections.extend(rejected);
         bus.dead_letter(topics::MESSAGE_REQUESTS, rejections).await?;
         let is_waiting = |record| waiting.iter().any(|(other, _)| std::ptr::eq(*other, record));
-        let gone = page.iter().filter(|(_, record)| !is_waiting(record)).map(|&(place, _)| place).collect_vec();
+        let gone = page
+            .iter()
+            .filter(|(_, record)| !is_waiting(record))
+            .map(|&(place, _)| place)
+            .collect_vec();
         parked::remove(&self.control, gone.into_iter()).await?;
         Ok(waiting.is_empty())
     }

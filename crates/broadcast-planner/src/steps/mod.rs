@@ -59,7 +59,9 @@ impl StepRunner {
     /// Does nothing if the broadcast has a job already. The next scan asks again.
     pub fn start(&mut self, broadcast: &Broadcast, job: Job) {
         let Broadcast { id, priority, .. } = *broadcast;
-        if self.running.contains_key(&id) || (job == FREEZE && self.freezes[priority] >= MAX_FREEZES) {
+        if self.running.contains_key(&id)
+            || (job == FREEZE && self.freezes[priority] >= MAX_FREEZES)
+        {
             return;
         }
         let frozen = self.failed.get_mut(&id).and_then(Option::take);

@@ -69,8 +69,14 @@ impl Worker {
     }
 
     /// `frozen` is what the last try left, so that failing again stores no second set.
-    pub async fn run(self: Arc<Self>, broadcast: Broadcast, job: Job, frozen: Option<Frozen>) -> Outcome {
-        let (started, mut frozen) = (Instant::now(), frozen.filter(|it| it.at.elapsed() < FROZEN_FOR));
+    pub async fn run(
+        self: Arc<Self>,
+        broadcast: Broadcast,
+        job: Job,
+        frozen: Option<Frozen>,
+    ) -> Outcome {
+        let (started, mut frozen) =
+            (Instant::now(), frozen.filter(|it| it.at.elapsed() < FROZEN_FOR));
         match self.work(broadcast, job, &mut frozen).await {
             Ok(ready) => Outcome::Done(ready.map(Box::new)),
             Err(error) => {
@@ -80,7 +86,12 @@ impl Worker {
         }
     }
 
-    async fn work(&self, broadcast: Broadcast, job: Job, frozen: &mut Option<Frozen>) -> Result<Option<Ready>> {
+    async fn work(
+        &self,
+        broadcast: Broadcast,
+        job: Job,
+        frozen: &mut Option<Frozen>,
+    ) -> Result<Option<Ready>> {
         let (cluster, id) = (&self.cluster, broadcast.id);
         let act = |action| self.in_turn(broadcasts::act(cluster, id, action));
         let after = match job {

@@ -36,7 +36,13 @@ pub async fn referenced(pool: &Pool, id: BroadcastId) -> Result<Broadcast> {
 /// Those that have a [`Broadcast::step`] to take, oldest first. Of more than `limit`, the most urgent.
 pub async fn due(pool: &Pool, now: Timestamp, limit: usize) -> fanfare_db::Result<Vec<Broadcast>> {
     let first_by = |order| {
-        let due = sql!("due_at <= {now} AND {known} ORDER BY {order} LIMIT {limit}", known = has_known_state(), now, order, limit);
+        let due = sql!(
+            "due_at <= {now} AND {known} ORDER BY {order} LIMIT {limit}",
+            known = has_known_state(),
+            now,
+            order,
+            limit
+        );
         pool.all(Broadcast::select(due))
     };
     let oldest = first_by(sql!("due_at, id")).await?;

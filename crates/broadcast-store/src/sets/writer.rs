@@ -28,7 +28,15 @@ impl Writer {
         let sizes = vec![0; Shard::INBOXES.into()];
         let (open, closed) = Default::default();
         let id = Uuid::now_v7();
-        Self { pool: pool.clone(), id, draft: Draft::of(pool, id), sizes, open, closed, closed_bytes: 0 }
+        Self {
+            pool: pool.clone(),
+            id,
+            draft: Draft::of(pool, id),
+            sizes,
+            open,
+            closed,
+            closed_bytes: 0,
+        }
     }
 
     pub async fn write_all(mut self, mut members: Members) -> crate::Result<IdSet> {

@@ -165,7 +165,8 @@ fn describe_sending(settings: &Value, health: &Value) -> String {
         None => "not paused",
     };
     let ceiling = settings["rate"].as_u64().map(|rate| format!("at most {rate} a second"));
-    let summary = format!("Sending is {state}, with {}.", ceiling.as_deref().unwrap_or("no ceiling"));
+    let summary =
+        format!("Sending is {state}, with {}.", ceiling.as_deref().unwrap_or("no ceiling"));
     let problems = health["problems"].as_array().into_iter().flatten().map(output::plain);
     std::iter::once(summary).chain(problems).join("\n")
 }

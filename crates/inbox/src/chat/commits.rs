@@ -142,7 +142,7 @@ async fn store_in_turn(
             let mut transaction = pool.begin().await?;
             let clocks = match turn {
                 Ok(_) => vec![Clock::lock(&mut transaction, shard).await?],
-                Err(_) => transaction.all(Clock::lock_unheld([shard].into_iter())).await?,
+                Err(_) => transaction.all(Clock::lock_unheld([shard])).await?,
             };
             if !clocks.is_empty() {
                 return copies::store(transaction, clocks, &writes).await;

@@ -44,7 +44,10 @@ pub async fn add(control: &Pool, messages: &[(Pair, Contents)]) -> Result<()> {
 }
 
 /// Those of `pairs` that have a message parked.
-pub async fn pairs_among(control: &Pool, pairs: impl Iterator<Item = Pair>) -> Result<HashSet<Pair>> {
+pub async fn pairs_among(
+    control: &Pool,
+    pairs: impl Iterator<Item = Pair>,
+) -> Result<HashSet<Pair>> {
     let query = list(pairs).if_any(|pairs| sql!(
         "SELECT DISTINCT sender_id, recipient_id FROM parked_sends WHERE (sender_id, recipient_id) IN ({pairs})",
         pairs,
@@ -53,7 +56,12 @@ pub async fn pairs_among(control: &Pool, pairs: impl Iterator<Item = Pair>) -> R
 }
 
 /// The next messages that need no other shards than these.
-pub async fn after(control: &Pool, place: Place, shards: &[Shard], limit: usize) -> Result<Vec<(Place, Contents)>> {
+pub async fn after(
+    control: &Pool,
+    place: Place,
+    shards: &[Shard],
+    limit: usize,
+) -> Result<Vec<(Place, Contents)>> {
     let Place(from, to, id) = place;
     let query = list(shards).if_any(|shards| sql!(
         "SELECT sender_shard, recipient_shard, id, request, origin FROM parked_sends FORCE INDEX (by_route)
@@ -67,7 +75,8 @@ pub async fn after(control: &Pool, place: Place, shards: &[Shard], limit: usize)
 }
 
 pub async fn remove(control: &Pool, places: impl Iterator<Item = Place>) -> Result<()> {
-    let delete = list(places.map(|Place(_, _, id)| id)).if_any(|ids| sql!("DELETE FROM parked_sends WHERE id IN ({ids})", ids));
+    let delete = list(places.map(|Place(_, _, id)| id))
+        .if_any(|ids| sql!("DELETE FROM parked_sends WHERE id IN ({ids})", ids));
     control.execute(delete).await.map(drop)
 }
 

@@ -66,7 +66,11 @@ pub async fn apply(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result
 }
 
 /// Who already has each broadcast's row. Waits for a commit that is still on its way.
-pub async fn reached_before(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<Vec<Vec<UserId>>> {
+pub async fn reached_before(
+    cluster: &Cluster,
+    shard: Shard,
+    work: &[Work<'_>],
+) -> Result<Vec<Vec<UserId>>> {
     let mut transaction = cluster.shard(shard).begin().await?;
     let (_, reached, _) = lock(&mut transaction, shard, work).await?;
     transaction.rollback().await?;
@@ -74,7 +78,11 @@ pub async fn reached_before(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) 
 }
 
 /// Locks the ledgers, and gives them with the users split at each, and with those skipped before.
-async fn lock(transaction: &mut Transaction, shard: Shard, work: &[Work<'_>]) -> Result<(Vec<Ledger>, Vec<Reached>, Skips)> {
+async fn lock(
+    transaction: &mut Transaction,
+    shard: Shard,
+    work: &[Work<'_>],
+) -> Result<(Vec<Ledger>, Vec<Reached>, Skips)> {
     let keys: Vec<_> = work.iter().map(|it| it.key(shard)).collect();
     let mut ledgers = ledger::lock(transaction, &keys).await?;
     ledgers.sort_unstable_by_key(|it| it.key);

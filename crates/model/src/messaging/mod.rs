@@ -13,9 +13,7 @@ mod state;
 mod stored;
 
 pub use audience::{Audience, SetOp, Source};
-pub use broadcast::{
-    BroadcastPatch, BroadcastRequest, Failure, NewBroadcast, Rate, Sending,
-};
+pub use broadcast::{BroadcastPatch, BroadcastRequest, Failure, NewBroadcast, Rate, Sending};
 pub use chat::{MessageRequest, NewMessage};
 pub use content::{Content, Part, PartType};
 pub use delivery::Delivery;

@@ -52,7 +52,8 @@ async fn mysql_and_kafka() {
     std::fs::write(files.path("keystore.pem"), keystore).unwrap();
     // As a cloud provider's has, with the one that signed not the first.
     let bundle = files.path("bundle.pem");
-    std::fs::write(&bundle, [&other, &ca].map(|it| std::fs::read_to_string(it).unwrap()).concat()).unwrap();
+    std::fs::write(&bundle, [&other, &ca].map(|it| std::fs::read_to_string(it).unwrap()).concat())
+        .unwrap();
     let listener = format!("127.0.0.1:{}", free_port());
     let kafka = format!(
         "ssl.keystore.type=PEM\nssl.keystore.location={}\nsasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512\n\

@@ -28,9 +28,17 @@ async fn o3_unfinished_bodies_stay_within_the_budget() {
     let (mut sockets, body) = (Vec::new(), vec![b' '; 4 * MIB - 1]);
     for count in 1..=12 {
         sockets.push(Socket::post(&world.api, "/v1/broadcasts", "", 4 * MIB, &body).await);
-        until("the body to arrive", async || world.dm.metric(IN_FLIGHT).await as usize == count * body.len()).await;
+        until("the body to arrive", async || {
+            world.dm.metric(IN_FLIGHT).await as usize == count * body.len()
+        })
+        .await;
     }
-    let large = || world.api.request("POST", "/v1/messages").body(message(1, 2, "large").to_string() + &" ".repeat(MIB));
+    let large = || {
+        world
+            .api
+            .request("POST", "/v1/messages")
+            .body(message(1, 2, "large").to_string() + &" ".repeat(MIB))
+    };
     Reply::to(large()).await.problem(503, "overloaded");
     serves_small_requests_and_recovers(&world, sockets).await;
     Reply::to(large()).await.expect(201);
@@ -41,7 +49,8 @@ async fn o3_unread_replies_stay_within_the_budget() {
     let world = with_small_budget().await;
     let parts = vec![json!({"type": "text", "text": "x".repeat(12_000)}); 5];
     let large = json!({"sender_id": 7, "recipient_id": 7, "parts": parts});
-    join_all((0..200).map(async |_| world.api.post("/v1/messages", &large).await.expect(201))).await;
+    join_all((0..200).map(async |_| world.api.post("/v1/messages", &large).await.expect(201)))
+        .await;
 
     let (mut sockets, mut statuses) = (Vec::new(), Vec::new());
     for _ in 0..5 {
@@ -59,7 +68,9 @@ async fn o7_the_limit_on_files_is_raised_and_connections_past_it_are_refused() {
     let world = World::start().await;
     let plain = world.deployment.command("dm-api");
     let mut limited = Command::new("sh");
-    limited.args(["-c", "ulimit -Sn 128 && ulimit -Hn 512 && exec \"$0\""]).arg(plain.get_program());
+    limited
+        .args(["-c", "ulimit -Sn 128 && ulimit -Hn 512 && exec \"$0\""])
+        .arg(plain.get_program());
     limited.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let mut dm = Process::spawn(limited);
     dm.ready().await;

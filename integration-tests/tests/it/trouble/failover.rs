@@ -14,7 +14,8 @@ async fn e4_a_failover_loses_nothing_and_one_to_a_replica_that_was_behind_is_dec
     let mut world = World::of(deployment).await;
     let reader = world.deployment.start("dm-api", &[]).await;
     let mut device = Device::synced(7, &reader.api).await;
-    let id = world.post(&with(broadcast(world.list(EVERYONE).await, "hi"), json!({"rate": 100}))).await;
+    let id =
+        world.post(&with(broadcast(world.list(EVERYONE).await, "hi"), json!({"rate": 100}))).await;
     world.delivers_at_least(&id, 1).await;
     world.chat(8, 7, "before").await;
 
@@ -33,7 +34,9 @@ async fn e4_a_failover_loses_nothing_and_one_to_a_replica_that_was_behind_is_dec
     assert_eq!(texts(&device.next(&reader.api).await), ["after"]);
     world.patch(&id, json!({"rate": null})).await;
     assert_eq!(delivered(&world.reaches(&id, "completed").await), 6000);
-    world.execute("DELETE FROM inbox_07 WHERE user_id = 7; DELETE FROM inbox_08 WHERE user_id = 8").await;
+    world
+        .execute("DELETE FROM inbox_07 WHERE user_id = 7; DELETE FROM inbox_08 WHERE user_id = 8")
+        .await;
     world.assert_one_each(EVERYONE).await;
     world.is_healthy().await;
 
@@ -42,7 +45,10 @@ async fn e4_a_failover_loses_nothing_and_one_to_a_replica_that_was_behind_is_dec
     mysql.promote(false).await;
     world.deployment.cli(&["restored"]).await;
     world.chat_at_last(8, 7, "another history").await;
-    until("the cursor to be refused", async || reader.api.get(&device.path("")).await.status == 409).await;
+    until("the cursor to be refused", async || {
+        reader.api.get(&device.path("")).await.status == 409
+    })
+    .await;
     assert_eq!(world.inbox(7).await, ["before", "another history"]);
     world.reaches(&id, "sending").await;
 }

@@ -17,7 +17,8 @@ async fn e2_what_is_not_running_is_named() {
 
     tokio::join!(world.planner.stop(), world.writer.stop());
     let id = world.post(&broadcast(users([7]), "stuck")).await;
-    let (sending, (is_ok, report)) = (world.deployment.cli(&["sending"]).await, doctor(&world).await);
+    let (sending, (is_ok, report)) =
+        (world.deployment.cli(&["sending"]).await, doctor(&world).await);
     assert!(sending.starts_with("Sending is not running") && !is_ok, "{sending}{report}");
     for problem in ["No broadcast-planner leads.", "No shard-writer is running."] {
         assert!(sending.contains(problem) && report.contains(problem), "{sending}{report}");
@@ -43,7 +44,12 @@ async fn a_server_that_is_away_is_named_and_logged_once() {
     }
     let health = world.has_problem("stuck on 50 shards").await;
     assert!(health["servers_away"][0].as_str().unwrap().ends_with("_second"), "{health}");
-    assert!(lines_with(&world.dm, "WARN") < 10 && lines_with(&world.planner, "WARN") < 10, "{}{}", world.dm.log(), world.planner.log());
+    assert!(
+        lines_with(&world.dm, "WARN") < 10 && lines_with(&world.planner, "WARN") < 10,
+        "{}{}",
+        world.dm.log(),
+        world.planner.log()
+    );
 
     second.mend();
     world.reaches(&id, "completed").await;

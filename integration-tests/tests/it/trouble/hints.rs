@@ -22,7 +22,8 @@ async fn o4_a_caller_that_hangs_up_costs_no_hint() {
     let world = World::start().await;
     for number in 0..60 {
         let body = message(1, 1000 + number, "hung up").to_string();
-        let socket = Socket::post(&world.api, "/v1/messages", "", body.len(), body.as_bytes()).await;
+        let socket =
+            Socket::post(&world.api, "/v1/messages", "", body.len(), body.as_bytes()).await;
         // Where in the send it hangs up is the point of the test.
         tokio::time::sleep(Duration::from_micros(500) * (number as u32 % 20)).await;
         drop(socket);
@@ -38,13 +39,20 @@ async fn o4_a_retry_sends_the_hint_again() {
     let world = World::start().await;
     for hints in [2, 4] {
         world.chat_at_last(1, 2, "twice").await;
-        until("the hints", async || world.deployment.count(topics::INBOX_NOTIFICATIONS).await == hints).await;
+        until("the hints", async || {
+            world.deployment.count(topics::INBOX_NOTIFICATIONS).await == hints
+        })
+        .await;
     }
     assert_eq!(world.inbox(2).await, ["twice"]);
 }
 
 /// Starts `service` on a link that can lose the reply to a statement.
-async fn behind_a_trap(world: &World, service: &str, statement: &'static str) -> (Process, Trap, Proxy) {
+async fn behind_a_trap(
+    world: &World,
+    service: &str,
+    statement: &'static str,
+) -> (Process, Trap, Proxy) {
     let trap = Trap::set(world.deployment.setting("FANFARE_MYSQL_URL"), statement).await;
     let proxy = Proxy::to(&trap.url).await;
     (world.deployment.start(service, &["--mysql-url", &proxy.url]).await, trap, proxy)
@@ -70,7 +78,9 @@ async fn o4_a_commit_whose_reply_is_lost_costs_no_hint() {
         proxy.cut();
         until("dm-api to give up", async || dm.log().contains("a dependency is unavailable")).await;
     };
-    trap.around(dm.api.post("/v1/messages", &body), lose_the_reply).await.problem(503, "unavailable");
+    trap.around(dm.api.post("/v1/messages", &body), lose_the_reply)
+        .await
+        .problem(503, "unavailable");
     proxy.mend();
     hinted(&world, ["9".to_owned()].into()).await;
     world.assert_one_each([7, 8, 9]).await;

@@ -11,12 +11,14 @@ const SET_ASIDE: &str = "fanfare_mysql_shards_set_aside";
 #[tokio::test]
 async fn o1_only_the_shard_of_a_locked_table_suffers() {
     let world = &World::start().await;
-    let (stricken, healthy) = (Device::synced(7, &world.api).await, Device::synced(8, &world.api).await);
+    let (stricken, healthy) =
+        (Device::synced(7, &world.api).await, Device::synced(8, &world.api).await);
     let lock = world.hold("SET SESSION lock_wait_timeout = 60; LOCK TABLES inbox_07 WRITE").await;
     let id = world.post(&broadcast(users(1000..1100), "to all")).await;
 
     let round = async |number: u64| {
-        let (refused, served, body) = (stricken.path(""), healthy.path(""), message(107, 207, "refused"));
+        let (refused, served, body) =
+            (stricken.path(""), healthy.path(""), message(107, 207, "refused"));
         let key = number.to_string();
         let (sync, chat, other, _) = tokio::join!(
             world.api.get(&refused),
@@ -66,7 +68,8 @@ async fn o2_callers_that_hang_up_behind_an_alter_pile_up_no_threads() {
             let request = world.api.request("GET", &path).timeout(Duration::from_millis(50));
             assert!(Reply::try_to(request).await.map_or(true, |reply| reply.status == 503));
         };
-        join_all((0..20).flat_map(|_| [device.path(""), "/v1/users/7/sync".into()]).map(hang_up)).await;
+        join_all((0..20).flat_map(|_| [device.path(""), "/v1/users/7/sync".into()]).map(hang_up))
+            .await;
         most = most.max(waiting().await);
     }
     assert!(most <= 20, "{most} threads waited, for a pool of 16");
@@ -81,7 +84,8 @@ async fn o6_chat_that_stalls_lowers_the_pace() {
     let others = world.list((0..20_000).filter(|user| user % 100 < 90)).await;
     world.post(&with(broadcast(others, "slow"), json!({"rate": 100}))).await;
     let clocks = world.hold("SELECT 1 FROM shard_clocks WHERE shard >= 90 FOR UPDATE").await;
-    let stalled = join_all((90..100).map(async |user| world.chat_at_last(user, user, "stalled").await));
+    let stalled =
+        join_all((90..100).map(async |user| world.chat_at_last(user, user, "stalled").await));
     let watch = async {
         let pace = "fanfare_pace_limit_recipients_per_second";
         until("the pace to fall", async || world.planner.metric(pace).await == 1000.0).await;
@@ -105,7 +109,8 @@ async fn o9_first_reads_of_a_long_inbox_share_one_fold() {
              FROM inbox_0{user}, ({numbers}) numbers"
         )).await;
         world.pass_periods(user as u16, 2).await;
-        let count = async || world.dm.metric("fanfare_mysql_pool_wait_seconds_count{lane=\"reads\"").await;
+        let count =
+            async || world.dm.metric("fanfare_mysql_pool_wait_seconds_count{lane=\"reads\"").await;
         let before = count().await;
         let totals = join_all((0..callers).map(|_| world.unread(user))).await;
         assert!(totals.iter().all(|total| total == ROWS + 1), "{totals:?}");

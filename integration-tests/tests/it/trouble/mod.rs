@@ -27,7 +27,8 @@ impl World {
 
     /// Waits for a report of health that satisfies `check`.
     async fn health(&self, what: &str, check: impl Fn(&Value) -> bool) -> Value {
-        eventually(what, async || Some(self.api.get("/v1/health").await.expect(200)).filter(&check)).await
+        eventually(what, async || Some(self.api.get("/v1/health").await.expect(200)).filter(&check))
+            .await
     }
 
     async fn is_healthy(&self) -> Value {
@@ -43,7 +44,9 @@ impl World {
     /// Sends a message, with its text as its key, until it is stored.
     async fn chat_at_last(&self, sender: u64, recipient: u64, text: &str) -> String {
         let body = message(sender, recipient, text);
-        let send = |api: &fanfare_testkit::Client| api.request("POST", "/v1/messages").header("Idempotency-Key", text).json(&body);
+        let send = |api: &fanfare_testkit::Client| {
+            api.request("POST", "/v1/messages").header("Idempotency-Key", text).json(&body)
+        };
         id(&self.api.insist(send).await.expect(201))
     }
 }

@@ -8,11 +8,14 @@ async fn o5_an_urgent_send_overtakes_a_crowd() {
     let mut world = World::start().await;
     world.deliver(&broadcast(users(0..100), "the writer has its partitions")).await;
     world.planner.stop().await;
-    let low = |number| with(broadcast(users(number * 10..number * 10 + 10), "low"), json!({"priority": "low"}));
+    let low = |number| {
+        with(broadcast(users(number * 10..number * 10 + 10), "low"), json!({"priority": "low"}))
+    };
     for first in (0..CROWD).step_by(10) {
         join_all((first..first + 10).map(async |number| world.post(&low(number)).await)).await;
     }
-    let high = world.post(&with(broadcast(users(0..100), "high"), json!({"priority": "high"}))).await;
+    let high =
+        world.post(&with(broadcast(users(0..100), "high"), json!({"priority": "high"}))).await;
     world.planner.restart().await;
     world.reaches(&high, "completed").await;
 
@@ -27,24 +30,41 @@ async fn o5_an_urgent_send_overtakes_a_crowd() {
 async fn o10_only_the_queued_sends_that_need_a_server_wait_for_it() {
     let (mut world, second) = World::split().await;
     world.block(61, 1).await;
-    let queued = |sender, recipient, text: &str| with(message(sender, recipient, text), json!({"idempotency_key": text}));
+    let queued = |sender, recipient, text: &str| {
+        with(message(sender, recipient, text), json!({"idempotency_key": text}))
+    };
     second.cut();
-    let first = [queued(1, 60, "a"), queued(70, 2, "from there"), queued(1, 61, "blocked"), queued(1, 60, "b"), queued(1, 2, "here")];
+    let first = [
+        queued(1, 60, "a"),
+        queued(70, 2, "from there"),
+        queued(1, 61, "blocked"),
+        queued(1, 60, "b"),
+        queued(1, 2, "here"),
+    ];
     world.deployment.produce(topics::MESSAGE_REQUESTS, first).await;
     until("the one that needs no other server", async || world.inbox(2).await == ["here"]).await;
-    until("the rest to be parked", async || world.planner.metric("fanfare_planner_parked_sends").await == 4.0).await;
+    until("the rest to be parked", async || {
+        world.planner.metric("fanfare_planner_parked_sends").await == 4.0
+    })
+    .await;
 
     // The next leader finds them, and lets no later message overtake them.
     world.planner.stop().await;
     world.deployment.produce(topics::MESSAGE_REQUESTS, [queued(1, 60, "c")]).await;
     second.mend();
     world.planner.restart().await;
-    until("all to arrive", async || world.inbox(60).await.len() == 3 && world.inbox(2).await.len() == 2).await;
+    until("all to arrive", async || {
+        world.inbox(60).await.len() == 3 && world.inbox(2).await.len() == 2
+    })
+    .await;
     assert_eq!(world.inbox(60).await, ["a", "b", "c"]);
     let letters = world.deployment.records_until(topics::DEAD_LETTERS, |_| true).await;
     assert_eq!(letters[0].header("fanfare-reason"), Some("blocked"));
     assert_eq!(letters[0].value, queued(1, 61, "blocked").to_string().as_bytes());
-    until("the table to empty", async || world.query::<u8>("SELECT 1 FROM parked_sends").await.is_empty()).await;
+    until("the table to empty", async || {
+        world.query::<u8>("SELECT 1 FROM parked_sends").await.is_empty()
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -54,20 +74,38 @@ async fn o12_a_freeze_that_keeps_failing_shows_and_piles_nothing_up() {
     let world = World::of(deployment).await;
     // Sparse enough that the set is stored in several writes.
     let list = world.list((1..90_000).map(|it| it << 46)).await;
-    let refuse = |name, event, condition| format!("CREATE TRIGGER {name} BEFORE {event} FOR EACH ROW IF {condition} THEN SIGNAL SQLSTATE '45000'; END IF");
+    let refuse = |name, event, condition| {
+        format!(
+            "CREATE TRIGGER {name} BEFORE {event} FOR EACH ROW IF {condition} THEN SIGNAL SQLSTATE '45000'; END IF"
+        )
+    };
     let sets = async || world.query::<String>("SELECT HEX(id) FROM id_sets ORDER BY id").await;
     let patient = "SET SESSION lock_wait_timeout = 60";
 
-    world.execute(format!("{patient}; {}", refuse("writing", "INSERT ON id_chunks", "NEW.shard > 95"))).await;
-    world.execute(format!("{patient}; {}", refuse("naming", "UPDATE ON broadcasts", "NEW.targeted"))).await;
-    let id = world.post(&with(broadcast(json!({"union": [list, users([1])]}), "hi"), json!({"rate": 1}))).await;
+    world
+        .execute(format!(
+            "{patient}; {}",
+            refuse("writing", "INSERT ON id_chunks", "NEW.shard > 95")
+        ))
+        .await;
+    world
+        .execute(format!("{patient}; {}", refuse("naming", "UPDATE ON broadcasts", "NEW.targeted")))
+        .await;
+    let id = world
+        .post(&with(broadcast(json!({"union": [list, users([1])]}), "hi"), json!({"rate": 1})))
+        .await;
     world.has_problem("In broadcast-planner, a step of a broadcast keeps failing.").await;
     assert!(world.planner.metric("fanfare_failing{what=\"a step").await == 1.0);
 
     world.execute(format!("{patient}; DROP TRIGGER writing")).await;
-    until("a whole set", async || world.query::<u8>("SELECT 1 FROM id_chunks WHERE shard = 96 GROUP BY set_id").await.len() == 2).await;
+    until("a whole set", async || {
+        world.query::<u8>("SELECT 1 FROM id_chunks WHERE shard = 96 GROUP BY set_id").await.len()
+            == 2
+    })
+    .await;
     until("the half-written sets to go", async || sets().await.len() == 2).await;
-    let (stored, errors) = (sets().await, async || world.planner.metric("fanfare_mysql_errors_total").await);
+    let (stored, errors) =
+        (sets().await, async || world.planner.metric("fanfare_mysql_errors_total").await);
     let before = errors().await;
     until("more tries", async || errors().await >= before + 2.0).await;
     assert_eq!((sets().await, lines_with(&world.planner, "a step of a broadcast")), (stored, 1));
