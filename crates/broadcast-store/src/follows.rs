@@ -21,8 +21,9 @@ pub async fn set(
     retry(|| cluster.shard(followee.shard()).execute(upsert.clone())).await.map(drop)
 }
 
-/// Adds `(followee, follower)` pairs, and leaves alone those that are known.
-pub async fn import(cluster: &Cluster, mut pairs: Vec<(UserId, UserId)>) -> Result<()> {
+/// Adds `(followee, follower)` pairs, leaves alone those that are known, and counts the rest.
+pub async fn import(cluster: &Cluster, mut pairs: Vec<(UserId, UserId)>) -> Result<u64> {
+    let mut added = 0;
     pairs.sort_unstable_by_key(|&(followee, follower)| (followee, Member(follower)));
     for (pool, pairs) in cluster.by_server(pairs, |(followee, _)| followee.shard()) {
         let insert = sql!(
@@ -30,9 +31,9 @@ pub async fn import(cluster: &Cluster, mut pairs: Vec<(UserId, UserId)>) -> Resu
              ON DUPLICATE KEY UPDATE active = active",
             rows = list(pairs.iter().map(|(followee, it)| (followee, it.shard(), it, true))),
         );
-        retry(|| pool.execute(insert.clone())).await?;
+        added += retry(|| pool.execute(insert.clone())).await?;
     }
-    Ok(())
+    Ok(added)
 }
 
 /// Stops counting at `limit`.

@@ -1,11 +1,14 @@
 //! `fanfare`, the operator's command.
 
+mod api;
 mod catalog;
+mod import;
 mod likes;
 mod messaging;
 mod migrate;
 mod operations;
 mod output;
+mod upload;
 
 use std::process::ExitCode;
 
@@ -21,6 +24,8 @@ enum Command {
     #[command(flatten)]
     Messaging(Box<messaging::Command>),
     #[command(subcommand)]
+    Import(Box<import::Command>),
+    #[command(subcommand)]
     Likes(Box<likes::Command>),
 }
 
@@ -30,6 +35,7 @@ async fn main() -> ExitCode {
         Command::Migrate(command) => command.run().await,
         Command::Operations(command) => command.run().await,
         Command::Messaging(command) => command.run().await,
+        Command::Import(command) => command.run().await,
         Command::Likes(command) => command.run().await,
     };
     outcome.map_or_else(

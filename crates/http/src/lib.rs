@@ -1,12 +1,12 @@
-//! What the HTTP services share: keys, errors, limits, paging, CSV bodies and their docs.
+//! What the HTTP services share: keys, errors, limits, paging, files and their docs.
 //!
 //! A handler names its scope and its input as extractors, and returns a [`Problem`] to refuse.
 
 pub mod auth;
 mod body;
-pub mod csv;
 mod docs;
 mod extract;
+pub mod files;
 mod listener;
 mod middleware;
 mod openapi;

@@ -64,7 +64,8 @@ impl Pipeline {
     }
 
     /// Stores likes on both sides, so that a long import does not queue ahead of live likes.
-    pub async fn import(&self, mut likes: Vec<(Pair, Option<Timestamp>)>) -> Result<()> {
+    /// Says how many were new.
+    pub async fn import(&self, mut likes: Vec<(Pair, Option<Timestamp>)>) -> Result<u64> {
         let totals =
             self.store.totals(likes.iter().map(|(pair, _)| pair.item_key()).collect()).await?;
         likes
@@ -75,7 +76,7 @@ impl Pipeline {
         // The events come round through Kafka too, and their counts are published for sure then.
         counts.iter().for_each(|count| self.bus.producer().offer(&Outgoing::like_count(count)));
         self.wake();
-        Ok(())
+        Ok(events.len() as u64)
     }
 
     async fn apply(&self, events: &[LikeEvent]) -> Result<Vec<LikeCount>> {

@@ -9,12 +9,13 @@ use utoipa::openapi::schema::{ObjectBuilder, OneOfBuilder, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 use uuid::Uuid;
 
-use crate::Invalid;
+use crate::{Excerpt, Invalid};
 
 fn parse_number(text: &str) -> Result<u64, Invalid> {
     text.parse().ok().filter(|_| !text.starts_with('+')).ok_or_else(|| {
         Invalid::new(format_args!(
-            "\"{text:.40}\" is not an id: write a whole number from 0 to {}, digits only",
+            "{} is not an id: write a whole number from 0 to {}, digits only",
+            Excerpt(text),
             u64::MAX
         ))
     })
@@ -113,7 +114,7 @@ macro_rules! opaque_id {
             type Err = Invalid;
 
             fn from_str(text: &str) -> Result<Self, Invalid> {
-                let unknown = |_| Invalid::new(format_args!("there is no {} \"{text:.40}\"", $noun));
+                let unknown = |_| Invalid::new(format_args!("there is no {} {}", $noun, Excerpt(text)));
                 text.parse().map(Self).map_err(unknown)
             }
         }

@@ -3,6 +3,7 @@
 //! Nothing here does I/O, so every rule can be tested as a plain function.
 
 pub mod engagement;
+mod excerpt;
 mod fault;
 mod id;
 mod idempotency;
@@ -13,6 +14,7 @@ pub mod page;
 mod shard;
 mod time;
 
+pub use excerpt::Excerpt;
 pub use fault::Fault;
 pub use id::{BroadcastId, ErasureId, ItemId, ListId, MessageId, UserId};
 pub use idempotency::{Fingerprint, IdempotencyKey};

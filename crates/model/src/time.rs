@@ -9,7 +9,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::ToSchema;
 
-use crate::Invalid;
+use crate::{Excerpt, Invalid};
 
 /// An RFC 3339 time with an offset. Fanfare always writes it in UTC.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, ToSchema)]
@@ -73,7 +73,8 @@ impl FromStr for Timestamp {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let time = DateTime::parse_from_rfc3339(text).map_err(|_| {
             Invalid::new(format_args!(
-                "\"{text:.40}\" is not an RFC 3339 time with an offset, like 2030-01-01T09:00:00+08:00"
+                "{} is not an RFC 3339 time with an offset, like 2030-01-01T09:00:00+08:00",
+                Excerpt(text)
             ))
         })?;
         Ok(Self::from_micros(time.timestamp_micros()))

@@ -1,11 +1,13 @@
 //! The subcommands for broadcasts and inboxes.
 
-mod api;
 mod control;
 mod database;
 mod send;
 mod show;
+mod start_time;
 mod watch;
+
+use crate::api;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
-use fanfare_model::{Timestamp, UserId};
-use reqwest::{Body, Method};
+use fanfare_model::{Timestamp, UserId, json};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::api::{Api, call};
-use super::{show, watch};
+use super::{show, start_time, watch};
 use crate::output;
+use crate::upload::FileOptions;
+
+const WITHOUT_A_FILE: [&str; 4] = ["users", "followers_of", "all", "audience"];
 
 /// Send a message to many users, and print the broadcast's id
 #[derive(clap::Args)]
@@ -31,6 +33,10 @@ pub struct Send {
     /// When to start, in RFC 3339
     #[arg(long, value_name = "TIME")]
     send_at: Option<Timestamp>,
+
+    /// Do not ask before sending with a --send-at that has passed
+    #[arg(long)]
+    yes: bool,
 
     /// Deliver nothing after this time
     #[arg(long, value_name = "TIME")]
@@ -68,19 +74,23 @@ struct Message {
 }
 
 #[derive(clap::Args)]
+#[command(mut_group("FileOptions", |group| group.conflicts_with_all(WITHOUT_A_FILE)))]
 struct Audience {
     #[command(flatten)]
     who: Who,
 
     /// The column of ids in the list; by default user_id, or the only one
-    #[arg(long, requires = "list")]
+    #[arg(long, requires = "list", conflicts_with = "columns")]
     column: Option<String>,
+
+    #[command(flatten)]
+    file: FileOptions,
 }
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Who {
-    /// The users in this CSV file
+    /// The users in this CSV file, which may be packed with gzip
     #[arg(long, value_name = "FILE")]
     list: Option<PathBuf>,
 
@@ -101,8 +111,8 @@ struct Who {
     audience: Option<Value>,
 }
 
-fn parse_json(text: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(text)
+fn parse_json(text: &str) -> Result<Value, String> {
+    serde_json::from_str(text).map_err(|why| json::broken_text(&why).unwrap_or(why.to_string()))
 }
 
 impl Audience {
@@ -115,12 +125,8 @@ impl Audience {
                 json!({"users": users, "followers_of": followers_of, "all": all.then_some(true)}),
             ));
         };
-        let upload = async {
-            let file = Body::from(tokio::fs::File::open(&path).await?);
-            let request = api.request(Method::POST, &["lists"])?.query(&[("column", &self.column)]);
-            call(request.header("Content-Type", "text/csv").body(file)).await
-        };
-        let list = upload.await.with_context(|| path.display().to_string())?;
+        let request = api.request(Method::POST, &["lists"])?.query(&[("column", &self.column)]);
+        let list = self.file.upload(path, request).await?;
         eprintln!(
             "Uploaded {} users ({} duplicates).",
             show::count(&list["size"]),
@@ -132,6 +138,9 @@ impl Audience {
 
 impl Send {
     pub async fn run(self) -> anyhow::Result<()> {
+        if let Some(send_at) = self.send_at {
+            start_time::confirm(send_at, self.yes)?;
+        }
         let broadcast = match self.earlier_send_of_list().await? {
             Some(list) => self.post(list).await?,
             None => self.post(self.audience.resolve(&self.api).await?).await?,

@@ -6,18 +6,18 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_audience::Sorter;
 use fanfare_broadcast_store::lists::{self, List};
-use fanfare_http::csv::{Columns, Row, Upload};
-use fanfare_http::{Admission, Json, Path, Problem, Query, Result, auth, opaque};
+use fanfare_http::files::{Columns, Next, Options, Report, Row, Upload};
+use fanfare_http::{Admission, Json, Path, Problem, Result, auth, opaque};
 use fanfare_model::messaging::Audience;
 use fanfare_model::{Invalid, ListId, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::app::{Routes, Shared};
 
-const DEFAULT_COLUMN: &str = "user_id";
+const COLUMN: &str = "user_id";
 /// Counting reads whole audiences, so it has limits of its own.
 const COUNT_TIMEOUT: Duration = Duration::from_mins(10);
 static COUNTS: Semaphore = Semaphore::const_new(32);
@@ -46,45 +46,52 @@ impl From<List> for Summary {
     }
 }
 
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct UploadQuery {
-    /// The column of ids, in any case or spacing. By default `user_id`, or a file's only column.
-    column: Option<String>,
+#[derive(Serialize, ToSchema)]
+struct UploadedList {
+    #[serde(flatten)]
+    list: Summary,
+    #[serde(flatten)]
+    report: Report,
 }
 
 /// Upload a list of users
 ///
-/// All or nothing: a bad row is 422, and `detail` names its line.
+/// All or nothing: a bad row is 422, and `detail` names its line. The file may be sent with
+/// `Content-Encoding: gzip`.
 #[utoipa::path(
-    post, path = "/v1/lists", security(("key" = ["broadcast"])), params(UploadQuery),
+    post, path = "/v1/lists", security(("key" = ["broadcast"])),
+    params(
+        ("column" = Option<String>, Query, description = "The name of the column of ids. By default `user_id`, or the only column."),
+        Options,
+    ),
     request_body(content = String, content_type = "text/csv", description = "Up to 50 million rows and 2 GiB"),
-    responses((status = 201, body = Summary, description = "The list")),
+    responses((status = 201, body = UploadedList, description = "The list")),
 )]
 async fn upload_list(
     _: auth::Broadcast,
     State(app): Shared,
-    Query(UploadQuery { column }): Query<UploadQuery>,
     upload: Upload,
-) -> Result<(StatusCode, Json<Summary>)> {
-    let name = column.clone().unwrap_or_else(|| DEFAULT_COLUMN.to_owned());
-    let mut rows =
-        upload.rows(column.map_or(Columns::Only(DEFAULT_COLUMN), Columns::Chosen), move |header| {
-            let column = header.required(&name)?;
-            Ok(move |row: &Row| row.parse::<UserId>(&column))
-        });
+) -> Result<(StatusCode, Json<UploadedList>)> {
+    let mut rows = upload.rows(Columns::alone(&[COLUMN]), |header| {
+        let column = header.required(COLUMN)?;
+        Ok(move |row: &Row| row.id(&column).map(UserId))
+    });
     let mut sorter = Sorter::new(app.bulk.control());
-    while let Some(ids) = rows.next().await? {
-        sorter.extend(&ids).await?;
-    }
+    let report = loop {
+        match rows.next().await? {
+            Next::Batch(ids) => sorter.extend(&ids).await?,
+            Next::End(report) => break report,
+        }
+    };
     let count = sorter.count();
     if count == 0 {
-        return Err(Invalid::new("the file has no ids").into());
+        let first = report.errors.iter().flatten().next();
+        let why = first.map(|row| format!("; line {}: {}", row.line, row.detail));
+        return Err(Invalid::new(format!("the file has no ids{}", why.unwrap_or_default())).into());
     }
     let set = sorter.finish().await?;
-    let list = lists::create(app.bulk.control(), &set, count).await?;
-    Ok((StatusCode::CREATED, Json(list.into())))
+    let list = lists::create(app.bulk.control(), &set, count).await?.into();
+    Ok((StatusCode::CREATED, Json(UploadedList { list, report })))
 }
 
 /// Get a list's summary

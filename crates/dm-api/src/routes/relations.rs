@@ -3,10 +3,12 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_broadcast_store::follows;
-use fanfare_http::csv::{Columns, Imported, Row, Rows, Upload};
+use fanfare_db::sql::list;
+use fanfare_db::{Cluster, Executor, sql};
+use fanfare_http::files::{Columns, Imported, Options, Row, Rows, Upload};
 use fanfare_http::{Json, Path, Result, auth};
 use fanfare_inbox::blocks;
-use fanfare_model::{Invalid, UserId};
+use fanfare_model::UserId;
 use utoipa_axum::routes;
 
 use crate::app::{Routes, Shared};
@@ -81,55 +83,62 @@ async fn unfollow(
 
 /// Import blocks
 ///
-/// Not atomic, and safe to repeat. Never alters a pair that a live call has touched.
+/// Not atomic, and safe to repeat. Never alters a pair that a live call has touched. The file may
+/// be sent with `Content-Encoding: gzip`.
 #[utoipa::path(
-    post, path = "/v1/blocks/import", security(("key" = ["admin"])),
+    post, path = "/v1/blocks/import", security(("key" = ["admin"])), params(Options),
     request_body(content = String, content_type = "text/csv", description = "With `user_id` and `blocked_id`"),
-    responses((status = 200, body = Imported, description = "Every row was valid")),
+    responses((status = 200, body = Imported, description = "The whole file was read")),
 )]
 async fn import_blocks(
     _: auth::Admin,
     State(app): Shared,
     upload: Upload,
 ) -> Result<Json<Imported>> {
-    import(pairs(upload, &["user_id", "blocked_id"]), |batch| blocks::import(&app.bulk, batch))
-        .await
+    let rows = pairs(upload, &["user_id", "blocked_id"]);
+    rows.import(|batch| add_blocks(&app.bulk, batch)).await.map(Json)
 }
 
 /// Import follows
 ///
-/// Not atomic, and safe to repeat. Never alters a pair that a live call has touched.
+/// Not atomic, and safe to repeat. Never alters a pair that a live call has touched. The file may
+/// be sent with `Content-Encoding: gzip`.
 #[utoipa::path(
-    post, path = "/v1/follows/import", security(("key" = ["admin"])),
+    post, path = "/v1/follows/import", security(("key" = ["admin"])), params(Options),
     request_body(content = String, content_type = "text/csv", description = "With `follower_id` and `followee_id`"),
-    responses((status = 200, body = Imported, description = "Every row was valid")),
+    responses((status = 200, body = Imported, description = "The whole file was read")),
 )]
 async fn import_follows(
     _: auth::Admin,
     State(app): Shared,
     upload: Upload,
 ) -> Result<Json<Imported>> {
-    import(pairs(upload, &["followee_id", "follower_id"]), |batch| {
-        follows::import(&app.bulk, batch)
-    })
-    .await
+    let rows = pairs(upload, &["followee_id", "follower_id"]);
+    rows.import(|batch| follows::import(&app.bulk, batch)).await.map(Json)
 }
 
 fn pairs(upload: Upload, names: &'static [&'static str; 2]) -> Rows<(UserId, UserId)> {
-    upload.rows(Columns::Named(names), |header| {
+    upload.rows(Columns::required(names), |header| {
         let (first, second) = (header.required(names[0])?, header.required(names[1])?);
-        Ok(move |row: &Row| Ok::<_, Invalid>((row.parse(&first)?, row.parse(&second)?)))
+        Ok(move |row: &Row| Ok((UserId(row.id(&first)?), UserId(row.id(&second)?))))
     })
 }
 
-async fn import<T, F>(mut rows: Rows<T>, store: impl Fn(Vec<T>) -> F) -> Result<Json<Imported>>
-where
-    F: Future<Output = fanfare_db::Result<()>>,
-{
-    let mut imported = 0;
-    while let Some(batch) = rows.next().await? {
-        imported += batch.len() as u64;
-        store(batch).await?;
+/// Says how many of the pairs were new.
+async fn add_blocks(
+    cluster: &Cluster,
+    mut pairs: Vec<(UserId, UserId)>,
+) -> fanfare_db::Result<u64> {
+    pairs.sort_unstable();
+    pairs.dedup();
+    let mut new = pairs.len() as u64;
+    for (pool, pairs) in cluster.by_server(pairs.clone(), |(user, _)| user.shard()) {
+        let known = sql!(
+            "SELECT COUNT(*) FROM blocks WHERE (blocked_id, shard, user_id) IN ({keys})",
+            keys = list(pairs.iter().map(|(user, blocked)| (blocked, user.shard(), user))),
+        );
+        new -= pool.one::<u64>(known).await?;
     }
-    Ok(Json(Imported { imported }))
+    blocks::import(cluster, pairs).await?;
+    Ok(new)
 }

@@ -109,14 +109,15 @@ impl Part {
             let detail = format!("a part of this type needs a non-empty `{name}`");
             return Err(Invalid::field(format_args!("parts[{index}].{name}"), detail));
         }
-        match self.data.as_ref().map(|data| serde_json::from_str::<Value>(data.get())) {
-            None => Ok(()),
-            Some(Ok(data)) if data.is_object() && depth(&data) <= MAX_DATA_DEPTH => Ok(()),
-            Some(_) => Err(Invalid::field(
-                format_args!("parts[{index}].data"),
-                "`data` is a JSON object, at most 32 levels deep",
-            )),
-        }
+        let cause = match self.data.as_ref().map(|it| serde_json::from_str::<Value>(it.get())) {
+            None => return Ok(()),
+            Some(Ok(data)) if data.is_object() && depth(&data) <= MAX_DATA_DEPTH => return Ok(()),
+            Some(parsed) => parsed.err().and_then(|error| json::broken_text(&error)),
+        };
+        Err(Invalid::field(
+            format_args!("parts[{index}].data"),
+            cause.as_deref().unwrap_or("`data` is a JSON object, at most 32 levels deep"),
+        ))
     }
 }
 

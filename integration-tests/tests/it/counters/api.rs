@@ -162,7 +162,7 @@ async fn an_import_sets_values_and_leaves_blank_cells_alone() {
         "item_id,view,comment\n1,7,-1\n2,,3\n3,0,0\n",
         "\u{feff}Counts, all time\r\n\r\nComment; Item ID ;VIEW\r\n-1;1;\"7\"\r\n3;2\r\n;;\r\n0;3;0",
     ] {
-        assert_eq!(import(file).await.expect(200), json!({"imported": 3}));
+        assert_eq!(import(file).await.expect(200)["imported"], 3);
         await_count(&service, "comment", 2, 3).await;
         assert_eq!(read(&service, "view", 1..=3).await, [7, 50, 0]);
     }

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{Graph, liked, likers, pages, set};
 use crate::counters::read;
+use crate::files::assert_refused;
 use crate::public_data;
 
 #[tokio::test]
@@ -20,7 +21,7 @@ async fn an_import_takes_real_files_and_yields_to_live_calls() {
         "\u{feff}Likes\r\nItem ID;Rating;User ID;Liked At\r\n007;5;1;2013-04-04T06:45:07+08:00\r\n7;;2;60\r\n7;;3;\r\n",
         "user_id,item_id\n1,7\n2,7\n3,7\n",
     ] {
-        assert_eq!(import(file).await.expect(200), json!({"imported": 3}));
+        assert_eq!(import(file).await.expect(200)["imported"], 3);
         assert_eq!(
             pages(&graph.service, "/v1/likes/post/7/users", 200).await,
             [
@@ -46,10 +47,17 @@ async fn an_import_takes_real_files_and_yields_to_live_calls() {
 #[cfg_attr(not(test_data), ignore = "needs FANFARE_TEST_DATA")]
 async fn movietweetings_imported_twice_matches_the_file() {
     let (graph, text) = (Graph::new().await, public_data("movietweetings/ratings.dat"));
-    let file = format!("user_id,item_id,rating,liked_at\n{}", text.replace("::", ","));
-    for _ in 0..2 {
-        let reply = graph.service.api.post_csv("/v1/likes/post/import", file.clone()).await;
-        assert_eq!(reply.expect(200), json!({"imported": 100_000}));
+    let import = async |columns: &str| {
+        let path = format!("/v1/likes/post/import?columns={columns}");
+        graph.service.api.post_csv(&path, text.clone()).await
+    };
+    assert_refused(&import("").await, &["4 columns and no header", "?columns="]);
+    assert_refused(&import("user_id:1,item_id:2").await, &["?columns=liked_at:4"]);
+    for added in [100_000, 0] {
+        assert_eq!(
+            import("user_id:1,item_id:2,liked_at:4").await.expect(200),
+            json!({"imported": 100_000, "added": added, "ignored_columns": ["3"]})
+        );
     }
     let number = |cell: &str| cell.parse::<u64>().unwrap();
     let rows = text.lines().map(|line| line.split("::").map(number).collect_array().unwrap());

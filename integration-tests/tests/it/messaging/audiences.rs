@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::*;
+use crate::files::assert_refused;
 
 async fn count(world: &World, audience: &Value) -> Value {
     world.api.post("/v1/audiences/count", &json!({"audience": audience})).await.expect(200)["count"]
@@ -14,7 +15,7 @@ async fn s12_the_report_says_why_someone_got_nothing() {
     let world = World::start().await;
     let imported =
         world.api.post_csv("/v1/blocks/import", "Blocked ID;User ID\r\n1;4\r\n9;3\r\n").await;
-    assert_eq!(imported.expect(200), json!({"imported": 2}));
+    assert_eq!(imported.expect(200), json!({"imported": 2, "added": 2, "ignored_columns": []}));
     let audience =
         json!({"difference": [{"union": [users([1, 2, 3]), users([3, 4])]}, users([2])]});
     assert_eq!(count(&world, &audience).await, 3);
@@ -46,7 +47,8 @@ async fn s13_s14_lists_as_people_save_them() {
     let list = world.api.post_csv("/v1/lists", utf16).await.expect(201);
     assert_eq!((&list["size"], &list["duplicates"]), (&json!(2), &json!(1)));
     let path = format!("/v1/lists/{}", id(&list));
-    assert_eq!(world.api.get(&path).await.expect(200), list);
+    let summary = world.api.get(&path).await.expect(200);
+    assert_eq!(with(summary, json!({"ignored_columns": ["Name"]})), list);
 
     let rounded =
         format!("user_id\n{}1.23457E+17\n{}", "7\n".repeat(4998), "8\n".repeat(3_000_000));
@@ -135,12 +137,8 @@ async fn an_import_never_undoes_a_live_call_and_names_a_bad_line() {
     world.api.call("DELETE", "/v1/users/2/blocks/1").await.expect(204);
     world.api.post_csv("/v1/blocks/import", "user_id,blocked_id\n2,1\n").await.expect(200);
     world.chat(1, 2, "not blocked").await;
-    let problem = world
-        .api
-        .post_csv("/v1/blocks/import", "user_id,blocked_id\n3,1\n4,\n")
-        .await
-        .problem(422, "invalid");
-    assert_eq!(problem["detail"], "line 3, column blocked_id: the cell is empty");
+    let reply = world.api.post_csv("/v1/blocks/import", "user_id,blocked_id\n3,1\n4,\n").await;
+    assert_refused(&reply, &["line 3, column blocked_id: the cell is empty"]);
     world.api.post_csv("/v1/follows/import", "1,2\n").await.problem(422, "invalid");
 }
 
@@ -150,9 +148,11 @@ async fn twitch_friendships_as_follows() {
     let world = World::start().await;
     let edges = crate::public_data("twitch-zhtw/ZHTW_edges.csv");
     let (_, rows) = edges.split_once('\n').unwrap();
-    for header in ["follower_id,followee_id", "followee_id,follower_id"] {
-        let reply = world.api.post_csv("/v1/follows/import", format!("{header}\n{rows}")).await;
-        assert_eq!(reply.expect(200)["imported"], 63_462);
+    let reply = world.api.post_csv("/v1/follows/import", edges.clone()).await;
+    assert_refused(&reply, &["\"from\", \"to\"", "?columns="]);
+    for columns in ["follower_id:from,followee_id:to", "follower_id:to,followee_id:from"] {
+        let path = format!("/v1/follows/import?columns={columns}");
+        assert_eq!(world.api.post_csv(&path, edges.clone()).await.expect(200)["imported"], 63_462);
     }
     let mut friends = HashMap::<u64, BTreeSet<u64>>::new();
     for (a, b) in rows.lines().map(|row| row.trim().split_once(',').unwrap()) {

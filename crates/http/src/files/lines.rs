@@ -2,19 +2,15 @@
 
 use std::io::{self, Read};
 
-use crate::Problem;
-
 /// Turns CRLF and CR into LF, and ends the text with one.
 pub struct Lines<R> {
     text: R,
     previous: u8,
-    /// How much more may be read before the current row must have ended.
-    pub allowance: usize,
 }
 
 impl<R: Read> Lines<R> {
     pub fn new(text: R) -> Self {
-        Self { text, previous: b'\n', allowance: usize::MAX }
+        Self { text, previous: b'\n' }
     }
 }
 
@@ -22,7 +18,6 @@ impl<R: Read> Read for Lines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let read = self.text.read(buffer)?;
-            self.allowance = self.allowance.checked_sub(read).ok_or(io::ErrorKind::FileTooLarge)?;
             if read == 0 {
                 let unfinished =
                     !matches!(std::mem::replace(&mut self.previous, b'\n'), b'\r' | b'\n');
@@ -42,24 +37,4 @@ impl<R: Read> Read for Lines<R> {
             }
         }
     }
-}
-
-#[derive(Debug)]
-struct Carried(Problem);
-
-impl std::fmt::Display for Carried {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{:?}", self.0)
-    }
-}
-
-impl std::error::Error for Carried {}
-
-/// Passes a problem with the body through the `Read` interface.
-pub fn carry(problem: Problem) -> io::Error {
-    io::Error::other(Carried(problem))
-}
-
-pub fn carried(error: &io::Error) -> Option<Problem> {
-    Some(error.get_ref()?.downcast_ref::<Carried>()?.0.clone())
 }

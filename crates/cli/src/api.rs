@@ -1,4 +1,4 @@
-//! Calling dm-api.
+//! Calling a service: dm-api, unless a subcommand gives `--url` another meaning.
 
 use std::time::Duration;
 
@@ -28,12 +28,12 @@ pub struct Api {
     client: std::cell::OnceCell<reqwest::Client>,
 }
 
-/// dm-api answered with a problem.
+/// The service answered with a problem.
 #[derive(Debug, thiserror::Error)]
 #[error("{detail} ({status})")]
 pub struct Refused {
     pub status: StatusCode,
-    detail: String,
+    pub detail: String,
 }
 
 impl Api {
@@ -70,11 +70,11 @@ impl Api {
 }
 
 pub async fn call(request: RequestBuilder) -> anyhow::Result<Value> {
-    let response = request.send().await.context("cannot reach dm-api")?;
+    let response = request.send().await.context("cannot reach the service")?;
     let status = response.status();
     let reply = response.json::<Value>().await;
     if status.is_success() {
-        return reply.context("the reply is not dm-api's");
+        return reply.context("the reply is not Fanfare's");
     }
     let problem = reply.unwrap_or_default();
     let field = problem.get("field").map(|field| format!("{}: ", plain(field))).unwrap_or_default();

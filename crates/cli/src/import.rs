@@ -1,0 +1,76 @@
+//! `fanfare import`.
+
+use std::path::PathBuf;
+
+use fanfare_model::engagement::Name;
+use indicatif::HumanCount;
+use reqwest::Method;
+
+use crate::api::Api;
+use crate::upload::FileOptions;
+
+/// Load a CSV file. Needs a key with the scope `admin`
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Add follows, from the columns follower_id and followee_id
+    Follows(Import),
+
+    /// Add blocks, from the columns user_id and blocked_id
+    Blocks(Import),
+
+    /// Add likes, from the columns user_id, item_id and optionally liked_at
+    #[command(mut_arg("url", |url| url.env("FANFARE_LIKES_URL").help("Where like-graph-service is")))]
+    Likes(ImportOfItems),
+
+    /// Set counts, from the column item_id and one for each field. This replaces their values
+    #[command(mut_arg("url", |url| url.env("FANFARE_COUNTER_URL").help("Where counter-service is")))]
+    Counters(ImportOfItems),
+}
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// A CSV file, which may be packed with gzip
+    file: PathBuf,
+
+    #[command(flatten)]
+    options: FileOptions,
+
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Args)]
+pub struct ImportOfItems {
+    /// The type of the items
+    #[arg(long = "type", value_name = "TYPE", default_value = "post")]
+    kind: Name,
+
+    #[command(flatten)]
+    import: Import,
+}
+
+impl Command {
+    pub async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Follows(import) => import.run(&["follows", "import"]).await,
+            Self::Blocks(import) => import.run(&["blocks", "import"]).await,
+            Self::Likes(ImportOfItems { kind, import }) => {
+                import.run(&["likes", kind.as_str(), "import"]).await
+            }
+            Self::Counters(ImportOfItems { kind, import }) => {
+                import.run(&["counters", kind.as_str(), "import"]).await
+            }
+        }
+    }
+}
+
+impl Import {
+    async fn run(self, route: &[&str]) -> anyhow::Result<()> {
+        let reply = self.options.upload(&self.file, self.api.request(Method::POST, route)?).await?;
+        self.api.print(&reply, |reply| {
+            let [imported, added] =
+                ["imported", "added"].map(|name| HumanCount(reply[name].as_u64().unwrap_or(0)));
+            format!("Imported {imported} rows, of which {added} changed something.")
+        })
+    }
+}

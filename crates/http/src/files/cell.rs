@@ -1,0 +1,100 @@
+//! What one cell says, under the wrapping that spreadsheets and databases put around it.
+
+use fanfare_model::{Excerpt, Invalid};
+
+/// From here on a 64-bit float cannot tell neighbouring whole numbers apart.
+const FIRST_INEXACT_FLOAT: u64 = 1 << 53;
+/// How MySQL, PostgreSQL, pandas and Python write that there is no value.
+const NULLS: [&str; 6] = ["null", "\\n", "nan", "nat", "<na>", "none"];
+
+/// A cell without the spaces and invisible marks around it, nor the quotes that those hid from csv.
+pub fn tidy(cell: &str) -> &str {
+    let cell = trim(cell);
+    between(cell, "\"", "\"").map_or(cell, trim)
+}
+
+fn trim(text: &str) -> &str {
+    text.trim_matches(|it: char| {
+        // Zero-width characters and marks of direction, which come along with copied text.
+        it.is_whitespace()
+            || matches!(it, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
+            || matches!(it, '\u{2060}'..='\u{2069}' | '\u{feff}')
+    })
+}
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
+    text.strip_prefix(start)?.strip_suffix(end)
+}
+
+/// A value without what keeps a spreadsheet from taking it for a number: `="7"` or `'7`.
+pub fn unwrapped(cell: &str) -> &str {
+    let inner = between(cell, "=\"", "\"").or_else(|| between(cell, "'", "'"));
+    inner.or_else(|| cell.strip_prefix('\'')).map_or(cell, trim)
+}
+
+pub fn is_null(cell: &str) -> bool {
+    cell.is_empty() || NULLS.iter().any(|null| cell.eq_ignore_ascii_case(null))
+}
+
+pub fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether it is written as an id is, whatever its size.
+pub fn is_number(cell: &str) -> bool {
+    let text = unwrapped(cell);
+    is_digits(before_zeros(text).unwrap_or(text))
+}
+
+pub fn id(cell: &str) -> Result<u64, Invalid> {
+    if is_digits(cell)
+        && let Ok(id) = cell.parse()
+    {
+        return Ok(id);
+    }
+    if cell.is_empty() {
+        return Err(Invalid::new("the cell is empty"));
+    }
+    let digits = whole_number(cell, "an id")?;
+    digits.parse().ok().filter(|_| is_digits(digits)).ok_or_else(|| {
+        let (cell, max) = (Excerpt(cell), u64::MAX);
+        Invalid::new(format_args!(
+            "{cell} is not an id: write a whole number from 0 to {max}, digits only"
+        ))
+    })
+}
+
+pub fn count(cell: &str) -> Result<i64, Invalid> {
+    whole_number(cell, "a count")?.parse().map_err(|_| {
+        Invalid::new(format_args!(
+            "{} is not a count: write a whole 64-bit number, without separators",
+            Excerpt(cell)
+        ))
+    })
+}
+
+/// The text to parse, unless it has been a float and may have lost digits.
+fn whole_number<'a>(cell: &'a str, noun: &str) -> Result<&'a str, Invalid> {
+    let text = unwrapped(cell);
+    let whole = before_zeros(text);
+    let size = whole.and_then(|it| it.parse::<i128>().ok()).map_or(0, i128::unsigned_abs);
+    let is_scientific = text
+        .split_once(['e', 'E'])
+        .is_some_and(|(_, power)| power.strip_prefix('+').is_some_and(is_digits));
+    if is_scientific || size >= FIRST_INEXACT_FLOAT.into() {
+        return Err(Invalid::new(format_args!(
+            "{} is not {noun}: a spreadsheet or a float has rounded it, so export the column again \
+             as text",
+            Excerpt(cell)
+        )));
+    }
+    Ok(whole.unwrap_or(text))
+}
+
+/// The `7` of `7.0`. Not of `7.000`, which is seven thousand in much of the world.
+fn before_zeros(text: &str) -> Option<&str> {
+    let (whole, zeros) = text.split_once('.')?;
+    let may_be_thousands = zeros.len() == 3 && whole.trim_start_matches(['-', '+']).len() <= 3;
+    (!zeros.is_empty() && zeros.bytes().all(|byte| byte == b'0') && !may_be_thousands)
+        .then_some(whole)
+}

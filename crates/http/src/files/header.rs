@@ -1,0 +1,163 @@
+//! A file's columns, from which a route picks its own.
+
+use std::collections::BTreeMap;
+
+use fanfare_model::{Excerpt, Invalid};
+use itertools::Itertools;
+
+use super::column_map::{ColumnMap, Source};
+use super::{cell, times, titles};
+
+/// A column that a route has picked.
+#[derive(Debug, Clone)]
+pub struct Column {
+    pub(super) index: usize,
+    pub(super) name: String,
+}
+
+/// Names match in any case and spacing, and `?columns=` overrides them.
+#[derive(Debug)]
+pub struct Header {
+    line: u64,
+    /// One for each column, and blank where it has none.
+    names: Vec<String>,
+    first_rows: Vec<Vec<String>>,
+    map: ColumnMap,
+    /// Our name for each column that is read.
+    picked: BTreeMap<usize, String>,
+}
+
+impl Header {
+    pub(super) fn new(
+        line: u64,
+        names: Vec<String>,
+        first_rows: Vec<Vec<String>>,
+        map: ColumnMap,
+    ) -> Self {
+        Self { line, names, first_rows, map, picked: BTreeMap::new() }
+    }
+
+    pub fn required(&mut self, ours: &str) -> Result<Column, Invalid> {
+        self.optional(ours)?.ok_or_else(|| self.refuse(format_args!("add a {ours} column")))
+    }
+
+    pub fn optional(&mut self, ours: &str) -> Result<Option<Column>, Invalid> {
+        let Some(index) = self.find(ours)? else { return Ok(None) };
+        if let Some(other) = self.picked.insert(index, ours.to_owned()) {
+            return Err(self.refuse(format_args!(
+                "the column {} would be both {other} and {ours}: give each its own in ?columns=",
+                Excerpt(&self.label(index))
+            )));
+        }
+        Ok(Some(Column { index, name: ours.to_owned() }))
+    }
+
+    /// A column of times, without which rows are dated today. So if the file seems to have its
+    /// times under another name, it is refused. Pick the other columns first.
+    pub fn optional_times(&mut self, ours: &str) -> Result<Option<Column>, Invalid> {
+        let column = self.optional(ours)?;
+        if column.is_some() || self.map.get(ours).is_some() {
+            return Ok(column);
+        }
+        let by_name = || self.unpicked().find(|&index| titles::names_times(&self.names[index]));
+        let by_values = self.unpicked().find(|&index| self.holds_times(index));
+        let Some(theirs) = by_values.or_else(by_name) else { return Ok(None) };
+        let theirs = self.label(theirs);
+        Err(self.refuse(format_args!(
+            "there is no {ours} column, but the column {} seems to hold times: read it with \
+             ?columns={ours}:{theirs:.40}, or date every row today with ?columns={ours}:",
+            Excerpt(&theirs)
+        )))
+    }
+
+    /// Those of our columns that `?columns=` speaks of.
+    pub fn mapped(&self) -> Vec<String> {
+        self.map.names().map(str::to_owned).collect()
+    }
+
+    /// The file's names for the columns that have not been picked.
+    pub fn other_names(&self) -> Vec<String> {
+        self.unpicked().map(|index| self.names[index].clone()).filter(|it| !it.is_empty()).collect()
+    }
+
+    /// The same, with numbers for those that have values but no name.
+    pub(super) fn ignored(&self) -> Vec<String> {
+        let is_used = |&index: &usize| {
+            !self.names[index].is_empty() || self.cells(index).any(|cell| !cell.is_empty())
+        };
+        self.unpicked().filter(is_used).map(|index| self.label(index)).collect()
+    }
+
+    fn find(&self, ours: &str) -> Result<Option<usize>, Invalid> {
+        match self.map.source(ours) {
+            Source::Nowhere => Ok(None),
+            Source::At(index) if index < self.names.len() => Ok(Some(index)),
+            Source::At(index) => Err(self.refuse(format_args!(
+                "?columns= has {ours} in column {}, but the file has {}; cells are separated by \
+                 commas, semicolons, tabs, bars or ::",
+                index + 1,
+                self.names.len()
+            ))),
+            Source::Named(theirs) => {
+                let found = self.names.iter().positions(|name| titles::same_name(name, &theirs));
+                match found.collect_vec()[..] {
+                    [index] => Ok(Some(index)),
+                    [] if self.map.get(ours).is_none() => Ok(None),
+                    [] => Err(self.refuse(format_args!(
+                        "the file has the columns {}, and none is named {}: correct ?columns=",
+                        listed(&self.names),
+                        Excerpt(&theirs)
+                    ))),
+                    ref several @ [first, ..] => Err(self.refuse(format_args!(
+                        "the columns {} could each be {ours}: choose one by its number, as in \
+                         ?columns={ours}:{}",
+                        listed(several.iter().map(|&index| &self.names[index])),
+                        first + 1
+                    ))),
+                }
+            }
+        }
+    }
+
+    /// Whether most of a column's first values look like times. Ids can look like Unix seconds, so
+    /// numbers count only under a name that allows it.
+    fn holds_times(&self, index: usize) -> bool {
+        let numbers_count = titles::may_name_times(&self.names[index]);
+        let (times, others): (Vec<_>, Vec<_>) = (self.cells(index))
+            .filter(|cell| !cell::is_null(cell))
+            .partition(|it| times::has_date(it) || (numbers_count && times::has_size_of_time(it)));
+        times.len() > others.len()
+    }
+
+    fn unpicked(&self) -> impl Iterator<Item = usize> {
+        (0..self.names.len()).filter(|index| !self.picked.contains_key(index))
+    }
+
+    fn cells(&self, index: usize) -> impl Iterator<Item = &str> {
+        self.first_rows.iter().filter_map(move |row| row.get(index)).map(String::as_str)
+    }
+
+    /// What `?columns=` would call a column.
+    fn label(&self, index: usize) -> String {
+        let name = &self.names[index];
+        if name.is_empty() { (index + 1).to_string() } else { name.clone() }
+    }
+
+    fn refuse(&self, why: std::fmt::Arguments) -> Invalid {
+        Invalid::new(format_args!("line {}: {why}", self.line))
+    }
+}
+
+/// Names for a message, as many as leave it room for the remedy.
+pub(super) fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    const MAX_CHARS: usize = 250;
+    let mut list = String::new();
+    for (index, name) in names.into_iter().enumerate() {
+        list += if index == 0 { "" } else { ", " };
+        if list.chars().count() > MAX_CHARS {
+            return list + "and more";
+        }
+        list += &if name.is_empty() { "(unnamed)".to_owned() } else { Excerpt(name).to_string() };
+    }
+    list
+}

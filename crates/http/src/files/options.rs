@@ -1,0 +1,52 @@
+//! The query parameters of every route that takes a file.
+
+use fanfare_model::Invalid;
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::column_map::{ColumnMap, Columns, Source};
+use super::times::{ClockChange, TimeFormat};
+use super::zone::Zone;
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Options {
+    /// Which of the file's columns holds each of ours, as in `follower_id:from,followee_id:to`. A
+    /// number counts columns from 1, and `liked_at:` says that there is none.
+    #[param(value_type = Option<String>)]
+    pub(super) columns: ColumnMap,
+
+    /// Short for `columns` where a route reads one column, and documented by that route.
+    #[param(ignore)]
+    pub(super) column: Option<String>,
+
+    /// For times that have no offset: a name such as `Asia/Shanghai`, or an offset such as `+08:00`.
+    #[param(value_type = Option<String>)]
+    pub(super) timezone: Option<Zone>,
+
+    /// For times that could mean two things: the order of a date's numbers, or a number's unit.
+    #[param(inline)]
+    pub(super) time_format: Option<TimeFormat>,
+
+    /// Which moment a local time means, if the clocks showed it twice.
+    #[param(inline)]
+    pub(super) clock_change: Option<ClockChange>,
+
+    /// Go past bad rows, and report them in `invalid` and `errors`.
+    #[param(required = false)]
+    pub(super) skip_invalid: bool,
+}
+
+impl Options {
+    /// Where the file has the route's columns, from `columns` or `column`.
+    pub(super) fn map(&self, wanted: &Columns) -> Result<ColumnMap, Invalid> {
+        match (&self.column, wanted.alone) {
+            (None, _) => self.columns.check(wanted).map(|()| self.columns.clone()),
+            (Some(theirs), Some(ours)) if self.columns.is_empty() => {
+                Ok(ColumnMap::of(ours, Source::Named(theirs.clone())))
+            }
+            (Some(_), _) => Err(Invalid::field("column", "use ?columns=OURS:THEIRS alone")),
+        }
+    }
+}

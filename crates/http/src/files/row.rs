@@ -1,0 +1,40 @@
+//! A row of data, as a route reads it.
+
+use fanfare_model::{Invalid, Timestamp};
+
+use super::cell;
+use super::header::Column;
+use super::records::Record;
+use super::times::Times;
+
+/// A row that is not blank. Each refusal names its column.
+pub struct Row<'a> {
+    pub(super) record: &'a Record,
+    pub(super) times: &'a Times,
+}
+
+impl Row<'_> {
+    pub fn id(&self, column: &Column) -> Result<u64, Invalid> {
+        cell::id(&self.record.cell(column.index)).map_err(|why| Invalid::field(&column.name, why))
+    }
+
+    /// `None` for a blank or `NULL`.
+    pub fn count(&self, column: &Column) -> Result<Option<i64>, Invalid> {
+        self.unless_null(column, cell::count)
+    }
+
+    /// When something happened. `None` for a blank or `NULL`.
+    pub fn past_time(&self, column: &Column) -> Result<Option<Timestamp>, Invalid> {
+        self.unless_null(column, |text| self.times.past(text))
+    }
+
+    fn unless_null<T>(
+        &self,
+        column: &Column,
+        parse: impl FnOnce(&str) -> Result<T, Invalid>,
+    ) -> Result<Option<T>, Invalid> {
+        let text = self.record.cell(column.index);
+        let value = (!cell::is_null(&text)).then(|| parse(&text)).transpose();
+        value.map_err(|why| Invalid::field(&column.name, why))
+    }
+}
