@@ -4,7 +4,8 @@ name: fanfare
 
 x-fanfare: &fanfare
   image: fanfare
-  build: { context: .., dockerfile: deploy/Dockerfile }
+  # `migrate` builds it for all.
+  pull_policy: never
   read_only: true
   environment:
     FANFARE_API_KEYS: ${FANFARE_API_KEY:?}:read,write,broadcast,admin
@@ -54,6 +55,8 @@ services:
 
   migrate:
     <<: *fanfare
+    build: { context: .., dockerfile: deploy/Dockerfile }
+    pull_policy: build
     command: [fanfare, migrate]
     restart: on-failure
     depends_on:

@@ -148,3 +148,109 @@ tests:
             exp_annotations:
               summary: fanfare/counter-service has lost Redis
               runbook_url: docs/operations.md#redis-is-away
+  - interval: 1m
+    input_series:
+      # It comes and goes, and is up at each scrape.
+      - { series: 'fanfare_redis_up{job="fanfare/counter-service"}', values: 1x40 }
+      - { series: 'fanfare_failing{job="fanfare/counter-service",what="Redis"}', values: 0x20 1x20 }
+    alert_rule_test:
+      - { alertname: FanfareRedisAway, eval_time: 19m }
+      - alertname: FanfareRedisAway
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { job: fanfare/counter-service, severity: warning }
+            exp_annotations:
+              summary: "fanfare/counter-service has lost Redis"
+              runbook_url: docs/operations.md#redis-is-away
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_kafka_stalled_seconds{topic="like-events"}', values: 0x20 60+60x19 }
+      - { series: 'fanfare_kafka_stalled_seconds{topic="message-requests"}', values: 0+60x40 }
+      - { series: 'fanfare_pace_limited{reason="brake"}', values: 1x40 }
+    alert_rule_test:
+      - { alertname: FanfareConsumerStalled, eval_time: 19m }
+      - alertname: FanfareConsumerStalled
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { topic: like-events, severity: critical }
+            exp_annotations:
+              summary: "Records of like-events wait, and a consumer has handled none for 5 minutes"
+              runbook_url: docs/operations.md#a-consumer-is-behind
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_kafka_stalled_seconds{topic="message-requests"}', values: 0x20 60+60x19 }
+      - { series: 'fanfare_pace_limited{reason="brake"}', values: 0x40 }
+    alert_rule_test:
+      - { alertname: FanfareConsumerStalled, eval_time: 19m }
+      - alertname: FanfareConsumerStalled
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { topic: message-requests, severity: critical }
+            exp_annotations:
+              summary: "Records of message-requests wait, and a consumer has handled none for 5 minutes"
+              runbook_url: docs/operations.md#a-consumer-is-behind
+  - interval: 1m
+    input_series:
+      # A planner that no longer leads stays at 0.
+      - { series: 'fanfare_kafka_joined{topic="message-requests",pod="a"}', values: 1x20 0x20 }
+      - { series: 'fanfare_kafka_joined{topic="message-requests",pod="b"}', values: 0x40 }
+    alert_rule_test:
+      - { alertname: FanfareConsumerCannotJoin, eval_time: 19m }
+      - alertname: FanfareConsumerCannotJoin
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { topic: message-requests, severity: critical }
+            exp_annotations:
+              summary: "No consumer of message-requests is in its group"
+              runbook_url: docs/operations.md#a-consumer-cannot-join
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_failing{job="fanfare/dm-api",what="Kafka"}', values: 0x16 1x1 0x1 1x20 }
+      - { series: 'fanfare_failing{job="fanfare/dm-api",what="the table inbox_07"}', values: 1x40 }
+      - { series: 'fanfare_failing{job="fanfare/counter-service",what="Redis"}', values: 1x40 }
+    alert_rule_test:
+      - { alertname: FanfareKeepsFailing, eval_time: 19m }
+      - alertname: FanfareKeepsFailing
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { job: fanfare/dm-api, what: Kafka, severity: critical }
+            exp_annotations:
+              summary: "In fanfare/dm-api, this keeps failing: Kafka"
+              runbook_url: docs/operations.md#something-keeps-failing
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_mysql_shards_set_aside{tables="inbox",server="db:3306/fanfare"}', values: 0x20 2x20 }
+    alert_rule_test:
+      - { alertname: FanfareShardsSetAside, eval_time: 19m }
+      - alertname: FanfareShardsSetAside
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { tables: inbox, server: "db:3306/fanfare", severity: critical }
+            exp_annotations:
+              summary: "Some inbox tables on db:3306/fanfare are locked"
+              runbook_url: docs/operations.md#a-table-is-locked
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_http_bytes_in_flight{job="fanfare/dm-api",pod="a"}', values: 10x16 100 10x2 95x20 }
+      - { series: 'fanfare_http_bytes_in_flight_limit{job="fanfare/dm-api",pod="a"}', values: 100x40 }
+    alert_rule_test:
+      - { alertname: FanfareMemoryBudgetFull, eval_time: 19m }
+      - alertname: FanfareMemoryBudgetFull
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { job: fanfare/dm-api, severity: warning }
+            exp_annotations:
+              summary: "A replica of fanfare/dm-api has little room for more bodies and replies"
+              runbook_url: docs/operations.md#the-memory-budget-is-full
+  - interval: 1m
+    input_series:
+      - { series: 'fanfare_planner_parked_sends', values: 0x20 40x20 }
+    alert_rule_test:
+      - { alertname: FanfareSendsParked, eval_time: 19m }
+      - alertname: FanfareSendsParked
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: "Queued sends have been waiting for a shard or a server for 15 minutes"
+              runbook_url: docs/operations.md#sends-are-parked

@@ -70,6 +70,7 @@ fn main() -> ExitCode {
             topics::DEAD_LETTERS,
         ];
         wait_for("Kafka", || bus.verify(&needed)).await?;
+        bus.watch(service, &needed).await?;
         let partitions = wait_for("Kafka", || bus.partitions(topics::PACKETS)).await?;
 
         let requests = Requests { cluster, producer: bus.producer().clone() };

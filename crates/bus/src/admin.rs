@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use fanfare_runtime::NotReady;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
-use rdkafka::client::DefaultClientContext;
-use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::metadata::Metadata;
 use rdkafka::producer::Producer as _;
 
+use crate::complaints::Complaints;
 use crate::producer::MAX_RECORD_BYTES;
 use crate::{Bus, Topic};
 
@@ -18,18 +19,30 @@ const METADATA_TIMEOUT: Duration = Duration::from_secs(3);
 impl Bus {
     /// How many partitions a topic has. Refuses a topic that does not exist.
     pub async fn partitions(&self, topic: Topic) -> Result<u16, NotReady> {
+        let metadata = self.metadata(topic).await?;
+        let count: usize = metadata.topics().iter().map(|it| it.partitions().len()).sum();
+        Ok(count.try_into().unwrap_or(u16::MAX))
+    }
+
+    /// Of the brokers and of this one topic, which then has partitions.
+    pub(crate) async fn metadata(&self, topic: Topic) -> Result<Metadata, NotReady> {
         let (name, producer) = (self.name(topic), self.producer().client());
+        let complaints = self.complaints().clone();
         let ask = move || {
             let metadata = producer.client().fetch_metadata(Some(&name), METADATA_TIMEOUT);
-            let metadata = metadata.map_err(|error| NotReady::Away(error.into()))?;
+            let metadata = metadata.map_err(|error| NotReady::Away(complaints.explain(error)))?;
+            complaints.forget_cause();
             let found = metadata.topics().first();
             let error = found.and_then(|it| it.error()).map(RDKafkaErrorCode::from);
             match (error, found.map_or(0, |it| it.partitions().len())) {
-                (None, count @ 1..) => Ok(count.try_into().unwrap_or(u16::MAX)),
+                (None, 1..) => Ok(metadata),
                 (Some(RDKafkaErrorCode::UnknownTopicOrPartition), _) => Err(NotReady::Refused(
                     anyhow!("the topic {name} does not exist: run `fanfare migrate`"),
                 )),
-                (error, _) => Err(NotReady::Away(anyhow!("the topic {name}: {error:?}"))),
+                (error, _) => {
+                    let error = error.unwrap_or(RDKafkaErrorCode::LeaderNotAvailable);
+                    Err(NotReady::Away(anyhow!("the topic {name}: {error}")))
+                }
             }
         };
         tokio::task::spawn_blocking(ask).await.map_err(|panic| NotReady::Refused(panic.into()))?
@@ -37,14 +50,21 @@ impl Bus {
 
     /// The offsets of the records that each partition holds.
     pub async fn offsets(&self, topic: Topic) -> anyhow::Result<Vec<Range<i64>>> {
+        self.offsets_of(topic, (0..self.partitions(topic).await?.into()).collect()).await
+    }
+
+    pub(crate) async fn offsets_of(
+        &self,
+        topic: Topic,
+        partitions: Vec<i32>,
+    ) -> anyhow::Result<Vec<Range<i64>>> {
         let (name, producer) = (self.name(topic), self.producer().client());
-        let partitions = 0..i32::from(self.partitions(topic).await?);
         let ask = move |partition| {
             let (first, end) =
                 producer.client().fetch_watermarks(&name, partition, METADATA_TIMEOUT)?;
             Ok(first..end)
         };
-        tokio::task::spawn_blocking(|| partitions.map(ask).collect()).await?
+        tokio::task::spawn_blocking(|| partitions.into_iter().map(ask).collect()).await?
     }
 
     pub async fn verify(&self, topics: &[Topic]) -> Result<(), NotReady> {
@@ -56,7 +76,6 @@ impl Bus {
 
     /// Creates the topics that are missing, and leaves the others as they are.
     pub async fn create(&self, topics: &[Topic], replicas: Option<u16>) -> anyhow::Result<()> {
-        let admin: AdminClient<DefaultClientContext> = self.config(&[]).create()?;
         let broker_default = -1;
         let replicas = replicas.map_or(broker_default, i32::from);
         let max_bytes = MAX_RECORD_BYTES.to_string();
@@ -74,12 +93,18 @@ impl Bus {
         let wanted: Vec<_> = wanted.collect();
         let timeout = Some(Duration::from_secs(30));
         let options = AdminOptions::new().request_timeout(timeout).operation_timeout(timeout);
-        for outcome in admin.create_topics(&wanted, &options).await.context("creating topics")? {
+        let outcomes = self.admin()?.create_topics(&wanted, &options).await;
+        let outcomes = outcomes.map_err(|error| self.complaints().explain(error));
+        for outcome in outcomes.context("creating topics")? {
             match outcome {
                 Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
                 Err((name, error)) => bail!("cannot create the topic {name}: {error}"),
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn admin(&self) -> KafkaResult<AdminClient<Complaints>> {
+        self.config(&[]).create_with_context(self.complaints().clone())
     }
 }

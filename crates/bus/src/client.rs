@@ -7,6 +7,7 @@ use anyhow::anyhow;
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 
+use crate::complaints::Complaints;
 use crate::settings::{KafkaArgs, Settings};
 use crate::{Producer, Topic};
 
@@ -49,6 +50,10 @@ impl Bus {
     /// For a client of one's own, with the operator's connection settings.
     pub fn config(&self, defaults: &[(&str, &str)]) -> ClientConfig {
         self.settings.config(defaults)
+    }
+
+    pub(crate) fn complaints(&self) -> &Complaints {
+        &self.settings.complaints
     }
 }
 

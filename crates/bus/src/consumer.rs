@@ -4,14 +4,13 @@ use std::time::Instant;
 
 use backon::Retryable;
 use fanfare_model::{Invalid, Timestamp};
-use fanfare_runtime::{CancellationToken, backoff};
+use fanfare_runtime::{CancellationToken, Monitor, backoff};
 use futures::FutureExt;
 use metrics::{counter, histogram};
 use tokio::time::sleep;
-use tracing::warn;
 
 use crate::member::GroupMember;
-use crate::{Bus, PublishError, Record, Rejection, Topic, dead_letter};
+use crate::{Bus, Record, Rejection, Topic, dead_letter};
 
 /// What a service does with the records of one topic.
 pub trait Handler: Sync {
@@ -59,17 +58,21 @@ impl Bus {
         // An alert sees a counter's first step only if it was exported at 0.
         counter!("fanfare_dead_letters_total", "topic" => H::TOPIC.name).absolute(0);
         counter!("fanfare_kafka_retries_total", "topic" => H::TOPIC.name).absolute(0);
+        let monitor = Monitor::of(format_args!("consuming {}", H::TOPIC.name));
         let mut member = GroupMember::join(&self, H::TOPIC, H::GROUP, H::MAX_BATCH)?;
         while let Some(batch) = stop.run_until_cancelled(member.next_batch()).await {
             let batch = batch?;
             let handled = tokio::select! {
-                handled = self.handle_until_done(&handler, &batch, &stop) => handled?,
+                handled = self.handle_until_done(&handler, &batch, &monitor, &stop) => handled?,
                 error = member.stand_by() => return Err(error),
             };
-            if handled {
-                member.acknowledge(&batch);
+            if !handled {
+                break;
             }
+            monitor.worked();
+            member.acknowledge(&batch);
         }
+        monitor.forget();
         member.leave().await;
         Ok(())
     }
@@ -79,6 +82,7 @@ impl Bus {
         &self,
         handler: &H,
         batch: &[Record],
+        monitor: &Monitor,
         stop: &CancellationToken,
     ) -> anyhow::Result<bool> {
         let (topic, started) = (H::TOPIC.name, Instant::now());
@@ -98,7 +102,7 @@ impl Bus {
             .when(|failure| matches!(failure, Failure::Passing(_)))
             .notify(|(Failure::Passing(error) | Failure::Fatal(error)), _| {
                 counter!("fanfare_kafka_retries_total", "topic" => topic).increment(1);
-                warn!(topic, error = format!("{error:#}"), "a batch will be tried again");
+                monitor.failed(error);
             });
         if !outcome.await.map_err(|(Failure::Passing(error) | Failure::Fatal(error))| error)? {
             return Ok(false);
@@ -122,22 +126,5 @@ impl Bus {
 
         handler.rejected(&rejections).await?;
         Ok(self.dead_letter(H::TOPIC, rejections).await?)
-    }
-
-    /// For a handler that commits offsets of its own, and so must do this before it returns.
-    pub async fn dead_letter(
-        &self,
-        origin: Topic,
-        rejections: Vec<Rejection<'_>>,
-    ) -> Result<(), PublishError> {
-        let topic = self.name(origin);
-        let letters = rejections.iter().map(|(record, why)| dead_letter::of(&topic, record, why));
-        let letters: Vec<_> = letters.collect();
-        self.producer().publish(letters).await?;
-        for (Record { partition, offset, .. }, why) in rejections {
-            counter!("fanfare_dead_letters_total", "topic" => origin.name).increment(1);
-            warn!(topic, partition, offset, reason = why.code, "dead-lettered a record");
-        }
-        Ok(())
     }
 }

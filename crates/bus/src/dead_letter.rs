@@ -1,8 +1,11 @@
-//! The form of a dead letter: the record unchanged, with headers for its origin and the reason.
+//! Dead letters: the record unchanged if it fits, with headers for its origin and the reason.
 
-use fanfare_model::{Invalid, json};
+use fanfare_model::json;
+use futures::future::{BoxFuture, join_all};
+use metrics::counter;
+use tracing::warn;
 
-use crate::{Outgoing, Record, topics};
+use crate::{Bus, Outgoing, PublishError, Record, Rejection, Topic, topics};
 
 pub const TOPIC: &str = "fanfare-topic";
 pub const PARTITION: &str = "fanfare-partition";
@@ -19,19 +22,60 @@ pub const TRUNCATED: &str = "fanfare-truncated";
 /// The reason of a record from beyond the replay horizon, which may have been applied before.
 pub const TOO_OLD: &str = "too_old";
 
-const KEPT_OF_OVERSIZED: usize = 64 << 10;
+/// How much of a value to keep, in turn, while the topic refuses its letter.
+const CUTS: [usize; 4] = [64 << 10, 8 << 10, 1 << 10, 0];
 const MAX_METADATA_BYTES: usize = 128 << 10;
 
-pub(crate) fn of(topic: &str, record: &Record, invalid: &Invalid) -> Outgoing {
+impl Bus {
+    /// For a handler that commits offsets of its own, and so must do this before it returns.
+    pub fn dead_letter<'a>(
+        &'a self,
+        origin: Topic,
+        rejections: Vec<Rejection<'a>>,
+    ) -> BoxFuture<'a, Result<(), PublishError>> {
+        Box::pin(async move {
+            let topic = self.name(origin);
+            let send = |rejection| self.producer().publish([letter(&topic, rejection, None)]);
+            let outcomes = join_all(Vec::from_iter(rejections.iter().map(send))).await;
+            for (rejection, outcome) in rejections.iter().zip(outcomes) {
+                match outcome {
+                    Err(error) if error.is_too_large() => {
+                        self.cut_to_fit(&topic, rejection).await?
+                    }
+                    outcome => outcome?,
+                }
+                let (Record { partition, offset, .. }, why) = rejection;
+                counter!("fanfare_dead_letters_total", "topic" => origin.name).increment(1);
+                warn!(topic, partition, offset, reason = why.code, "dead-lettered a record");
+            }
+            Ok(())
+        })
+    }
+
+    /// Begins with the whole letter once more, because the topic's limit is on a batch of them.
+    async fn cut_to_fit(&self, topic: &str, rejection: &Rejection<'_>) -> Result<(), PublishError> {
+        let send = |cut| self.producer().publish([letter(topic, rejection, cut)]);
+        let mut outcome = send(None).await;
+        for cut in CUTS {
+            if outcome.as_ref().is_err_and(PublishError::is_too_large) {
+                outcome = send(Some(cut)).await;
+            }
+        }
+        outcome
+    }
+}
+
+/// One that is cut keeps that many bytes of the value, and neither the key nor the record's headers.
+fn letter(topic: &str, (record, invalid): &Rejection, cut: Option<usize>) -> Outgoing {
     let per_header = 16;
     let headers = record.headers.iter().map(|(key, value)| per_header + key.len() + value.len());
     let metadata = record.key.as_ref().map_or(0, Vec::len) + headers.sum::<usize>();
-    let whole = record.value.len() <= json::MAX_BYTES && metadata <= MAX_METADATA_BYTES;
+    let is_oversized = record.value.len() > json::MAX_BYTES || metadata > MAX_METADATA_BYTES;
+    let cut = cut.or(is_oversized.then_some(CUTS[0]));
 
-    let kept = if whole { usize::MAX } else { KEPT_OF_OVERSIZED };
-    let value = record.value.iter().copied().take(kept).collect();
+    let value = record.value.iter().copied().take(cut.unwrap_or(usize::MAX)).collect();
     let mut letter = Outgoing::new(topics::DEAD_LETTERS, value);
-    if whole {
+    if cut.is_none() {
         letter.key.clone_from(&record.key);
         letter.headers.clone_from(&record.headers);
     }
@@ -43,7 +87,7 @@ pub(crate) fn of(topic: &str, record: &Record, invalid: &Invalid) -> Outgoing {
         (REASON, Some(invalid.code.to_owned())),
         (DETAIL, Some(invalid.detail.clone())),
         (FIELD, invalid.field.clone()),
-        (TRUNCATED, (!whole).then(|| "true".to_owned())),
+        (TRUNCATED, cut.map(|_| "true".to_owned())),
     ];
     let added = added.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into())));
     letter.headers.extend(added);

@@ -4,20 +4,27 @@
 
 mod admin;
 mod client;
+mod complaints;
 mod consumer;
 pub mod dead_letter;
+mod lag;
 mod member;
 mod producer;
 mod progress;
 mod record;
+mod security;
 mod settings;
 mod tail;
+mod topic_settings;
 pub mod topics;
+mod watch;
 
 pub use client::Bus;
 pub use consumer::{Failure, Handler};
 pub use producer::{MAX_RECORD_BYTES, Outgoing, Producer, PublishError};
+pub use progress::GroupStatus;
 pub use record::{Record, Rejection};
 pub use settings::KafkaArgs;
 pub use tail::{TAIL_GROUP, Tail};
+pub use topic_settings::{Flaw, TopicSettings};
 pub use topics::Topic;

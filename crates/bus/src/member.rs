@@ -6,16 +6,22 @@ use std::time::Duration;
 use anyhow::bail;
 use futures::FutureExt;
 use parking_lot::Mutex;
+use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{
     BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance, StreamConsumer,
 };
-use rdkafka::error::KafkaResult;
+use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{ClientContext, Offset, Statistics, TopicPartitionList};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
 use tracing::{debug, info, warn};
 
+use crate::complaints::Complaints;
+use crate::lag::{self, Standing};
 use crate::{Bus, Record, Topic};
 
 const MAX_BUFFERED_BYTES: usize = 8 << 20;
+const MARKER_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) const FETCHING: [(&str, &str); 6] = [
     ("auto.offset.reset", "earliest"),
@@ -39,27 +45,22 @@ const MEMBERSHIP: [(&str, &str); 7] = [
 
 struct Context {
     topic: Topic,
-    lag: metrics::Gauge,
+    complaints: Complaints,
+    standing: watch::Sender<Standing>,
     revoked: Mutex<Vec<i32>>,
 }
 
 impl ClientContext for Context {
-    fn stats(&self, statistics: Statistics) {
-        let partitions = statistics.topics.values().flat_map(|topic| topic.partitions.values());
-        let lag: i64 = partitions
-            .filter(|it| it.desired && it.hi_offset >= 0)
-            .map(|it| {
-                it.hi_offset - it.stored_offset.max(it.committed_offset).max(it.lo_offset).max(0)
-            })
-            .sum();
-        self.lag.set(lag.max(0) as f64);
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.complaints.log(level, facility, message);
     }
-}
 
-/// A process can outlive its membership, and the lag is then another's.
-impl Drop for Context {
-    fn drop(&mut self) {
-        self.lag.set(0);
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.complaints.error(error, reason);
+    }
+
+    fn stats(&self, statistics: Statistics) {
+        self.standing.send_replace(statistics.into());
     }
 }
 
@@ -89,23 +90,36 @@ pub(crate) struct GroupMember {
     buffer: VecDeque<Record>,
     bytes: usize,
     paused: BTreeSet<i32>,
+    pass_markers_at: Instant,
 }
 
 impl GroupMember {
     pub fn join(bus: &Bus, topic: Topic, group: &str, capacity: usize) -> KafkaResult<Self> {
         let mut config = bus.config(&[FETCHING.as_slice(), &MEMBERSHIP].concat());
         config.set("group.id", bus.prefixed(group));
-        let lag = metrics::gauge!("fanfare_kafka_lag_records", "topic" => topic.name);
-        let context = Context { topic, lag, revoked: Mutex::default() };
+        let (complaints, (standing, news)) =
+            (bus.complaints().clone(), watch::channel(Standing::default()));
+        tokio::spawn(lag::export(bus.clone(), topic, news));
+        let context = Context { topic, complaints, standing, revoked: Mutex::default() };
         let consumer: StreamConsumer<_> = config.create_with_context(context)?;
         let topic = bus.name(topic);
         info!(topic, group = bus.prefixed(group), "joining");
         consumer.subscribe(&[&topic])?;
         let (buffer, paused) = Default::default();
-        Ok(Self { consumer, topic, capacity, buffer, bytes: 0, paused })
+        Ok(Self {
+            consumer,
+            topic,
+            capacity,
+            buffer,
+            bytes: 0,
+            paused,
+            pass_markers_at: Instant::now(),
+        })
     }
 
     /// Waits for a record, and takes with it all that have arrived.
+    ///
+    /// Every earlier batch must have been handled, because this moves the offsets past them.
     pub async fn next_batch(&mut self) -> anyhow::Result<Vec<Record>> {
         // Pausing outlives an assignment, so this includes partitions that have since left.
         if !self.paused.is_empty() {
@@ -113,12 +127,27 @@ impl GroupMember {
             self.consumer.resume(&self.list(paused))?;
         }
         while self.buffer.is_empty() {
-            self.poll().await?;
+            tokio::select! {
+                biased;
+                () = sleep_until(self.pass_markers_at) => self.pass_markers(),
+                polled = self.poll() => polled?,
+            }
         }
         while !self.is_full() && self.poll().now_or_never().transpose()?.is_some() {}
         self.forget_revoked();
         self.bytes = 0;
         Ok(self.buffer.drain(..).collect())
+    }
+
+    /// A transaction's marker and aborted records take offsets but are never delivered, so they
+    /// would count as lag for ever. With nothing in hand, all that has been read is done with.
+    fn pass_markers(&mut self) {
+        self.pass_markers_at = Instant::now() + MARKER_PAUSE;
+        for read in self.consumer.position().iter().flat_map(TopicPartitionList::elements) {
+            if let Offset::Offset(next) = read.offset() {
+                self.store(read.partition(), next);
+            }
+        }
     }
 
     /// Keeps the membership alive while a batch is handled, however long that takes.
@@ -143,13 +172,17 @@ impl GroupMember {
     pub fn acknowledge(&self, batch: &[Record]) {
         let mut seen = BTreeSet::new();
         for last in batch.iter().rev().filter(|record| seen.insert(record.partition)) {
-            let mut next = TopicPartitionList::new();
-            let stored = next
-                .add_partition_offset(&self.topic, last.partition, Offset::Offset(last.offset + 1))
-                .and_then(|()| self.consumer.store_offsets(&next));
-            if let Err(error) = stored {
-                debug!(%error, "the partition has moved, and its new owner will repeat the batch");
-            }
+            self.store(last.partition, last.offset + 1);
+        }
+    }
+
+    fn store(&self, partition: i32, next: i64) {
+        let mut list = TopicPartitionList::new();
+        let stored = list
+            .add_partition_offset(&self.topic, partition, Offset::Offset(next))
+            .and_then(|()| self.consumer.store_offsets(&list));
+        if let Err(error) = stored {
+            debug!(%error, "the partition has moved, and its new owner will repeat the batch");
         }
     }
 
@@ -170,10 +203,12 @@ impl GroupMember {
                 self.bytes += record.value.len();
                 self.buffer.push_back(record);
             }
-            Err(error) => match self.consumer.client().fatal_error() {
-                Some((_, reason)) => bail!("the Kafka consumer failed: {reason}"),
-                None => warn!(topic = self.topic, %error, "cannot read from Kafka"),
-            },
+            // The context has heard of it, and unless it is fatal the client recovers by itself.
+            Err(_) => {
+                if let Some((_, reason)) = self.consumer.client().fatal_error() {
+                    bail!("the Kafka consumer failed: {reason}");
+                }
+            }
         }
         Ok(())
     }

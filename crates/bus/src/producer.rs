@@ -12,6 +12,7 @@ use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer a
 use serde::Serialize;
 use tracing::warn;
 
+use crate::complaints::Complaints;
 use crate::settings::Settings;
 use crate::{Topic, topics};
 
@@ -22,6 +23,14 @@ pub const MAX_RECORD_BYTES: usize = json::MAX_BYTES + (256 << 10);
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("Kafka did not acknowledge a record: {0}")]
 pub struct PublishError(#[from] KafkaError);
+
+impl PublishError {
+    /// Whether the topic refused the record for its size, or for that of the batch it was in.
+    pub(crate) fn is_too_large(&self) -> bool {
+        use RDKafkaErrorCode::{MessageBatchTooLarge, MessageSizeTooLarge};
+        matches!(self.0.rdkafka_error_code(), Some(MessageSizeTooLarge | MessageBatchTooLarge))
+    }
+}
 
 #[derive(Debug, Clone)]
 pub struct Outgoing {
@@ -60,7 +69,7 @@ impl Outgoing {
 #[derive(Clone)]
 pub struct Producer {
     settings: Arc<Settings>,
-    client: Arc<RwLock<FutureProducer>>,
+    client: Arc<RwLock<FutureProducer<Complaints>>>,
 }
 
 impl Producer {
@@ -68,7 +77,7 @@ impl Producer {
         Ok(Self { client: Arc::new(RwLock::new(connect(&settings)?)), settings })
     }
 
-    pub(crate) fn client(&self) -> FutureProducer {
+    pub(crate) fn client(&self) -> FutureProducer<Complaints> {
         self.client.read().clone()
     }
 
@@ -134,7 +143,7 @@ impl Producer {
     }
 }
 
-fn connect(settings: &Settings) -> KafkaResult<FutureProducer> {
+fn connect(settings: &Settings) -> KafkaResult<FutureProducer<Complaints>> {
     settings
         .config(&[
             ("enable.idempotence", "true"),
@@ -147,7 +156,7 @@ fn connect(settings: &Settings) -> KafkaResult<FutureProducer> {
             ("partitioner", "murmur2_random"),
             ("queue.buffering.max.kbytes", "32768"),
         ])
-        .create()
+        .create_with_context(settings.complaints.clone())
 }
 
 async fn acknowledged(deliveries: Vec<DeliveryFuture>) -> Result<(), PublishError> {

@@ -8,6 +8,8 @@ use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use tokio::task::spawn_blocking;
 
+use crate::complaints::Complaints;
+use crate::lag::records_after;
 use crate::{Bus, Topic};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -16,12 +18,44 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// A group's commits, against the records that a topic held at one moment. Its calls block.
 struct Gap {
     /// It never subscribes, so it does not join the group.
-    consumer: BaseConsumer,
+    consumer: BaseConsumer<Complaints>,
     topic: String,
     held: Vec<Range<i64>>,
 }
 
+/// What a consumer group is doing.
+pub struct GroupStatus {
+    /// `None` if Kafka would not say.
+    pub members: Option<usize>,
+    /// The records that it had yet to commit.
+    pub lag: i64,
+    /// Whether it went on to commit any of them.
+    pub has_moved: bool,
+}
+
 impl Bus {
+    /// Takes up to `patience` if records wait, and the group has members that might handle them.
+    pub async fn group_status(
+        &self,
+        topic: Topic,
+        group: &str,
+        patience: Duration,
+    ) -> anyhow::Result<GroupStatus> {
+        let (gap, group) = (self.gap(topic, group).await?, self.prefixed(group));
+        let started = Instant::now();
+        let observe = move || {
+            let lag = gap.records()?;
+            loop {
+                let (members, has_moved) = (gap.members(&group), gap.records()? < lag);
+                if lag == 0 || has_moved || members == Some(0) || started.elapsed() >= patience {
+                    return Ok(GroupStatus { members, lag, has_moved });
+                }
+                std::thread::sleep(5 * PAUSE);
+            }
+        };
+        spawn_blocking(observe).await?
+    }
+
     /// How many of the topic's records the group has yet to commit.
     pub async fn lag(&self, topic: Topic, group: &str) -> anyhow::Result<i64> {
         let gap = self.gap(topic, group).await?;
@@ -49,7 +83,8 @@ impl Bus {
 
     async fn gap(&self, topic: Topic, group: &str) -> anyhow::Result<Gap> {
         let held = self.offsets(topic).await?;
-        let consumer = self.config(&[]).set("group.id", self.prefixed(group)).create()?;
+        let config = self.config(&[("group.id", &self.prefixed(group))]);
+        let consumer = config.create_with_context(self.complaints().clone())?;
         Ok(Gap { consumer, topic: self.name(topic), held })
     }
 }
@@ -60,7 +95,11 @@ impl Gap {
         all.add_partition_range(&self.topic, 0, self.held.len() as i32 - 1);
         let committed = self.consumer.committed_offsets(all, REQUEST_TIMEOUT)?;
         let offsets = committed.elements().into_iter().map(|it| it.offset().to_raw().unwrap_or(0));
-        let left = offsets.zip(&self.held).map(|(offset, held)| held.end - offset.max(held.start));
-        Ok(left.map(|records| records.max(0)).sum())
+        Ok(records_after(offsets, &self.held))
+    }
+
+    fn members(&self, group: &str) -> Option<usize> {
+        let list = self.consumer.fetch_group_list(Some(group), REQUEST_TIMEOUT).ok()?;
+        Some(list.groups().iter().map(|it| it.members().len()).sum())
     }
 }

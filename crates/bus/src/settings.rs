@@ -6,6 +6,9 @@ use anyhow::{Context, ensure};
 use fanfare_runtime::{Secret, parse_duration};
 use rdkafka::ClientConfig;
 
+use crate::complaints::Complaints;
+use crate::security;
+
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Kafka")]
 pub struct KafkaArgs {
@@ -40,12 +43,15 @@ pub(crate) struct Settings {
     pub args: KafkaArgs,
     options: Vec<(String, String)>,
     pub linger: Duration,
+    pub complaints: Complaints,
 }
 
 impl Settings {
     pub(crate) fn new(args: &KafkaArgs, linger: Duration) -> anyhow::Result<Self> {
         let options = parse_options(args.kafka_options.as_ref().map_or("", Secret::expose));
-        Ok(Self { args: args.clone(), options: options.context("--kafka-options")?, linger })
+        let options = options.context("--kafka-options")?;
+        security::check_mechanism(&options).context("--kafka-options")?;
+        Ok(Self { args: args.clone(), options, linger, complaints: Complaints::new() })
     }
 
     /// The operator's options win over `defaults`.
@@ -53,6 +59,7 @@ impl Settings {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.args.kafka_brokers);
         config.set("client.id", "fanfare").set("reconnect.backoff.max.ms", "1000");
+        security::trust_the_system(&mut config);
         config.extend(defaults.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
         config.extend(self.options.iter().cloned());
         config

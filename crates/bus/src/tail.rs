@@ -1,24 +1,46 @@
 //! A reader outside any group.
 
-use rdkafka::consumer::{Consumer, StreamConsumer};
-use rdkafka::{Offset, TopicPartitionList};
-use tracing::warn;
+use std::ops::Range;
+use std::time::Duration;
 
+use fanfare_model::Timestamp;
+use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::error::KafkaResult;
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::complaints::Complaints;
 use crate::member::FETCHING;
 use crate::{Bus, Record, Topic};
 
 /// librdkafka insists on a group for a [`Tail`], which never joins it.
 pub const TAIL_GROUP: &str = "tail";
 
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
+
 /// Reads every partition of a topic, and keeps no position: for news that each replica needs.
-pub struct Tail(StreamConsumer);
+pub struct Tail(StreamConsumer<Complaints>);
 
 impl Tail {
-    /// Starts with what is published from now on.
-    pub async fn from_now(bus: &Bus, topic: Topic) -> anyhow::Result<Self> {
-        // `Offset::End` is looked up later, and would miss what comes in between.
-        let ends = bus.offsets(topic).await?.into_iter().map(|it| Offset::Offset(it.end));
-        Self::open(bus, topic, (0..).zip(ends))
+    /// Starts with the records stamped `time` or later, and misses none that are published from now on.
+    pub(crate) async fn since(bus: Bus, topic: Topic, time: Timestamp) -> anyhow::Result<Self> {
+        let held = bus.offsets(topic).await?;
+        let open = move || {
+            let tail = Self::unassigned(&bus)?;
+            let millis = Offset::Offset(time.micros() / 1000);
+            let times = list(&bus, topic, (0..).zip(held.iter().map(|_| millis)))?;
+            let found = tail.0.offsets_for_times(times, LOOKUP_TIMEOUT)?;
+            let start = |(partition, held): (i32, &Range<i64>)| {
+                let first = found.find_partition(&bus.name(topic), partition).map(|it| it.offset());
+                match first {
+                    Some(Offset::Offset(first)) => (partition, Offset::Offset(first.min(held.end))),
+                    // `Offset::End` is looked up later, and would miss what comes in between.
+                    _ => (partition, Offset::Offset(held.end)),
+                }
+            };
+            tail.0.assign(&list(&bus, topic, (0..).zip(&held).map(start))?)?;
+            Ok(tail)
+        };
+        tokio::task::spawn_blocking(open).await?
     }
 
     pub async fn from_start(bus: &Bus, topic: Topic) -> anyhow::Result<Self> {
@@ -36,23 +58,23 @@ impl Tail {
         topic: Topic,
         starts: impl IntoIterator<Item = (i32, Offset)>,
     ) -> anyhow::Result<Self> {
-        let mut list = TopicPartitionList::new();
-        for (partition, start) in starts {
-            list.add_partition_offset(&bus.name(topic), partition, start)?;
-        }
+        let tail = Self::unassigned(bus)?;
+        tail.0.assign(&list(bus, topic, starts)?)?;
+        Ok(tail)
+    }
+
+    fn unassigned(bus: &Bus) -> KafkaResult<Self> {
         let mut config = bus.config(&FETCHING);
         config.set("group.id", bus.prefixed(TAIL_GROUP)).set("enable.auto.commit", "false");
-        let consumer: StreamConsumer = config.create()?;
-        consumer.assign(&list)?;
-        Ok(Self(consumer))
+        config.create_with_context(bus.complaints().clone()).map(Self)
     }
 
     /// The next record, however long Kafka is away.
     pub async fn next(&self) -> Record {
         loop {
-            match self.0.recv().await {
-                Ok(message) => return Record::from(&message),
-                Err(error) => warn!(%error, "cannot read from Kafka"),
+            // The context has heard of any error, and the client recovers by itself.
+            if let Ok(message) = self.0.recv().await {
+                return Record::from(&message);
             }
         }
     }
@@ -61,4 +83,16 @@ impl Tail {
     pub fn close(self) {
         tokio::task::spawn_blocking(|| drop(self));
     }
+}
+
+fn list(
+    bus: &Bus,
+    topic: Topic,
+    offsets: impl IntoIterator<Item = (i32, Offset)>,
+) -> KafkaResult<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    for (partition, offset) in offsets {
+        list.add_partition_offset(&bus.name(topic), partition, offset)?;
+    }
+    Ok(list)
 }

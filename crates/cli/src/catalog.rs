@@ -24,6 +24,14 @@ impl Parts {
     pub fn chosen(&self) -> &[Part] {
         if self.parts.is_empty() { Part::value_variants() } else { &self.parts }
     }
+
+    pub fn services(&self) -> impl Iterator<Item = &'static Service> {
+        self.chosen().iter().flat_map(|part| part.services())
+    }
+
+    pub fn topics(&self) -> Vec<Topic> {
+        self.chosen().iter().flat_map(|part| part.topics()).unique_by(|it| it.name).collect()
+    }
 }
 
 /// What a service does with Kafka.

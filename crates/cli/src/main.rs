@@ -29,15 +29,22 @@ enum Command {
     Likes(Box<likes::Command>),
 }
 
+impl Command {
+    async fn run(self) -> anyhow::Result<()> {
+        fanfare_runtime::log_to_stderr()?;
+        match self {
+            Command::Migrate(command) => command.run().await,
+            Command::Operations(command) => command.run().await,
+            Command::Messaging(command) => command.run().await,
+            Command::Import(command) => command.run().await,
+            Command::Likes(command) => command.run().await,
+        }
+    }
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Migrate(command) => command.run().await,
-        Command::Operations(command) => command.run().await,
-        Command::Messaging(command) => command.run().await,
-        Command::Import(command) => command.run().await,
-        Command::Likes(command) => command.run().await,
-    };
+    let outcome = Command::parse().run().await;
     outcome.map_or_else(
         |error| {
             eprintln!("error: {error:#}");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use backon::Retryable;
-use fanfare_bus::{Bus, KafkaArgs, Topic};
+use fanfare_bus::{Bus, Flaw, KafkaArgs, Topic};
 use fanfare_db::MysqlArgs;
 use fanfare_runtime::backoff;
 
@@ -59,7 +59,19 @@ impl Migrate {
             }
             println!("{name}: {} topics in place", part.topics().len());
         }
+        warn_of_flaws(&bus, &self.parts.topics()).await;
         Ok(())
+    }
+}
+
+/// None fails the migration, which would stop an upgrade over what the running release has too.
+async fn warn_of_flaws(bus: &Bus, topics: &[Topic]) {
+    for (&topic, settings) in topics.iter().zip(bus.topic_settings(topics).await) {
+        let flaws =
+            settings.map_or_else(|error| vec![Flaw::Risk(format!("{error:#}"))], |it| it.flaws());
+        for Flaw::Risk(flaw) | Flaw::Obstacle(flaw) in flaws {
+            eprintln!("warning: topic {}: {flaw}", bus.name(topic));
+        }
     }
 }
 

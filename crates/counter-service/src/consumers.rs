@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fanfare_bus::{Bus, Failure, Handler, Record, Rejection, Topic, topics};
-use fanfare_counter_store::{Change, Claim, Edit, Offset, Write};
-use fanfare_model::engagement::{IncrementRecord, LikeCount, Name};
+use fanfare_counter_store::{Catalog, Change, Claim, Edit, Offset, Write};
+use fanfare_model::engagement::{IncrementRecord, LikeCount};
 use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Timestamp};
 
 use crate::counters::Counters;
@@ -66,10 +66,30 @@ impl Handler for LikeCounts {
     const MAX_BATCH: usize = 5000;
 
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
-        let (counts, mut rejections) = Record::sift(batch, Ok);
-        let (mut writes, like) = (Vec::with_capacity(counts.len()), Name::like());
+        let (counts, mut rejections) = Record::sift(batch, Ok::<LikeCount, _>);
+        let catalog = self.0.fields.current();
+        let (known, new): (Vec<_>, Vec<_>) =
+            counts.into_iter().partition(|(_, it)| catalog.like(&it.kind).is_ok());
+        // First, so that they do not wait for the catalog.
+        rejections.extend(self.write(&catalog, known).await?);
+        if !new.is_empty() {
+            let kinds = Vec::from_iter(new.iter().map(|(_, it)| &it.kind));
+            let catalog = self.0.fields.ensure_likes(&kinds).await?;
+            rejections.extend(self.write(&catalog, new).await?);
+        }
+        Ok(rejections)
+    }
+}
+
+impl LikeCounts {
+    async fn write<'a>(
+        &self,
+        catalog: &Catalog,
+        counts: Vec<(&'a Record, LikeCount)>,
+    ) -> fanfare_db::Result<Vec<Rejection<'a>>> {
+        let (mut writes, mut rejections) = (Vec::with_capacity(counts.len()), Vec::new());
         for (record, LikeCount { kind, item_id: item, count, version }) in counts {
-            match self.0.fields.ensure(&kind, &like).await? {
+            match catalog.like(&kind) {
                 Ok(field) => {
                     let change = Change { item, field, edit: Edit::Likes { count, version } };
                     writes.push((item, Write { changes: vec![change], ..Write::default() }, ()));

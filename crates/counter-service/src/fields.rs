@@ -64,8 +64,21 @@ impl Fields {
             if let Err(full) = catalog.has_room(kind, name) {
                 return Ok(Err(full));
             }
-            catalog.try_add(&self.control, kind, name).await?;
+            catalog.try_add(&self.control, &[kind], name).await?;
             catalog = self.refresh().await?;
+        }
+    }
+
+    /// A catalog in which the types have a `like` field, as far as there is room. However many
+    /// lack one, adding them takes one statement.
+    pub async fn ensure_likes(&self, kinds: &[&Name]) -> Result<Arc<Catalog>> {
+        loop {
+            let catalog = self.refresh().await?;
+            let lacking = kinds.iter().copied().filter(|kind| catalog.like(kind).is_err());
+            match catalog.with_room_for_likes(lacking).as_slice() {
+                [] => return Ok(catalog),
+                kinds => catalog.try_add(&self.control, kinds, &Name::like()).await?,
+            }
         }
     }
 }

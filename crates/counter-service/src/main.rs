@@ -86,7 +86,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     let writes = map.pools("writes", 6);
     let shards = wait_for("MySQL", || Shards::open(SCHEMA, &writes)).await?;
     let needed = [topics::COUNTER_INCREMENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS];
-    wait_for("Kafka", || bus.verify(&needed)).await?;
+    bus.watch(service, &needed).await?;
 
     let sizes = Sizes {
         memory: args.counters.memory_size,

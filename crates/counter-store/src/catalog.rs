@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fanfare_cache::Scope;
+use fanfare_db::sql::list;
 use fanfare_db::{Executor, Pool, Result, sql};
 use fanfare_model::Invalid;
 use fanfare_model::engagement::Name;
@@ -14,6 +15,8 @@ use integer_encoding::VarInt;
 use itertools::Itertools;
 
 const MAX_FIELDS: usize = 32;
+/// Anyone who can like can invent a type, so the ids above this are kept for declared fields.
+const LAST_ID_FOR_LIKED_TYPES: u16 = 50_000;
 
 pub type KindId = u16;
 /// A field's place in an item's [`Counts`](crate::Counts).
@@ -98,15 +101,34 @@ impl Catalog {
         Err(Invalid::field("field", limit).with_code("too_many_fields"))
     }
 
-    /// Adds a field, unless any has been added since this catalog was read.
-    pub async fn try_add(&self, control: &Pool, kind: &Name, field: &Name) -> Result<()> {
-        let add = sql!(
-            "INSERT INTO counter_fields (id, type, field) VALUES ({id}, {kind}, {field})
-             ON DUPLICATE KEY UPDATE id = id",
-            id = self.last_id.saturating_add(1),
-            kind,
-            field,
-        );
-        control.execute(add).await.map(drop)
+    /// Of types that have been liked and have no `like` field, those that there is room to give one.
+    pub fn with_room_for_likes<'a>(&self, kinds: impl Iterator<Item = &'a Name>) -> Vec<&'a Name> {
+        let (declared, invented): (Vec<_>, Vec<_>) =
+            kinds.unique().partition(|&kind| self.kinds.contains_key(kind));
+        let room_up_to = |last: u16| usize::from(last.saturating_sub(self.last_id));
+        let invented = invented.into_iter().take(room_up_to(LAST_ID_FOR_LIKED_TYPES));
+        invented.chain(declared).take(room_up_to(u16::MAX)).collect()
+    }
+
+    /// The `like` field of a type that has been given one if there was room.
+    pub fn like(&self, kind: &Name) -> Result<Field, Invalid> {
+        self.field(kind, "like").map_err(|_| {
+            let detail = format!(
+                "there is no room for more types that nobody has declared: add this one with PUT \
+                 /v1/counter-types/{kind}/fields/like"
+            );
+            Invalid::field("type", detail).with_code("too_many_fields")
+        })
+    }
+
+    /// Adds a field to each of the types, unless any has been added since this catalog was read.
+    pub async fn try_add(&self, control: &Pool, kinds: &[&Name], field: &Name) -> Result<()> {
+        let ids = (self.last_id..u16::MAX).map(|id| id + 1);
+        let rows = list(ids.zip(kinds).map(|(id, kind)| (id, kind, field)));
+        let add = sql!("INSERT INTO counter_fields (id, type, field) VALUES {rows}", rows);
+        match control.execute(add).await {
+            Err(error) if !error.is_duplicate_key() => Err(error),
+            _ => Ok(()),
+        }
     }
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use fanfare_audience::{FollowersArgs, Resolver};
 use fanfare_broadcast_store::heartbeats::{self, Role};
 use fanfare_broadcast_store::load;
-use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Tail, topics};
+use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Record, topics};
 use fanfare_db::{Cluster, MysqlArgs};
 use fanfare_inbox::chat::Chat;
 use fanfare_inbox::{Announcements, Inbox, Waiters};
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::UserId;
-use fanfare_runtime::{NotReady, Service, every, room_for_clients, wait_for};
+use fanfare_runtime::{Service, every, room_for_clients, wait_for};
 use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -69,12 +69,7 @@ impl App {
         let (db, bulk) = (map.pools("control", 6), map.pools("bulk", 4));
         let resolver = Resolver::new(bulk.clone(), followers)?;
         wait_for("MySQL", || SCHEMA.verify(&db)).await?;
-        wait_for("Kafka", || bus.verify(&[topics::MESSAGE_REQUESTS, topics::INBOX_NOTIFICATIONS]))
-            .await?;
-        let open_tail = || async {
-            Tail::from_now(&bus, topics::INBOX_NOTIFICATIONS).await.map_err(NotReady::Away)
-        };
-        let hints = wait_for("Kafka", open_tail).await?;
+        bus.watch(service, &[topics::MESSAGE_REQUESTS, topics::INBOX_NOTIFICATIONS]).await?;
 
         let background = map.pools("background", 3);
         let reads = map.pools("reads", capacity.read_connections);
@@ -93,15 +88,12 @@ impl App {
         let app = Arc::new(Self { db, bulk, chat, chat_load, inbox, resolver, producer });
 
         let it = app.clone();
-        service.spawn("hints", |stop| async move {
-            while let Some(record) = stop.run_until_cancelled(hints.next()).await {
-                if let Ok(Hint { user_ids }) = record.parse() {
-                    it.inbox.wake(&user_ids);
-                }
+        let wake = move |record: Record| {
+            if let Ok(Hint { user_ids }) = record.parse() {
+                it.inbox.wake(&user_ids);
             }
-            hints.close();
-            Ok(())
-        });
+        };
+        bus.follow(service, topics::INBOX_NOTIFICATIONS, wake).await;
         let it = app.clone();
         service.spawn("announcements", |stop| async move {
             every("reading announcements", Announcements::POLL, stop, || {

@@ -13,7 +13,6 @@ use tokio::time::{Instant, sleep_until};
 use crate::pipeline::Pipeline;
 
 const PAUSE: Duration = Duration::from_millis(200);
-const STEPS: &str = "an erasure";
 const MAX_STEP: u32 = 500;
 const SETTLING_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -27,15 +26,16 @@ impl Eraser {
     pub async fn run(self, stop: CancellationToken) -> anyhow::Result<()> {
         counter!("fanfare_erased_edges_total").absolute(0);
         let waiting = gauge!("fanfare_erasures_walking");
+        let steps = Monitor::of("erasing likes");
         while let Some(fence) = stop.run_until_cancelled(self.lease.acquire()).await {
-            let walk = || async { self.walk().await.map(|left| waiting.set(left as f64)) };
+            let walk = || async { self.walk(&steps).await.map(|left| waiting.set(left as f64)) };
             tokio::select! {
                 () = self.lease.hold(fence) => {}
                 _ = every("walking erasures", PAUSE / 10, stop.clone(), walk) => {}
                 _ = every("completing erasures", PAUSE, stop.clone(), || self.complete()) => {}
             }
             waiting.set(0);
-            Monitor::of(STEPS).forget();
+            steps.forget();
             // If this fails the lease runs out by itself.
             _ = self.lease.release(fence).await;
         }
@@ -43,7 +43,7 @@ impl Eraser {
     }
 
     /// Gives each erasure a step, and says how many there were.
-    async fn walk(&self) -> Result<usize> {
+    async fn walk(&self, monitor: &Monitor) -> Result<usize> {
         let (store, rate) = (&self.pipeline.store, self.rate.get());
         let erasures = store.erasures(Stage::Walking).await?;
         let mut outcome = Ok(());
@@ -63,7 +63,7 @@ impl Eraser {
             self.pipeline.wake();
             sleep_until(started + span).await;
         }
-        Monitor::of(STEPS).observe(&outcome);
+        monitor.observe(&outcome);
         if erasures.is_empty() {
             tokio::time::sleep(PAUSE).await;
         }

@@ -69,7 +69,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     let bulk = map.pools("bulk", 6);
     let shards = wait_for("MySQL", || Shards::open(SCHEMA, &bulk)).await?;
     let needed = [topics::LIKE_EVENTS, topics::LIKE_COUNTS, topics::DEAD_LETTERS];
-    wait_for("Kafka", || bus.verify(&needed)).await?;
+    bus.watch(service, &needed).await?;
 
     let store = |name, size| Store { shards: shards.on(map.pools(name, size)) };
     let (reads, budget) =

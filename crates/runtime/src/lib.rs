@@ -21,4 +21,5 @@ pub use open_files::room_for_clients;
 pub use retry::{NotReady, backoff, every, wait_for};
 pub use secret::Secret;
 pub use service::{RuntimeArgs, Service, run};
+pub use telemetry::log_to_stderr;
 pub use tokio_util::sync::CancellationToken;

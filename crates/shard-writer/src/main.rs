@@ -40,7 +40,9 @@ fn main() -> ExitCode {
         let cluster = map.pools("writes", writer_connections);
         wait_for("MySQL", || SCHEMA.verify(&cluster)).await?;
         let needed = [topics::PACKETS, topics::INBOX_NOTIFICATIONS, topics::DEAD_LETTERS];
+        // Without Kafka a writer has nothing to do.
         wait_for("Kafka", || bus.verify(&needed)).await?;
+        bus.watch(service, &needed).await?;
 
         let commits = load::Reporter::new(load::Workload::Commits);
         let (reporter, reports) = (commits.clone(), map.pools("reports", 1));

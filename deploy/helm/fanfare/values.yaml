@@ -40,6 +40,9 @@ shutdown:
   delay: 5
   grace: 20
 
+# Listen on IPv6 as well as IPv4, for a cluster whose pods have IPv6 addresses.
+ipv6: false
+
 # A pod to run the `fanfare` command in; see docs/operations.md.
 console: false
 

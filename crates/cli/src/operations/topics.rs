@@ -1,10 +1,11 @@
 //! `fanfare topics`.
 
+use fanfare_bus::topics::{DEAD_LETTERS, LIKE_COUNTS};
 use fanfare_bus::{MAX_RECORD_BYTES, TAIL_GROUP, Topic};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::catalog::{Parts, Service};
+use crate::catalog::{Part, Parts, Service};
 use crate::output::print;
 
 /// Print the topics, groups and access rights that Fanfare needs, for a Kafka that someone else runs
@@ -24,14 +25,13 @@ pub struct Topics {
 
 impl Topics {
     pub fn run(self) -> anyhow::Result<()> {
-        let parts = self.parts.chosen();
-        let topics =
-            parts.iter().flat_map(|part| part.topics()).unique_by(|it| it.name).collect_vec();
-        let services = parts.iter().flat_map(|part| part.services()).collect_vec();
+        let (topics, services) = (self.parts.topics(), self.parts.services().collect_vec());
         if self.json {
             let topics: Value = topics.into_iter().map(|topic| self.topic(&topic)).collect();
             let access: Value = services.into_iter().map(|service| self.access(service)).collect();
-            return print(&format!("{:#}", json!({"topics": topics, "access": access})));
+            let needs =
+                json!({"topics": topics, "access": access, "command": self.command_access()});
+            return print(&format!("{needs:#}"));
         }
         print(&format!(
             "{:<34}{:>10}{:>11}  Must be replicated",
@@ -42,19 +42,9 @@ impl Topics {
             print(&format!("{:<34}{partitions:>10}{hours:>9} h  {durable}", self.name(name)))?;
         }
         for service in services {
-            let access = self.access(service);
-            let names = |right: &str| {
-                access[right].as_array().into_iter().flatten().filter_map(Value::as_str).join(", ")
-            };
-            print(&format!(
-                "\n{}\n  reads   {}\n  writes  {}\n  groups  {}",
-                service.name,
-                names("read"),
-                names("write"),
-                names("groups")
-            ))?;
+            print_access(service.name, &self.access(service))?;
         }
-        Ok(())
+        print_access("the fanfare command", &self.command_access())
     }
 
     fn topic(&self, topic: &Topic) -> Value {
@@ -80,7 +70,40 @@ impl Topics {
         json!({"service": service.name, "read": read, "write": write, "groups": groups})
     }
 
+    /// For `migrate`, `doctor`, `dead-letters` and `likes check`. None of them joins a group.
+    fn command_access(&self) -> Value {
+        let consumers = || self.parts.chosen().iter().flat_map(|part| part.consumers());
+        let repairs = self.parts.chosen().contains(&Part::Likes).then_some(LIKE_COUNTS);
+        let replays = consumers().map(|(topic, _)| topic);
+        let groups = consumers().map(|(_, group)| group).chain(repairs.map(|it| it.name));
+        let all = self.parts.topics().iter().map(|it| self.name(it.name)).collect_vec();
+        json!({
+            "read": [self.name(DEAD_LETTERS.name)],
+            "write": replays.chain(repairs).map(|it| self.name(it.name)).unique().collect_vec(),
+            "groups": [self.name(TAIL_GROUP)],
+            "describe": all,
+            "describe_configs": all,
+            "describe_groups": groups.map(|it| self.name(it)).unique().collect_vec(),
+        })
+    }
+
     fn name(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }
+}
+
+fn print_access(who: &str, access: &Value) -> anyhow::Result<()> {
+    print(&format!("\n{who}"))?;
+    for (right, label) in [
+        ("read", "reads "),
+        ("write", "writes"),
+        ("groups", "groups"),
+        ("describe_configs", "describes, with their settings,"),
+        ("describe_groups", "describes the groups"),
+    ] {
+        if let Some(names) = access[right].as_array() {
+            print(&format!("  {label}  {}", names.iter().filter_map(Value::as_str).join(", ")))?;
+        }
+    }
+    Ok(())
 }

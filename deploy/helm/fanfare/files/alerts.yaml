@@ -57,6 +57,21 @@ groups:
         annotations:
           summary: "Batches of {{ $labels.topic }} keep failing"
           runbook_url: docs/operations.md#a-consumer-is-behind
+      # The brake holds queued single sends on purpose.
+      - alert: FanfareConsumerStalled
+        expr: max by (topic) (fanfare_kafka_stalled_seconds) > 300 unless on (topic) label_replace(max(fanfare_pace_limited{reason="brake"}) == 1, "topic", "message-requests", "", "")
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Records of {{ $labels.topic }} wait, and a consumer has handled none for 5 minutes"
+          runbook_url: docs/operations.md#a-consumer-is-behind
+      - alert: FanfareConsumerCannotJoin
+        expr: max by (topic) (fanfare_kafka_joined) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "No consumer of {{ $labels.topic }} is in its group"
+          runbook_url: docs/operations.md#a-consumer-cannot-join
       - alert: FanfareDeadLetters
         expr: sum by (topic) (increase(fanfare_dead_letters_total[30m])) > 0
         labels: { severity: warning }
@@ -71,9 +86,38 @@ groups:
           summary: "{{ $labels.job }} waits for MySQL connections"
           runbook_url: docs/operations.md#a-pool-is-exhausted
       - alert: FanfareRedisAway
-        expr: min by (job) (fanfare_redis_up) == 0
+        expr: min by (job) (fanfare_redis_up) == 0 or max by (job) (fanfare_failing{what="Redis"}) == 1
         for: 2m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.job }} has lost Redis"
           runbook_url: docs/operations.md#redis-is-away
+      # Redis and locked tables have alerts of their own.
+      - alert: FanfareKeepsFailing
+        expr: max by (job, what) (fanfare_failing{what!~"Redis|the table .*"}) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "In {{ $labels.job }}, this keeps failing: {{ $labels.what }}"
+          runbook_url: docs/operations.md#something-keeps-failing
+      - alert: FanfareShardsSetAside
+        expr: max by (tables, server) (fanfare_mysql_shards_set_aside) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "Some {{ $labels.tables }} tables on {{ $labels.server }} are locked"
+          runbook_url: docs/operations.md#a-table-is-locked
+      - alert: FanfareMemoryBudgetFull
+        expr: max by (job) (avg_over_time(fanfare_http_bytes_in_flight[5m]) / fanfare_http_bytes_in_flight_limit) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A replica of {{ $labels.job }} has little room for more bodies and replies"
+          runbook_url: docs/operations.md#the-memory-budget-is-full
+      - alert: FanfareSendsParked
+        expr: max(fanfare_planner_parked_sends) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Queued sends have been waiting for a shard or a server for 15 minutes"
+          runbook_url: docs/operations.md#sends-are-parked

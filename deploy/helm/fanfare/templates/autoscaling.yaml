@@ -31,6 +31,9 @@ apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
   {{- include "fanfare.metadata" $this | nindent 2 }}
+  annotations:
+    # When KEDA is turned on, Helm makes the ScaledObject before it deletes this, which KEDA would refuse.
+    validations.keda.sh/hpa-ownership: "false"
 spec:
   scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: {{ include "fanfare.name" $this }} }
   minReplicas: {{ $service.replicas }}

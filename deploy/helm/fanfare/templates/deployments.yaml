@@ -1,4 +1,5 @@
 {{- $caps := include "fanfare.maxReplicas" . | fromJson }}
+{{- $anyAddress := .Values.ipv6 | default false | ternary "[::]" "0.0.0.0" }}
 {{- $secrets := dict
   "dm-api" (list "api-keys" "followers-token")
   "broadcast-planner" (list "followers-token")
@@ -9,11 +10,11 @@
 {{- $service := get $.Values.services $name }}
 {{- $this := dict "root" $ "name" $name }}
 {{- $defaults := dict
-  "FANFARE_ADMIN_LISTEN" "0.0.0.0:9090"
+  "FANFARE_ADMIN_LISTEN" (print $anyAddress ":9090")
   "FANFARE_SHUTDOWN_DELAY" "0s"
   "FANFARE_SHUTDOWN_GRACE" (printf "%vs" $.Values.shutdown.grace) }}
 {{- if include "fanfare.hasApi" $name }}
-  {{- $_ := set $defaults "FANFARE_LISTEN" "0.0.0.0:8080" }}
+  {{- $_ := set $defaults "FANFARE_LISTEN" (print $anyAddress ":8080") }}
   {{- $_ := set $defaults "FANFARE_SHUTDOWN_DELAY" (printf "%vs" $.Values.shutdown.delay) }}
 {{- end }}
 {{- if eq $name "like-graph-service" }}

@@ -2,6 +2,7 @@
 
 mod api;
 mod caches;
+mod catalog;
 mod kafka;
 
 use fanfare_testkit::{Deployment, Process, RedisServer, Servers, until};

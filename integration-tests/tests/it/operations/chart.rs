@@ -166,6 +166,16 @@ async fn it_installs_with_no_warning_and_its_containers_start() {
     console["spec"]["containers"][0]["command"] = json!(["fanfare", "doctor"]);
     run(&mut container(&console, &secret));
 
+    // KEDA refuses a workload that has any other autoscaler, and Helm deletes the old one last.
+    for autoscaler in kubernetes.get("hpa") {
+        assert_eq!(
+            autoscaler["metadata"]["annotations"]["validations.keda.sh/hpa-ownership"],
+            "false"
+        );
+    }
+    let (over_ipv6, _) = run(&mut helm("template", "--set ipv6=true"));
+    assert!(over_ipv6.contains("[::]:8080") && !over_ipv6.contains("0.0.0.0"));
+
     kubernetes.define("keda.sh", "v1alpha1", "ScaledObject");
     kubernetes.define("monitoring.coreos.com", "v1", "ServiceMonitor");
     kubernetes.define("monitoring.coreos.com", "v1", "PrometheusRule");
@@ -183,6 +193,7 @@ async fn it_installs_with_no_warning_and_its_containers_start() {
         scaled.unwrap()["spec"]["maxReplicaCount"].as_u64().unwrap()
     };
     assert_eq!(writers_at_most(5000), 20, "one for each partition");
+    assert_eq!(kubernetes.get("hpa").len(), 1, "only dm-api has no lag to scale on");
     assert!((3..20).contains(&writers_at_most(500)));
     assert_eq!(kubernetes.get("prometheusrules,servicemonitors").len(), 2);
     for (setting, cause) in
@@ -193,4 +204,13 @@ async fn it_installs_with_no_warning_and_its_containers_start() {
             !refusal.status.success() && String::from_utf8(refusal.stderr).unwrap().contains(cause)
         );
     }
+}
+
+/// Builds of one tag at once collide, and `fanfare` on a public registry is somebody else's.
+#[test]
+fn compose_builds_the_image_once_and_never_pulls_it() {
+    let file = std::fs::read_to_string(repository("deploy/compose.yaml")).unwrap();
+    let (shared, services) = file.split_once("\nservices:\n").unwrap();
+    assert_eq!([shared, services].map(|it| it.matches(" build:").count()), [0, 1]);
+    assert!(shared.contains("pull_policy: never"));
 }

@@ -1,4 +1,4 @@
-//! `fanfare doctor`, `topics` and `dead-letters`.
+//! `fanfare topics` and `dead-letters`.
 
 use fanfare_bus::topics;
 
@@ -6,32 +6,28 @@ use super::*;
 use crate::messaging::with;
 
 #[tokio::test]
-async fn doctor_passes_a_healthy_deployment_and_names_each_fault() {
-    let mut deployment = whole().await;
-    let healthy = deployment.cli(&["doctor"]).await;
-    assert!(
-        healthy.contains("ok    Redis")
-            && healthy.contains("ok    likes tables")
-            && !healthy.contains("FAIL")
-    );
+async fn a_command_shows_its_libraries_warnings_apart_from_its_output() {
+    let deployment = Deployment::new().await;
+    deployment.cli(&["migrate", "--parts", "counters", "--item-shards", "1"]).await;
+    let without_sasl = "sasl.mechanism=PLAIN\nsasl.username=fanfare\nsasl.password=hunter2";
+    let output =
+        deployment.try_cli(&["dead-letters", "list", "--kafka-options", without_sasl]).await;
+    let warnings = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && output.stdout.is_empty() && !warnings.contains("hunter2"));
+    assert_eq!(warnings.matches("is not configured for SASL").count(), 1, "{warnings}");
+}
 
-    deployment.produce(topics::BROADCAST_REQUESTS, ["{}"; 3]).await;
-    deployment
-        .db
-        .execute(Deployment::raw(
-            "DELETE FROM schema_versions WHERE name = 'messaging' AND shard = 7",
-        ))
-        .await
-        .unwrap();
-    deployment
-        .set("FANFARE_REDIS_URL", format!("redis://127.0.0.1:{}", fanfare_testkit::free_port()));
-    let output = deployment.try_cli(&["doctor", "--max-lag", "2"]).await;
-    let report = String::from_utf8(output.stdout).unwrap();
-    let failures: Vec<_> = report.lines().filter(|line| line.starts_with("FAIL")).collect();
-    assert!(!output.status.success() && failures.len() == 3, "{report}");
-    for (failure, cause) in failures.into_iter().zip(["shard 07", "Redis", "3 records behind"]) {
-        assert!(failure.contains(cause), "{failure}");
-    }
+#[tokio::test]
+async fn topics_lists_the_rights_of_the_command_itself() {
+    let args = ["topics", "--json", "--parts", "likes", "--prefix", ""];
+    let needs: Value = serde_json::from_str(&Deployment::new().await.cli(&args).await).unwrap();
+    let (both, all) =
+        (["like-events", "like-counts"], ["like-events", "like-counts", "dead-letters"]);
+    let rights = json!({
+        "read": ["dead-letters"], "write": both, "groups": ["tail"],
+        "describe": all, "describe_configs": all, "describe_groups": both,
+    });
+    assert_eq!(needs["command"], rights);
 }
 
 #[tokio::test]

@@ -3,9 +3,13 @@
 mod chart;
 mod commands;
 mod configuration;
+mod doctor;
+mod ipv6;
+mod kafka;
 mod lifecycle;
 mod monitoring;
 mod moving;
+mod redis;
 mod tls;
 
 use std::process::Command;
@@ -33,4 +37,8 @@ async fn whole() -> Deployment {
     deployment.set("FANFARE_COUNTER_KEY", fanfare_testkit::API_KEY);
     deployment.cli(&["migrate", "--item-shards", "2"]).await;
     deployment
+}
+
+fn has_ipv6() -> bool {
+    std::net::TcpListener::bind("[::1]:0").is_ok()
 }

@@ -39,6 +39,9 @@ async fn every_metric_that_they_name_is_exported() {
     let counters = world.deployment.start("counter-service", &[]).await;
     world.deliver(&broadcast(users([7]), "hi")).await;
     counters.api.get("/v1/counters/post/1").await.expect(200);
+    // The gauge of shards that are set aside appears with the first.
+    let _lock = world.hold("LOCK TABLES inbox_07 WRITE").await;
+    assert_eq!(world.api.get("/v1/users/7/sync").await.status, 503);
 
     let files = ["alerts.yaml", "dashboard.json"]
         .map(|name| file(&format!("deploy/helm/fanfare/files/{name}")))

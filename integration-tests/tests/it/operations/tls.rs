@@ -1,6 +1,6 @@
 //! TLS, SASL and passwords against the real servers, with secrets in files.
 
-use fanfare_testkit::{RedisServer, Servers, free_port};
+use fanfare_testkit::{Forwarder, RedisServer, Servers, free_port};
 use tempfile::TempDir;
 
 use super::*;
@@ -16,7 +16,7 @@ impl Certificates {
             "-subj /CN=ca -keyout ca.key -out ca.pem",
             "-subj /CN=other -keyout other.key -out other.pem",
             "-subj /CN=127.0.0.1 -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
-             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+             -addext subjectAltName=IP:127.0.0.1,IP:::1 -addext basicConstraints=CA:FALSE",
         ] {
             run(Command::new(tool("openssl"))
                 .args(request.split(' ').chain(rest.split(' ')))
@@ -39,7 +39,9 @@ impl Certificates {
 /// Starts a service that must not get ready, and waits for it to say why.
 async fn refused(deployment: &Deployment, service: &str, cause: &str) {
     let service = Process::spawn(deployment.command(service));
-    until(cause, async || service.log().contains(cause)).await;
+    let is_verdict = |line: &str| line.contains("waiting for") || line.contains("exiting");
+    until(cause, async || service.log().lines().any(|it| is_verdict(it) && it.contains(cause)))
+        .await;
     assert!(!service.is_ready().await && !service.log().contains("hunter2"));
 }
 
@@ -56,8 +58,9 @@ async fn mysql_and_kafka() {
         .unwrap();
     let listener = format!("127.0.0.1:{}", free_port());
     let kafka = format!(
-        "ssl.keystore.type=PEM\nssl.keystore.location={}\nsasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512\n\
+        "ssl.keystore.type=PEM\nssl.keystore.location={}\nsasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512\n\
          listener.name.sasl_ssl.plain.sasl.jaas.config={module}.plain.PlainLoginModule required user_fanfare=\"hunter2\";\n\
+         listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config={module}.scram.ScramLoginModule required;\n\
          listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={module}.scram.ScramLoginModule required;",
         files.path("keystore.pem"),
         module = "org.apache.kafka.common.security",
@@ -73,7 +76,8 @@ async fn mysql_and_kafka() {
             ("FANFARE_STACK_KAFKA_LISTENER", &format!("SASL_SSL://{listener}")),
             (
                 "FANFARE_STACK_KAFKA_FORMAT",
-                "--add-scram SCRAM-SHA-512=[name=fanfare,password=hunter2]",
+                "--add-scram SCRAM-SHA-256=[name=fanfare,password=hunter2] \
+                 --add-scram SCRAM-SHA-512=[name=fanfare,password=hunter2]",
             ),
         ],
     );
@@ -99,10 +103,28 @@ async fn mysql_and_kafka() {
     world.deliver(&broadcast(users([7]), "with PLAIN")).await;
     assert_eq!(world.inbox(7).await, ["with SCRAM", "with PLAIN"]);
 
+    // With no authority named, the system's are used, unless OpenSSL's own variable names others.
+    let list_letters = |variable: (&str, &str), debug: &str| {
+        let options = format!(
+            "security.protocol=sasl_ssl\nsasl.mechanism=SCRAM-SHA-256\nsasl.username=fanfare\nsasl.password=hunter2\n{debug}"
+        );
+        let mut command = world.deployment.command("fanfare");
+        command.env_remove("SSL_CERT_FILE").env_remove("SSL_CERT_DIR").envs([variable]);
+        let output =
+            command.args(["dead-letters", "list", "--kafka-options", &options]).output().unwrap();
+        (output.status.success(), String::from_utf8(output.stderr).unwrap())
+    };
+    assert_eq!(list_letters(("SSL_CERT_FILE", &ca), ""), (true, String::new()));
+    let (works, log) = list_letters(("FANFARE_LOG", "librdkafka=debug"), "debug=security");
+    assert!(!works && log.contains("certificate verify failed"), "{log}");
+    assert!(log.contains("default CA certificate location for kafka to \"/"), "{log}");
+
+    kafka(&ca, "OAUTHBEARER", "hunter2");
+    refused(&world.deployment, "dm-api", "use one of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512").await;
     kafka(&ca, "SCRAM-SHA-512", "hunter22");
-    refused(&world.deployment, "shard-writer", "SASL authentication error").await;
+    refused(&world.deployment, "dm-api", "SASL authentication error").await;
     kafka(&other, "PLAIN", "hunter2");
-    refused(&world.deployment, "shard-writer", "certificate verify failed").await;
+    refused(&world.deployment, "dm-api", "certificate verify failed").await;
     mysql(&other);
     refused(&world.deployment, "shard-writer", "certificate verify failed").await;
 }
@@ -135,5 +157,9 @@ async fn redis() {
             until("Redis to be in use", async || service.metric("fanfare_redis_up").await == 1.0)
                 .await;
         }
+    }
+    if has_ipv6() {
+        let url = format!("rediss://fanfare:hunter2@{}", Forwarder::new("::1", port).await.address);
+        deployment.cli(&["doctor", "--parts", "counters", "--redis-url", &url]).await;
     }
 }
