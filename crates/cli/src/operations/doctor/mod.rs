@@ -4,6 +4,7 @@ mod finding;
 mod groups;
 mod mysql;
 mod redis;
+mod sending;
 mod topics;
 
 use std::time::Duration;
@@ -17,7 +18,7 @@ use fanfare_runtime::parse_duration;
 use self::finding::Report;
 use crate::catalog::{Part, Parts};
 
-/// Check the servers and their settings, the tables, the topics and the consumers
+/// Check the servers and their settings, the tables, mass sends, the topics and the consumers
 ///
 /// Exits with 1 if a line says FAIL. A line that says `warn` is a risk, and stops no work now.
 #[derive(clap::Args)]
@@ -55,6 +56,9 @@ impl Doctor {
         }
         for &part in parts {
             report.add([mysql::tables(part, &cluster).await])?;
+        }
+        if parts.contains(&Part::Messaging) {
+            report.add(sending::check(&cluster).await)?;
         }
         if parts.iter().any(|&part| part != Part::Messaging) {
             report.add([redis::check(&self.redis, &self.kafka.prefix).await])?;
