@@ -65,7 +65,7 @@ impl<Run, Needs> Runner<Run, Needs> {
             let free = free.map(|(job, _)| job.clone()).collect_vec();
             let outcomes = if free.is_empty() { Ok(Vec::new()) } else { (self.run)(free).await };
             let mut outcomes = match outcomes {
-                Err(Error::Locked(locked)) if self.is_news(&locked) => continue,
+                Err(Error::Locked(locked)) if self.remember(&locked) => continue,
                 outcomes => outcomes.map(Vec::into_iter),
             };
             let outcome = |obstacle: Option<Locked>| match (obstacle, &mut outcomes) {
@@ -77,10 +77,11 @@ impl<Run, Needs> Runner<Run, Needs> {
         }
     }
 
-    fn is_news(&self, locked: &Locked) -> bool {
+    /// False if this lock was known already.
+    fn remember(&self, locked: &Locked) -> bool {
         let mut locks = self.locks.lock();
-        let is_news = locks.iter().all(|known| known.shard() != locked.shard());
-        locks.extend(is_news.then(|| locked.clone()));
-        is_news
+        let is_new = locks.iter().all(|known| known.shard() != locked.shard());
+        locks.extend(is_new.then(|| locked.clone()));
+        is_new
     }
 }
