@@ -231,7 +231,7 @@ tests:
               runbook_url: docs/operations.md#a-table-is-locked
   - interval: 1m
     input_series:
-      - { series: 'fanfare_http_bytes_in_flight{job="fanfare/dm-api",pod="a"}', values: 10x16 100 10x2 95x20 }
+      - { series: 'fanfare_http_bytes_in_flight{job="fanfare/dm-api",pod="a"}', values: 10x16 100 10x2 72x20 }
       - { series: 'fanfare_http_bytes_in_flight_limit{job="fanfare/dm-api",pod="a"}', values: 100x40 }
     alert_rule_test:
       - { alertname: FanfareMemoryBudgetFull, eval_time: 19m }

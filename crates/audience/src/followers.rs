@@ -9,10 +9,9 @@ use fanfare_broadcast_store::Result;
 use fanfare_broadcast_store::follower_pages::{Page, Pages};
 use fanfare_model::messaging::Audience;
 use fanfare_model::{Invalid, UserId};
-use fanfare_runtime::{Secret, backoff, is_news, parse_duration};
+use fanfare_runtime::{Monitor, Secret, backoff, parse_duration};
 use reqwest::{StatusCode, Url, redirect};
 use serde::Deserialize;
-use tracing::warn;
 
 const PAGE_SIZE: u32 = 10_000;
 const MAX_PAGES: u32 = 1_000_000;
@@ -100,15 +99,15 @@ impl FollowerService {
         cursor: Option<&str>,
     ) -> Result<Page, Invalid> {
         let started = Instant::now();
+        // Once no send waits for the service, its outage is not this process's.
+        let monitor = scopeguard::guard(Monitor::of("the follower service"), |it| it.forget());
         let page = (|| self.page(account, cursor))
             .retry(backoff())
             .when(|it| matches!(it, Trouble::Passing(_)) && started.elapsed() < self.patience)
-            .notify(|it, _| {
-                if is_news(it.why()) {
-                    warn!(%account, why = it.why(), "the follower service will be asked again");
-                }
-            });
-        page.await.map_err(|trouble| unavailable(account, trouble.why()))
+            .notify(|it, _| monitor.failed(it.why()));
+        page.await
+            .inspect(|_| monitor.worked())
+            .map_err(|trouble| unavailable(account, trouble.why()))
     }
 
     async fn page(&self, account: UserId, cursor: Option<&str>) -> Result<Page, Trouble> {

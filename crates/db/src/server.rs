@@ -17,6 +17,8 @@ use crate::{Error, Result, Row, Sql, sql};
 /// A server that leaves a trivial statement unanswered for this long hangs.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 const RECHECK: Duration = Duration::from_millis(500);
+/// A server that refuses some connections and takes others is in one outage, not in many.
+const STEADY: Duration = Duration::from_secs(1);
 
 /// Shared by all the pools to that server.
 pub struct Server {
@@ -28,6 +30,8 @@ pub struct Server {
     /// A connection for probes, which must not wait behind the work that they ask about.
     spare: tokio::sync::Mutex<Vec<Session>>,
     hangs: watch::Sender<bool>,
+    /// The latest failure of an outage that has not ended.
+    failed_at: Mutex<Option<Instant>>,
     is_read_only: AtomicBool,
     answering: Monitor,
     writing: Monitor,
@@ -44,6 +48,7 @@ impl Server {
             retired_at: Instant::now().into(),
             spare: Default::default(),
             hangs: Default::default(),
+            failed_at: None.into(),
             is_read_only: false.into(),
             address,
             url,
@@ -52,7 +57,10 @@ impl Server {
     }
 
     /// The first of `idle` that is still of use, or else a new one.
-    pub async fn session(&self, mut idle: impl FnMut() -> Option<Session>) -> Result<Session> {
+    pub async fn session(
+        self: &Arc<Self>,
+        mut idle: impl FnMut() -> Option<Session>,
+    ) -> Result<Session> {
         while let Some(mut session) = idle() {
             let is_current = session.opened_at >= *self.retired_at.lock();
             if is_current && session.opened_at.elapsed() < self.max_age && session.is_alive().await
@@ -60,14 +68,12 @@ impl Server {
                 return Ok(session);
             }
         }
-        let session = Session::open(&self.url).await;
-        self.answering.observe(&session);
-        session
+        Session::open(&self.url).await.inspect_err(|error| self.note_outage(error))
     }
 
     /// Hears how every statement ended.
     pub fn observe<T>(self: &Arc<Self>, outcome: &Result<T>) {
-        let Err(error) = outcome else { return self.answering.worked() };
+        let Err(error) = outcome else { return };
         self.errors.increment(1);
         if matches!(error, Error::Connection(_)) {
             // What broke this connection has most likely broken the others.
@@ -97,13 +103,13 @@ impl Server {
         let reply = self.ask(&mut spare, question).await;
         if matches!(reply, Err(Error::Timeout)) {
             self.hangs.send_replace(true);
-            self.answering.failed(Error::Timeout);
+            self.note_outage(&Error::Timeout);
             tokio::spawn(self.clone().await_answer());
         }
         reply
     }
 
-    async fn ask(&self, idle: &mut Vec<Session>, question: Sql) -> Result<Reply> {
+    async fn ask(self: &Arc<Self>, idle: &mut Vec<Session>, question: Sql) -> Result<Reply> {
         let ask = async {
             let session = self.session(|| idle.pop()).await?;
             let (session, reply) = session.exchange(question.text, Duration::MAX).await;
@@ -111,6 +117,26 @@ impl Server {
             reply
         };
         timeout(PROBE_TIMEOUT, ask).await.unwrap_or(Err(Error::Timeout))
+    }
+
+    fn note_outage(self: &Arc<Self>, error: &Error) {
+        let mut failed_at = self.failed_at.lock();
+        if failed_at.replace(Instant::now()).is_none() {
+            self.answering.failed(error);
+            tokio::spawn(self.clone().await_end_of_outage());
+        }
+    }
+
+    /// Asks by itself, since the process may have no more work for this server.
+    async fn await_end_of_outage(self: Arc<Self>) {
+        loop {
+            sleep(RECHECK).await;
+            let answers = self.ask(&mut Vec::new(), sql!("DO 1")).await.is_ok();
+            let mut failed_at = self.failed_at.lock();
+            if failed_at.take_if(|at| answers && at.elapsed() >= STEADY).is_some() {
+                return self.answering.worked();
+            }
+        }
     }
 
     /// Even a refusal ends the wait, since work then fails quickly by itself.
@@ -125,7 +151,8 @@ impl Server {
         self.retire_connections();
         loop {
             sleep(RECHECK).await;
-            let reply = self.ask(&mut Vec::new(), sql!("SELECT NOT @@read_only")).await;
+            let is_writable = sql!("SELECT NOT (@@read_only OR @@innodb_read_only)");
+            let reply = self.ask(&mut Vec::new(), is_writable).await;
             let row = reply.ok().and_then(|mut it| it.rows.pop());
             if row.is_some_and(|row| Row::decode(row).unwrap_or(false)) {
                 break;

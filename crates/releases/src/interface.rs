@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 
 use crate::terms::{Direction, Terms};
 
+/// The topics on which a pod reads what one of the earlier release has written.
+const BETWEEN_PODS: [&str; 3] = ["packets", "like-events", "inbox-notifications"];
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Interface {
     /// By service.
@@ -68,8 +71,13 @@ impl Interface {
         }
         for (topic, schema) in &self.records {
             let is_input = topic.ends_with("-requests") || topic.ends_with("-increments");
-            let direction = if is_input { Direction::Accepted } else { Direction::Given };
-            terms.add_schema(&format!("record of {topic}"), direction, schema, schema);
+            if !is_input {
+                terms.add_schema(&format!("record of {topic}"), Direction::Given, schema, schema);
+            }
+            if is_input || BETWEEN_PODS.contains(&topic.as_str()) {
+                let name = format!("incoming record of {topic}");
+                terms.add_schema(&name, Direction::Accepted, schema, schema);
+            }
         }
         for topic in items(&self.kafka["topics"]) {
             terms.add_name(&format!("topic {}", text(&topic["name"])));

@@ -158,7 +158,7 @@ pub async fn priorities(report: &mut Report) {
         "s",
         AtMost(2.0),
     );
-    report.note("  the large one's longest standstill", standstill, "s");
+    report.check("  the large one's longest standstill", standstill, "s", AtMost(2.0));
     report.note("  until the last low one is done", crowd, "s");
 }
 

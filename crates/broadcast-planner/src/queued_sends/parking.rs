@@ -59,9 +59,9 @@ impl Parking {
         Ok(())
     }
 
-    /// Tries those whose servers answer.
+    /// Tries those whose servers answer, and fails if any of them has to wait on.
     pub async fn drain(&self, courier: &Courier, bus: &Bus) -> anyhow::Result<()> {
-        let mut place = Place::START;
+        let (mut place, mut all_left) = (Place::START, true);
         if self.recount().await? == 0 {
             return Ok(());
         }
@@ -71,14 +71,16 @@ impl Parking {
         let shards = answers.await.into_iter().flatten().flatten().collect_vec();
         loop {
             let page = parked::after(&self.control, place, &shards, PAGE).await?;
-            let Some(&(last, _)) = page.last() else { return Ok(()) };
+            let Some(&(last, _)) = page.last() else { break };
             place = last;
             if !self.send_page(page, courier, bus).await? {
                 // What follows on its route could overtake a message that failed.
-                place = last.end_of_route();
+                (place, all_left) = (last.end_of_route(), false);
                 sleep(PAUSE_AFTER_FAILURE).await;
             }
         }
+        ensure!(all_left, "a shard that some of them need is still in trouble");
+        Ok(())
     }
 
     /// Says whether all of it has left.

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::{Map, Value, json};
 
 use super::api::{Api, call};
-use super::show;
+use super::{show, start_time};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -103,13 +103,20 @@ pub struct Set {
     #[arg(long, value_name = "TIME")]
     send_at: Option<Timestamp>,
 
+    /// Do not ask before setting a --send-at that has passed
+    #[arg(long)]
+    yes: bool,
+
     #[command(flatten)]
     target: Target,
 }
 
 impl Set {
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { rate, priority, send_at, target: Target { id, api } } = self;
+        let Self { rate, priority, send_at, yes, target: Target { id, api } } = self;
+        if let Some(send_at) = send_at {
+            start_time::confirm(send_at, yes)?;
+        }
         let patch = given([
             ("rate", rate),
             ("priority", priority.map(Value::from)),

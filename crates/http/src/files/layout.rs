@@ -143,8 +143,12 @@ impl Sample {
         if self.is_pandas_header(words) {
             return words + 1;
         }
-        let header = self.rows[..words].iter().rposition(|row| titles::names_ids(row)).unwrap_or(0);
-        (header..words).find(|&at| titles::may_hold_an_id(&self.rows[at])).unwrap_or(words)
+        let header = self.rows[..words].iter().rposition(|row| titles::names_ids(row));
+        // Below a header, a subtitle may stand, but a single word is a bad id.
+        let is_data = |row: &[String]| {
+            titles::may_hold_an_id(row) || (header.is_some() && !titles::is_prose(row))
+        };
+        (header.map_or(0, |at| at + 1)..words).find(|&at| is_data(&self.rows[at])).unwrap_or(words)
     }
 
     /// pandas leaves its index unnamed, and numbers from 0 the columns that have no name.

@@ -86,6 +86,7 @@ fn s13_every_way_of_saving_gives_the_same_list() {
         ";7;\n;8;\n",
         "Wave 2\n7\n8\n",
         "Top 100\nid\n7\n8\n",
+        "Member IDs\nExported by marketing\n7\n8\n",
         "7.0\n8.00\n",
         "'7\n=\"8\"\n",
         "\"=\"\"7\"\"\"\n\u{202a}8\u{202c}\n",
@@ -129,6 +130,7 @@ fn s14_a_refusal_names_the_line_or_the_columns() {
         ("123 vip\n7\n8\n", "line 1,"),
         ("Ann 123\n7\n8\n", "line 1,"),
         ("id\n123 (vip)\n7\n", "line 2,"),
+        ("id\nunknown\nalice\n7\n", "line 2,"),
         ("7,Ann\nuser_id,name\n8,Bo\n", "line 1: this row of data is above the header"),
         ("9007199254740994.0\n", "rounded"),
         ("7.000\n", "line 1,"),
@@ -178,15 +180,21 @@ fn times_under_another_name_are_noticed_and_other_columns_are_not() {
         ("Time", "60"),
         ("like_date", "Monday"),
         ("create_time", "1656105611"),
+        ("created_at_ms", "1656105611000"),
+        ("likedAtUnix", "1656105611"),
         ("时间", "1656105611000"),
         ("fecha", "24/06/2022"),
     ] {
         let detail = with(name, value).unwrap_err();
         assert!(detail.contains(&format!("?columns=liked_at:{name}")), "{detail}");
     }
-    for (name, value) in
-        [("watch_time", "35"), ("author", "1656105611"), ("version", "1.2.10"), ("format", "mp4")]
-    {
+    for (name, value) in [
+        ("watch_time", "35"),
+        ("author", "1656105611"),
+        ("creator_id", "1656105611"),
+        ("version", "1.2.10"),
+        ("format", "mp4"),
+    ] {
         assert_eq!(with(name, value), Ok(vec![(7, 1, None)]), "{name}");
     }
     let unnamed = likes("columns=user_id:1,item_id:2", "7::1::9::1656105611");

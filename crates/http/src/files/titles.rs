@@ -61,8 +61,13 @@ pub fn names_times(name: &str) -> bool {
 /// Whether a name leaves it open: `create_time` and `watch_time` do, and so does one that is blank
 /// or in another script.
 pub fn may_name_times(name: &str) -> bool {
+    const PARTS: [&str; 14] = [
+        "time", "epoch", "utc", "unix", "milli", "creat", "liked", "_ts", "_ms", "_sec", "_at_",
+        " at ", "_on", " on",
+    ];
     let name = name.to_lowercase();
-    ["time", "epoch", "utc", "_ts", "_on", " on"].iter().any(|part| name.contains(part))
+    let is_id = name.ends_with("id") || name.ends_with("by") || name.contains("creator");
+    (!is_id && PARTS.iter().any(|part| name.contains(part)))
         || !name.contains(|it: char| it.is_ascii_alphabetic())
 }
 

@@ -89,6 +89,7 @@ pub(super) struct Stored {
     pub fingerprint: Fingerprint,
     /// This commit stored the recipient's copy too, so it was never half delivered.
     pub is_delivered: bool,
+    pub is_new: bool,
 }
 
 type Found = HashMap<(UserId, MessageId), (Timestamp, Fingerprint)>;
@@ -124,7 +125,8 @@ pub(super) async fn store(
             }
         }
         let (sent_at, fingerprint) = earlier.unwrap_or((copy.sent_at, copy.fingerprint));
-        outcomes.push(is_held(copy.user).then_some(Stored { sent_at, fingerprint, is_delivered }));
+        let stored = Stored { sent_at, fingerprint, is_delivered, is_new: earlier.is_none() };
+        outcomes.push(is_held(copy.user).then_some(stored));
     }
 
     let mut statements = insert(&new);

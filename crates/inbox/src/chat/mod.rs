@@ -81,12 +81,10 @@ impl Chat {
             return Err(IdempotencyKey::conflict().into());
         }
         sent.sent_at = stored.sent_at;
-        if !stored.is_delivered {
-            self.deliver(&sent).await?;
-        }
+        let arrived_now = stored.is_delivered || self.deliver(&sent).await?;
         // A repeat is announced too, since the first attempt may have died before it could.
         let now = Timestamp::now();
-        if now.since(sent.sent_at) < ANNOUNCED_AGAIN_FOR {
+        if arrived_now || now.since(sent.sent_at) < ANNOUNCED_AGAIN_FOR {
             self.doubts.settle(sender, message.id);
             self.announce(&sent, message.content.strong_until().is_some_and(|until| now < until));
         }
@@ -144,12 +142,12 @@ impl Chat {
         join_all(finished).await.into_iter().collect()
     }
 
-    async fn deliver(&self, sent: &MessageCopy) -> Result<()> {
-        if let Some(received) = sent.received() {
-            self.commits.store(received, Kind::Received).await?;
-            self.commits.confirm(sent.sent_at, sent.user, sent.id);
-        }
-        Ok(())
+    /// Says whether the recipient lacked the message until now.
+    async fn deliver(&self, sent: &MessageCopy) -> Result<bool> {
+        let Some(received) = sent.received() else { return Ok(false) };
+        let stored = self.commits.store(received, Kind::Received).await?;
+        self.commits.confirm(sent.sent_at, sent.user, sent.id);
+        Ok(stored.is_new)
     }
 
     fn announce(&self, sent: &MessageCopy, is_strong: bool) {

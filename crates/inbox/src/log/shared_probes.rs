@@ -55,7 +55,9 @@ impl SharedProbes {
         if read.last_period.saturating_sub(read.position.period()) >= MAX_PERIODS {
             return None;
         }
-        self.servers[self.cluster.server_of(read.user.shard())].submit(read).await.ok().flatten()
+        let shared = self.servers[self.cluster.server_of(read.user.shard())].submit(read);
+        // Its own statement and the one before it, but not a long queue of slow ones.
+        timeout(2 * PATIENCE, shared).await.ok()?.ok()?
     }
 }
 

@@ -108,7 +108,8 @@ groups:
           summary: "Some {{ $labels.tables }} tables on {{ $labels.server }} are locked"
           runbook_url: docs/operations.md#a-table-is-locked
       - alert: FanfareMemoryBudgetFull
-        expr: max by (job) (avg_over_time(fanfare_http_bytes_in_flight[5m]) / fanfare_http_bytes_in_flight_limit) > 0.8
+        # Large requests are refused from three quarters on.
+        expr: max by (job) (avg_over_time(fanfare_http_bytes_in_flight[5m]) / fanfare_http_bytes_in_flight_limit) > 0.6
         for: 5m
         labels: { severity: warning }
         annotations:

@@ -122,4 +122,9 @@ async fn f10_a_start_in_the_past_is_warned_of_and_on_a_terminal_asked_about() {
         assert!(is_success && !screen.contains(warning), "{screen}");
     }
     assert_eq!(sent().await, 5);
+
+    let latest = service.api.get("/v1/broadcasts").await.expect(200)["items"][0]["id"].take();
+    let set = format!("set {} --send-at 2020-01-15T09:00:00Z", latest.as_str().unwrap());
+    assert_shows(run_on_terminal(&fanfare, &set, "n\n"), false, &[warning, "nothing was sent"]);
+    assert_shows(run(&fanfare, &set, "").await, true, &[warning]);
 }

@@ -55,3 +55,15 @@ async fn a_server_that_is_away_is_named_and_logged_once() {
     world.reaches(&id, "completed").await;
     world.is_healthy().await;
 }
+
+#[tokio::test]
+async fn an_outage_ends_in_a_process_that_has_no_more_work_for_that_server() {
+    let (mut world, second) = World::split().await;
+    second.cut();
+    world.post(&broadcast(users([60]), "held")).await;
+    world.has_problem("In shard-writer, MySQL at").await;
+    world.planner.stop().await;
+    second.mend();
+    until("the writer to notice", async || world.writer.metric("fanfare_failing").await == 0.0)
+        .await;
+}

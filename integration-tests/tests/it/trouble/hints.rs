@@ -47,6 +47,23 @@ async fn o4_a_retry_sends_the_hint_again() {
     assert_eq!(world.inbox(2).await, ["twice"]);
 }
 
+#[tokio::test]
+async fn a_retry_that_is_first_to_deliver_sends_a_hint_however_late() {
+    let world = World::start().await;
+    world.chat_at_last(1, 2, "late").await;
+    let hints = async || world.deployment.count(topics::INBOX_NOTIFICATIONS).await;
+    until("the first hints", async || hints().await == 2).await;
+    world
+        .execute(
+            "DELETE FROM inbox_02; DELETE FROM chat_messages WHERE user_id = 2;
+             UPDATE chat_messages SET sent_at = sent_at - 3600 * 1000000",
+        )
+        .await;
+    world.chat_at_last(1, 2, "late").await;
+    until("the second hints", async || hints().await == 4).await;
+    assert_eq!(world.inbox(2).await, ["late"]);
+}
+
 /// Starts `service` on a link that can lose the reply to a statement.
 async fn behind_a_trap(
     world: &World,

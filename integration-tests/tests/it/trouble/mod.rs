@@ -1,6 +1,7 @@
 //! One table, server or client is in trouble, and the rest goes on.
 
 mod clients;
+mod engagement;
 mod failover;
 mod health;
 mod hints;

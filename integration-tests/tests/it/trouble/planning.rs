@@ -68,6 +68,32 @@ async fn o10_only_the_queued_sends_that_need_a_server_wait_for_it() {
 }
 
 #[tokio::test]
+async fn a_parked_send_whose_server_answers_shows_in_health() {
+    let world = World::start().await;
+    let clock = world.hold("SELECT 1 FROM shard_clocks WHERE shard = 7 FOR UPDATE").await;
+    let queued = with(message(7, 107, "parked"), json!({"idempotency_key": "k"}));
+    world.deployment.produce(topics::MESSAGE_REQUESTS, [queued]).await;
+    world.has_problem("sending parked messages keeps failing").await;
+    drop(clock);
+    world.is_healthy().await;
+    assert_eq!(world.inbox(107).await, ["parked"]);
+}
+
+#[tokio::test]
+async fn a_send_that_waits_for_the_follower_service_shows_in_health() {
+    let failing = axum::Router::new().fallback(async || axum::http::StatusCode::BAD_GATEWAY);
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut deployment = Deployment::new().await;
+    deployment.set("FANFARE_FOLLOWERS_URL", format!("http://{}", listener.local_addr().unwrap()));
+    tokio::spawn(axum::serve(listener, failing).into_future());
+    let world = World::of(deployment).await;
+    let id = world.post(&broadcast(json!({"followers_of": 1}), "hi")).await;
+    world.has_problem("the follower service keeps failing").await;
+    world.api.call("POST", &format!("/v1/broadcasts/{id}/cancel")).await.expect(200);
+    world.is_healthy().await;
+}
+
+#[tokio::test]
 async fn o12_a_freeze_that_keeps_failing_shows_and_piles_nothing_up() {
     let mut deployment = Deployment::new().await;
     deployment.set("FANFARE_HOUSEKEEPING_INTERVAL", "100ms");

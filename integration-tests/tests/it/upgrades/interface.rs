@@ -49,6 +49,7 @@ fn each_kind_of_removal_and_narrowing_is_caught() {
         (format!("{TYPES}/Item/oneOf/2/properties/peer_id"), Value::Null, "(read).peer_id is gone"),
         ("/records/like-events/properties/cause".into(), Value::Null, "like-events.cause is gone"),
         ("/records/packets".into(), Value::Null, "record of packets is gone"),
+        ("/records/packets/properties/offset/minimum".into(), json!(1), "has a tighter bound"),
         ("/kafka/topics".into(), json!([]), "topic fanfare.packets is gone"),
         ("/help/fanfare audit".into(), Value::Null, "fanfare audit flags is gone"),
         (format!("{chart}/console"), Value::Null, "chart values.console is gone"),
