@@ -159,6 +159,8 @@ impl Server {
             }
         }
         self.retire_connections();
+        // Statements that are under way on those belong to this outage.
+        sleep(RECHECK).await;
         self.writing.worked();
         self.is_read_only.store(false, Relaxed);
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use fanfare_testkit::{Forwarder, RedisServer, free_port};
+use futures::future::join_all;
 
 use super::doctor::{doctor, line};
 use super::*;
@@ -17,9 +18,11 @@ async fn refusals(server: &RedisServer, code: &str) -> u32 {
     info.lines().find_map(|line| line.strip_prefix(&prefix)).map_or(0, |it| it.parse().unwrap())
 }
 
+/// The one about the limit on open files depends on the machine.
 fn warnings(service: &Process) -> Vec<String> {
     let log = service.log();
-    log.lines().filter(|line| !line.contains(r#""INFO""#)).map(str::to_owned).collect()
+    let is_warning = |line: &&str| !line.contains(r#""INFO""#) && !line.contains("open files");
+    log.lines().filter(is_warning).map(str::to_owned).collect()
 }
 
 #[tokio::test]
@@ -53,21 +56,26 @@ async fn a_demoted_server_is_one_outage_that_ends_at_the_new_primary() {
     );
 
     new.kill();
+    until("the second outage", async || warnings(&service).len() > 1).await;
     let before = name.connections();
     until("many tries", async || name.connections() >= before + 4).await;
     assert_eq!(warnings(&service).len(), 2, "{}", service.log());
 }
 
-/// Changes every item, and asserts that Redis alone then gives the new counts.
+/// Changes every item, and asserts that Redis then gives the new counts, with no help from MySQL.
 async fn count_through_redis(service: &Process, count: &Cell<i64>) {
     count.set(count.get() + 1);
     add(service, (0..ITEMS).map(|id| (id, 1))).await;
     await_count(service, "view", ITEMS - 1, count.get()).await;
     until("a page from Redis", async || {
-        let before = answered(service, "counter", "redis").await;
+        let tiers =
+            async || join_all(["redis", "mysql"].map(|it| answered(service, "counter", it))).await;
+        let before = tiers().await;
         assert_eq!(read(service, "view", 0..ITEMS).await, [count.get(); ITEMS as usize]);
         assert_eq!(service.metric("fanfare_redis_errors_total").await, 0.0);
-        answered(service, "counter", "redis").await == before + ITEMS as f64
+        // The smallest memory still holds a few.
+        let after = tiers().await;
+        after[0] > before[0] + ITEMS as f64 / 2.0 && after[1] == before[1]
     })
     .await;
 }

@@ -12,7 +12,7 @@ async fn assert_only_its_own_fail(setup: &Setup, table: &str, write: impl AsyncF
     let mut lock = db.begin().await.unwrap();
     let statements = format!("SET SESSION wait_timeout = 600; LOCK TABLES {table} WRITE");
     lock.execute(Deployment::raw(statements)).await.unwrap();
-    let replies = (0..).zip(join_all((0..40).map(&write)).await);
+    let replies = (0..).zip(join_all((0..40).map(|id| write(id))).await);
     let refused = Vec::from_iter(replies.filter(|(_, reply)| reply.status > 299));
     drop(lock);
 

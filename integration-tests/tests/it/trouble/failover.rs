@@ -32,6 +32,8 @@ async fn e4_a_failover_loses_nothing_and_one_to_a_replica_that_was_behind_is_dec
     world.deployment.db = mysql.primary().database(&world.deployment.name);
     world.chat_at_last(8, 7, "after").await;
     assert_eq!(texts(&device.next(&reader.api).await), ["after"]);
+    let is_writing = async || world.dm.metric("fanfare_failing{what=\"writing").await == 0.0;
+    until("dm-api to leave the old primary", is_writing).await;
     world.patch(&id, json!({"rate": null})).await;
     assert_eq!(delivered(&world.reaches(&id, "completed").await), 6000);
     world
