@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use backon::Retryable;
 use fanfare_model::{Invalid, Timestamp};
-use fanfare_runtime::{CancellationToken, Monitor, backoff};
+use fanfare_runtime::{CancellationToken, Monitor, backoff, is_news};
 use futures::FutureExt;
 use metrics::{counter, histogram};
 use tokio::time::sleep;
+use tracing::warn;
 
 use crate::member::GroupMember;
 use crate::{Bus, Record, Rejection, Topic, dead_letter};
@@ -59,9 +60,18 @@ impl Bus {
         counter!("fanfare_dead_letters_total", "topic" => H::TOPIC.name).absolute(0);
         counter!("fanfare_kafka_retries_total", "topic" => H::TOPIC.name).absolute(0);
         let monitor = Monitor::of(format_args!("consuming {}", H::TOPIC.name));
-        let mut member = GroupMember::join(&self, H::TOPIC, H::GROUP, H::MAX_BATCH)?;
+        let join = || GroupMember::join(&self, H::TOPIC, H::GROUP, H::MAX_BATCH);
+        let mut member = join()?;
         while let Some(batch) = stop.run_until_cancelled(member.next_batch()).await {
             let batch = batch?;
+            if batch.is_empty() && member.is_stranded() {
+                if is_news(format_args!("stranded on {}", H::TOPIC.name)) {
+                    warn!(topic = H::TOPIC.name, "still not in its group: trying a new consumer");
+                }
+                member.leave().await;
+                member = join()?;
+                continue;
+            }
             let handled = tokio::select! {
                 handled = self.handle_until_done(&handler, &batch, &monitor, &stop) => handled?,
                 error = member.stand_by() => return Err(error),

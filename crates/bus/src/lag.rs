@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Where a member stands in its group.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Standing {
-    has_joined: bool,
+    pub has_joined: bool,
     /// The next offset to handle in each of its partitions; negative if the group has none yet.
     positions: BTreeMap<i32, i64>,
 }

@@ -2,6 +2,7 @@
 //!
 //! An offset moves only after its record has been handled or its dead letter acknowledged.
 
+mod absence;
 mod admin;
 mod client;
 mod complaints;

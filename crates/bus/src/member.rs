@@ -16,6 +16,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tracing::{debug, info, warn};
 
+use crate::absence::Absence;
 use crate::complaints::Complaints;
 use crate::lag::{self, Standing};
 use crate::{Bus, Record, Topic};
@@ -47,6 +48,7 @@ struct Context {
     topic: Topic,
     complaints: Complaints,
     standing: watch::Sender<Standing>,
+    absence: Mutex<Absence>,
     revoked: Mutex<Vec<i32>>,
 }
 
@@ -60,7 +62,12 @@ impl ClientContext for Context {
     }
 
     fn stats(&self, statistics: Statistics) {
-        self.standing.send_replace(statistics.into());
+        let at = Duration::from_micros(statistics.ts.unsigned_abs());
+        let standing = Standing::from(statistics);
+        // While Kafka is away, a new consumer would do no better.
+        let is_absent = !standing.has_joined && !self.complaints.monitor.is_failing();
+        self.absence.lock().observe(at, is_absent);
+        self.standing.send_replace(standing);
     }
 }
 
@@ -100,7 +107,10 @@ impl GroupMember {
         let (complaints, (standing, news)) =
             (bus.complaints().clone(), watch::channel(Standing::default()));
         tokio::spawn(lag::export(bus.clone(), topic, news));
-        let context = Context { topic, complaints, standing, revoked: Mutex::default() };
+        let session = config.get("session.timeout.ms").and_then(|it| it.parse().ok());
+        let absence =
+            Absence::new(session.map_or(Duration::from_mins(1), Duration::from_millis)).into();
+        let context = Context { topic, complaints, standing, absence, revoked: Mutex::default() };
         let consumer: StreamConsumer<_> = config.create_with_context(context)?;
         let topic = bus.name(topic);
         info!(topic, group = bus.prefixed(group), "joining");
@@ -117,7 +127,12 @@ impl GroupMember {
         })
     }
 
-    /// Waits for a record, and takes with it all that have arrived.
+    /// Whether it has been out of its group for so long that it should be replaced.
+    pub fn is_stranded(&self) -> bool {
+        self.consumer.context().absence.lock().is_too_long()
+    }
+
+    /// Waits for a record, and takes with it all that have arrived. Gives up if it is stranded.
     ///
     /// Every earlier batch must have been handled, because this moves the offsets past them.
     pub async fn next_batch(&mut self) -> anyhow::Result<Vec<Record>> {
@@ -126,7 +141,7 @@ impl GroupMember {
             let paused = std::mem::take(&mut self.paused);
             self.consumer.resume(&self.list(paused))?;
         }
-        while self.buffer.is_empty() {
+        while self.buffer.is_empty() && !self.is_stranded() {
             tokio::select! {
                 biased;
                 () = sleep_until(self.pass_markers_at) => self.pass_markers(),

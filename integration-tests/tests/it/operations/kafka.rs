@@ -159,5 +159,8 @@ async fn a_consumer_that_cannot_join_says_so() {
     assert!(!is_healthy && line(&report, "1 record behind").contains("cannot join"));
     let metrics = service.admin.get("/metrics").await.text;
     assert!(metrics.contains("fanfare_kafka_joined{topic=\"counter-increments\"} 0\n"));
+    let consumers = || service.log().matches(r#""joining","topic""#).count();
+    until("both topics to try two new consumers", async || consumers() >= 6).await;
+    assert_eq!(service.log().matches("trying a new consumer").count(), 2);
     assert_eq!(service.log().matches("Invalid session timeout").count(), 1);
 }
