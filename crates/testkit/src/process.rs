@@ -54,7 +54,8 @@ impl Process {
     /// SIGTERM, after which it must exit cleanly.
     pub async fn stop(&mut self) {
         self.signal("TERM");
-        assert!(self.exited().await.success());
+        let status = self.exited().await;
+        assert!(status.success(), "{status}");
     }
 
     /// Kills it if it runs, and starts it again at the same addresses.

@@ -21,7 +21,7 @@ async fn fold(fanfare: &Fanfare, one_in: u64) {
         fanfare
             .execute(format!(
                 "INSERT INTO history SELECT user_id, peer_id, at, message_id, kind {viewers};
-                 INSERT INTO inbox_views SELECT user_id, MAX(period << 32 | seq), SUM(kind <> 2) {viewers} GROUP BY user_id"
+                 INSERT INTO inbox_views SELECT user_id, MAX(period << 32 | seq), SUM(kind <> 2 AND peer_id <> user_id) {viewers} GROUP BY user_id"
             ))
             .await;
     }
@@ -29,7 +29,7 @@ async fn fold(fanfare: &Fanfare, one_in: u64) {
         .execute(
             "INSERT INTO conversations (user_id, peer_id, unread, last_at, last_id, last_kind)
              SELECT user_id, peer_id, unread, sent_at, id, kind FROM history JOIN (
-                SELECT user_id, peer_id, SUM(kind <> 2) unread, MAX(sent_at) sent_at FROM history GROUP BY 1, 2
+                SELECT user_id, peer_id, SUM(kind <> 2 AND peer_id <> user_id) unread, MAX(sent_at) sent_at FROM history GROUP BY 1, 2
              ) last USING (user_id, peer_id, sent_at) ON DUPLICATE KEY UPDATE last_id = id",
         )
         .await;

@@ -175,45 +175,60 @@ async fn longest_standstill(fanfare: &Fanfare, id: &str, size: u64) -> Duration 
     longest
 }
 
-/// Both builds take turns on the same tables, and the one that goes first changes each round.
 pub async fn no_fault(report: &mut Report) {
     let servers = &servers();
     let fanfare = Fanfare::start(servers).await;
-    let everyone = fanfare.upload(0..MILLION).await;
-    fanfare.send(&everyone).await;
-    let (mut running, mut builds) = (Some(fanfare), [Build::Today, Build::Released]);
-    let figures: [f64; 6] = medians(async || {
-        let mut figures = [0.0; 6];
+    let mut released = Process::spawn(fanfare.deployment.command_of(Build::Released, "dm-api"));
+    released.ready().await;
+    let (apis, span) = ([&fanfare.api, &released.api], Duration::from_secs(2));
+
+    let chat =
+        async |api| load::closed(64, span, async |number| chat::send(api, number).await).await;
+    compare(report, "Chat from 64 clients", in_turns(apis, chat).await);
+    let paths = inbox::caught_up(&fanfare.api, MILLION..MILLION + 1000).await;
+    let syncs = async |api: &Client| {
+        let sync = async |number| api.get(&paths[number as usize % 1000]).await.expect(200);
+        load::closed(64, span, async |number| drop(sync(number).await)).await
+    };
+    compare(report, "Empty syncs from 64 clients", in_turns(apis, syncs).await);
+    released.stop().await;
+
+    // Some sends wait for InnoDB to extend its files, so each build has new tables.
+    let mut builds = [Build::Today, Build::Released];
+    fanfare.remove().await;
+    let sends = medians(async || {
+        let mut rates = [0.0; 2];
         builds.reverse();
         for build in builds {
-            let fanfare = running.take().unwrap().restart_as(build).await;
-            let (api, span) = (&fanfare.api, Duration::from_secs(5));
-            fanfare.close_periods().await;
-            let send = fanfare.verify(&fanfare.send(&everyone).await, MILLION).await;
-            let chat = load::closed(64, span, async |number| chat::send(api, number).await).await;
-            let paths = inbox::caught_up(api, MILLION..MILLION + 1000).await;
-            let sync = async |number| {
-                assert_eq!(api.get(&paths[number as usize % 1000]).await.status, 200)
-            };
-            let syncs = load::closed(64, span, sync).await;
-            let side = if build == Build::Today { 0..3 } else { 3..6 };
-            figures[side].copy_from_slice(&[send, chat.per_second(), syncs.per_second()]);
-            running = Some(fanfare);
+            let fanfare = Fanfare::start(servers).await.restart_as(build).await;
+            let sent = fanfare.send(&fanfare.upload(0..MILLION).await).await;
+            rates[usize::from(build == Build::Released)] = fanfare.verify(&sent, MILLION).await;
+            fanfare.remove().await;
         }
-        figures
-    })
-    .await;
-    for (index, what) in
-        ["1 million recipients", "Chat from 64 clients", "Empty syncs from 64 clients"]
-            .into_iter()
-            .enumerate()
-    {
-        report.note(&format!("{what}, with no fault"), figures[index], "/s");
-        report.check(
-            "  against before",
-            100.0 * figures[index] / figures[index + 3],
-            "%",
-            AtLeast(95.0),
-        );
+        rates
+    });
+    compare(report, "1 million recipients", sends.await);
+}
+
+/// The rates of both, in short turns that cancel the machine's drift. The first turn warms up.
+async fn in_turns<'a>(
+    apis: [&'a Client; 2],
+    load: impl AsyncFn(&'a Client) -> load::Timings,
+) -> [f64; 2] {
+    for api in apis {
+        load(api).await;
     }
+    medians(async || {
+        let mut rates = [0.0; 2];
+        for side in [0, 1, 1, 0, 1, 0, 0, 1] {
+            rates[side] += load(apis[side]).await.per_second() / 4.0;
+        }
+        rates
+    })
+    .await
+}
+
+fn compare(report: &mut Report, what: &str, [today, before]: [f64; 2]) {
+    report.note(&format!("{what}, with no fault"), today, "/s");
+    report.check("  against before", 100.0 * today / before, "%", AtLeast(95.0));
 }
