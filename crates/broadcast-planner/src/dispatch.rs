@@ -144,7 +144,7 @@ impl Dispatcher {
         let (control, now, started) = (self.cluster.control(), Timestamp::now(), Instant::now());
         self.sending = sending::get(control).await?;
         let due = broadcasts::due(control, now, MAX_ACTIVE).await?;
-        self.next_scan = started + SCAN.max(started.elapsed() * 5).min(5 * SCAN);
+        self.next_scan = started + SCAN.max(started.elapsed() * 5).min(3 * SCAN);
         gauge!("fanfare_broadcasts_active").set(due.len() as f64);
 
         let steps: HashMap<_, _> =

@@ -194,15 +194,14 @@ pub async fn no_fault(report: &mut Report) {
     released.stop().await;
 
     // Some sends wait for InnoDB to extend its files, so each build has new tables.
-    let mut builds = [Build::Today, Build::Released];
     fanfare.remove().await;
     let sends = medians(async || {
         let mut rates = [0.0; 2];
-        builds.reverse();
-        for build in builds {
+        for build in [Build::Today, Build::Released, Build::Released, Build::Today] {
             let fanfare = Fanfare::start(servers).await.restart_as(build).await;
             let sent = fanfare.send(&fanfare.upload(0..MILLION).await).await;
-            rates[usize::from(build == Build::Released)] = fanfare.verify(&sent, MILLION).await;
+            rates[usize::from(build == Build::Released)] +=
+                fanfare.verify(&sent, MILLION).await / 2.0;
             fanfare.remove().await;
         }
         rates

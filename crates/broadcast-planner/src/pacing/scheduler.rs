@@ -18,6 +18,7 @@ use super::{Allowance, Bucket, Limit};
 const MAX_SHARDS_IN_FLIGHT: usize = 1000;
 /// A shard on which this many sends have stalled is given no more, or they would fill their class.
 const STALLS_TO_HOLD_A_SHARD: usize = 4;
+const BURSTS_TO_KEEP_BUSY: u64 = 8;
 const MIN_PATIENCE: Duration = Duration::from_secs(2);
 
 type RunKey = (BroadcastId, Phase);
@@ -138,6 +139,14 @@ impl Scheduler {
         shards.filter(move |(_, progress)| progress.in_flight() > 0 && is_up(progress.shard))
     }
 
+    /// Nothing overtakes what is in Kafka already, so less goes there while classes compete.
+    fn window(&self, Allowance { window, burst, .. }: Allowance) -> u64 {
+        if self.runs.values().map(|run| run.class).all_equal() {
+            return window;
+        }
+        window.min((window / 2).max(BURSTS_TO_KEEP_BUSY * burst))
+    }
+
     /// What to send now, and why it is not more.
     pub fn plan(
         &mut self,
@@ -147,7 +156,7 @@ impl Scheduler {
         now: Instant,
     ) -> (Vec<Grant>, Limit) {
         let mut grants = self.repeats(allowance.window, &is_up, now);
-        let mut room = allowance.window.saturating_sub(self.moving(&is_up));
+        let mut room = self.window(allowance).saturating_sub(self.moving(&is_up));
         let mut in_flight = self.busy_shards(&is_up).counts_by(|(class, _)| class);
         let stalled = self.busy_shards(&is_up).filter(|(_, progress)| progress.is_stalled());
         let stalls = stalled.counts_by(|(_, progress)| progress.shard);
