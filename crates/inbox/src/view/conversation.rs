@@ -114,8 +114,10 @@ impl Conversation {
             )
         });
         list(rows).if_any(|rows| sql!(
-            "REPLACE INTO conversations (user_id, peer_id, unread, last_at, last_id, last_kind, read_at, read_id)
-             VALUES {rows}",
+            "INSERT INTO conversations (user_id, peer_id, unread, last_at, last_id, last_kind, read_at, read_id)
+             VALUES {rows} ON DUPLICATE KEY UPDATE unread = VALUES(unread), last_at = VALUES(last_at),
+                last_id = VALUES(last_id), last_kind = VALUES(last_kind), read_at = VALUES(read_at),
+                read_id = VALUES(read_id)",
             rows,
         ))
     }

@@ -1,8 +1,9 @@
 //! Users' messages, by peer and time.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Result, Sql, sql, union};
+use fanfare_db::{Executor, Result, Sql, Transaction, sql, union};
 use fanfare_model::{MessageId, UserId};
+use itertools::Itertools;
 
 use super::order::{Key, before};
 use crate::log::{Entry, Kind};
@@ -57,7 +58,16 @@ pub async fn last_incoming(db: impl Executor, user: UserId, peer: UserId) -> Res
 }
 
 /// The last message of each of these pairs of a user and a peer that has any.
-pub async fn last_of_each(db: impl Executor, pairs: &[(UserId, UserId)]) -> Result<Vec<Held>> {
+pub async fn last_of_each(db: &mut Transaction, pairs: &[(UserId, UserId)]) -> Result<Vec<Held>> {
+    // Retention mostly leaves nothing, which one short scan shows for far less than a probe each.
+    let limit = 2 * pairs.len();
+    let few = |pairs| sql!("(user_id, peer_id) IN ({pairs}) LIMIT {limit}", pairs, limit);
+    let left =
+        read(&mut *db, list(pairs).if_any(|pairs| select(sql!("PRIMARY"), few(pairs)))).await?;
+    if left.len() < limit {
+        let by_pair = left.into_iter().into_grouping_map_by(|(user, it)| (*user, it.peer));
+        return Ok(by_pair.max_by_key(|_, (_, it)| it.key()).into_values().collect());
+    }
     let last = |&(user, peer)| select_newest(user, peer, sql!("TRUE"), 1);
     read(db, pairs.chunks(MAX_UNION).map(|pairs| union(pairs.iter().map(last))).collect()).await
 }
