@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fanfare_broadcast_store::load::Load;
+use fanfare_broadcast_store::load::{self, Load};
 use fanfare_db::{Pool, Result, ShardMap};
 use fanfare_inbox::Expiry;
 use fanfare_inbox::directory::{self, Extension, SMALLEST_BLOCK};
@@ -33,9 +33,16 @@ impl UpkeepPace {
     async fn rest_after<T>(&self, upkeep: Upkeep, step: impl Future<Output = T>) -> T {
         let started = Instant::now();
         let outcome = step.await;
-        let rest = self.0.lock().rest_after(upkeep, started.elapsed());
-        tokio::time::sleep(rest).await;
-        outcome
+        let (took, ended) = (started.elapsed(), Instant::now());
+        self.0.lock().note_step();
+        // With each report of load, since what called for a long rest may be over.
+        loop {
+            let left = self.0.lock().rest_after(upkeep, took).saturating_sub(ended.elapsed());
+            if left.is_zero() {
+                return outcome;
+            }
+            tokio::time::sleep(left.min(load::INTERVAL)).await;
+        }
     }
 }
 

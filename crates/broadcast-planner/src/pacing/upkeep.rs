@@ -56,9 +56,12 @@ impl UpkeepShare {
             (self.beside_traffic * change).clamp(MIN_SHARE, MAX_SHARE_BESIDE_TRAFFIC);
     }
 
-    /// How long a worker rests after a step that took this long.
-    pub fn rest_after(&mut self, upkeep: Upkeep, took: Duration) -> Duration {
+    pub fn note_step(&mut self) {
         self.has_worked = true;
+    }
+
+    /// How long a worker rests after a step that took this long.
+    pub fn rest_after(&self, upkeep: Upkeep, took: Duration) -> Duration {
         let share = match upkeep {
             _ if self.is_quiet => return Duration::ZERO,
             Upkeep::Directory => self.beside_traffic.min(DIRECTORY_SHARE_BESIDE_TRAFFIC),
@@ -83,6 +86,7 @@ mod tests {
             let mut rest = Duration::ZERO;
             for _ in 0..reports {
                 share.observe(Load { chat: chat.map(millis), commits: None });
+                share.note_step();
                 rest = share.rest_after(Upkeep::Retention, millis(10));
             }
             (rest + Duration::from_micros(1)).as_millis()
