@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use fanfare_bus::{Topic, topics};
 use fanfare_checker::{Kind, Violation};
-use fanfare_db::Pool;
+use fanfare_db::{Pool, ShardMap};
+use fanfare_model::Shard;
 use fanfare_testkit::{
     API_KEY, Build, Deployment, Process, Proxy, RedisServer, Replicated, SERVICES, Servers,
 };
@@ -75,6 +76,13 @@ impl Stack {
     /// To the two MySQL servers, and to Redis.
     pub fn links(&self) -> [&Proxy; 3] {
         [&self.links[0], &self.second.address, &self.links[1]]
+    }
+
+    /// As the services reach it, so that a write cannot get past `read_only` in a failover.
+    pub fn services_database_of(&self, shard: u64) -> Pool {
+        let setting = |name| self.deployment.setting(name);
+        let map = ShardMap::parse(setting("FANFARE_MYSQL_URL"), setting("FANFARE_MYSQL_SHARDS"));
+        map.unwrap().pools("soak", 1).shard(Shard(shard as u16)).clone()
     }
 
     /// For looking behind the API.

@@ -39,7 +39,7 @@ impl Clients<'_> {
     pub(super) async fn pass_periods(&self, dice: &mut Dice) {
         let (shard, periods) = (dice.pick(&BUSY_SHARDS), dice.pick(&[1, 1, 1, 2, 3, 60]));
         let close = Deployment::raw(close_periods(shard, periods));
-        if self.stack.database_of(shard).execute(close).await.is_ok() {
+        if self.stack.services_database_of(shard).execute(close).await.is_ok() {
             self.count("periods closed", periods);
         }
     }
