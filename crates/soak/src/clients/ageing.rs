@@ -46,7 +46,9 @@ impl Clients<'_> {
 
     /// Folds a view while retention may be taking messages out of it.
     pub(super) async fn glance(&self, dice: &mut Dice) {
-        self.get(&self.dm, &format!("/v1/users/{}/unread", dice.pick(&chatters()))).await;
+        let path = format!("/v1/users/{}/unread", dice.pick(&chatters()));
+        // Only once: a doubled row makes this fail for good, and waiting would hide the cause.
+        self.attempt(&self.dm, &[200], |api| api.request("GET", &path)).await;
     }
 
     /// So that the last syncs are known to go by the directory.
