@@ -11,7 +11,7 @@ use super::tolerance::StrainDetector;
 const MIN_SHARE: f64 = 0.02;
 const MAX_SHARE_BESIDE_TRAFFIC: f64 = 0.3;
 /// The directory has far fewer rows to write than retention has to remove.
-const DIRECTORY_SHARE_BESIDE_TRAFFIC: f64 = 0.06;
+const DIRECTORY_SHARE_BESIDE_TRAFFIC: f64 = 0.03;
 const CUT: f64 = 0.5;
 const RAISE: f64 = 1.2;
 /// A step that was merely kept waiting must not be paid for with minutes.
