@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use fanfare_broadcast_store::follower_pages::Pages;
 use fanfare_broadcast_store::sets::{Draft, IdSet, Member, Members, Writer};
-use fanfare_broadcast_store::{Result, broadcasts, follows, ledger, lists, skips};
+use fanfare_broadcast_store::{Result, broadcasts, follows, ledger, lists, passed};
 use fanfare_db::{Cluster, Pool};
 use fanfare_model::messaging::{Audience, ByPriority, Phase, Priority, SetOp, Source};
 use fanfare_model::{BroadcastId, Invalid, UserId};
@@ -65,6 +65,17 @@ impl Resolver {
                 Writer::new(self.control()).write_all(members).await
             }
         }
+    }
+
+    /// Stores who came for a send on read whose ledgers are sealed.
+    pub async fn freeze_arrivals(
+        &self,
+        broadcast: BroadcastId,
+        priority: Priority,
+    ) -> Result<IdSet> {
+        let ledgers = ledger::all(&self.cluster, broadcast, Phase::Deliver).await?;
+        let _turn = self.turn(ledgers.iter().map(|it| it.next_offset).sum(), priority).await;
+        Writer::new(self.control()).write_all(passed::arrived(&self.cluster, &ledgers)).await
     }
 
     pub async fn count(&self, audience: &Audience) -> Result<u64> {
@@ -175,10 +186,11 @@ impl Resolver {
                     return Ok(stored(set));
                 }
                 let ledgers = ledger::all(&self.cluster, id, Phase::Deliver).await?;
-                let passed = set.prefix(ledgers.iter().map(|it| (it.key.shard, it.next_offset)));
-                let operands =
-                    vec![passed.members(control), skips::members(&self.cluster, &ledgers)];
-                streamed(combine(SetOp::Difference, operands), passed.size())
+                let operands = vec![
+                    passed::members(&self.cluster, &other, &set, &ledgers),
+                    passed::skipped(&self.cluster, &ledgers),
+                ];
+                streamed(combine(SetOp::Difference, operands), other.tally.passed())
             }
         })
     }

@@ -28,10 +28,8 @@ impl Requests {
     ) -> Result<Vec<Rejection<'a>>, Error> {
         let mut rejections = Vec::new();
         for (record, request) in requests {
-            match broadcasts::accept(&self.cluster, &request, record.at).await {
-                Ok(_) => {}
-                Err(Error::Invalid(why)) => rejections.push((record, why)),
-                Err(error) => return Err(error),
+            if let Err(error) = broadcasts::accept(&self.cluster, &request, record.at).await {
+                rejections.push((record, error.into_refusal()?));
             }
         }
         Ok(rejections)

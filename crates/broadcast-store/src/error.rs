@@ -1,8 +1,10 @@
 //! How a call can fail, or be refused.
 
-use fanfare_model::messaging::WrongState;
+use fanfare_model::messaging::{MAX_ON_READ, WrongState};
 use fanfare_model::{Fault, Invalid};
 use serde::de::DeserializeOwned;
+
+const TOO_MANY_LIVE: &str = "too_many_live";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -19,6 +21,19 @@ pub enum Error {
     NotFound(&'static str),
     #[error("an unfinished broadcast needs this list: wait for it, or cancel it")]
     ListInUse,
+    #[error("{MAX_ON_READ} sends on read are unfinished: cancel one, or wait for one to expire")]
+    TooManyLive,
+}
+
+impl Error {
+    /// For a request from Kafka, which has no status to tell a conflict by.
+    pub fn into_refusal(self) -> Result<Invalid> {
+        match self {
+            Self::Invalid(why) => Ok(why),
+            Self::TooManyLive => Ok(Invalid::field("delivery", self).with_code(TOO_MANY_LIVE)),
+            other => Err(other),
+        }
+    }
 }
 
 impl From<Error> for Fault {
@@ -30,6 +45,7 @@ impl From<Error> for Fault {
             Error::WrongState(_) => Self::Conflict { code: "wrong_state", detail },
             Error::NotFound(_) => Self::NotFound(detail),
             Error::ListInUse => Self::Conflict { code: "list_in_use", detail },
+            Error::TooManyLive => Self::Conflict { code: TOO_MANY_LIVE, detail },
         }
     }
 }

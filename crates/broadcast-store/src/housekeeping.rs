@@ -42,6 +42,7 @@ pub async fn broadcasts(cluster: &Cluster, cutoff: Timestamp) -> Result<()> {
     let marked = sql!("SELECT id, set_id FROM broadcasts WHERE cleaned = 1 LIMIT {ROWS}", ROWS);
     for (id, set) in control.all::<(BroadcastId, Option<Uuid>)>(marked).await? {
         for pool in cluster.servers() {
+            purge(pool, sql!("arrivals WHERE broadcast_id = {id}", id), ROWS).await?;
             purge(pool, sql!("skips WHERE broadcast_id = {id}", id), ROWS).await?;
             purge(pool, sql!("ledgers WHERE broadcast_id = {id}", id), ROWS).await?;
         }
@@ -80,6 +81,7 @@ pub async fn sets(control: &Pool, now: Timestamp) -> Result<()> {
     let due = sql!(
         "SELECT id, review_at, EXISTS (SELECT 1 FROM lists WHERE set_id = id_sets.id)
             OR EXISTS (SELECT 1 FROM broadcasts WHERE set_id = id_sets.id)
+            OR EXISTS (SELECT 1 FROM broadcasts WHERE due_at = 0 AND arrivals_set_id = id_sets.id)
          FROM id_sets WHERE review_at <= {now} LIMIT {ROWS}",
         now,
         ROWS,

@@ -26,7 +26,7 @@ impl Key {
 #[derive(Debug, Clone)]
 pub struct Ledger {
     pub key: Key,
-    /// How many of the shard's frozen ids have been dealt with.
+    /// How many of the shard's members have had their turn. Packets go on from this offset.
     pub next_offset: u64,
     /// How many of those were skipped.
     pub skipped: SkipCounts,
@@ -145,15 +145,22 @@ fn per_server<'a>(
     cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter().map(read).collect()
 }
 
-/// Creates the ledgers if need be, and locks them. `keys` is sorted.
+/// Creates the ledgers if need be, and locks them. `keys` is sorted, and so is the result.
 pub async fn lock(transaction: &mut Transaction, keys: &[Key]) -> Result<Vec<Ledger>> {
-    let statements = sql!(
-        "INSERT INTO ledgers (broadcast_id, recall, shard) VALUES {rows}
+    let statements = list(keys.iter().map(|key| key.columns())).if_any(|rows| {
+        sql!(
+            "INSERT INTO ledgers (broadcast_id, recall, shard) VALUES {rows}
          ON DUPLICATE KEY UPDATE shard = shard; {select}",
-        rows = list(keys.iter().map(|key| key.columns())),
-        select = select_keys(keys),
-    );
-    transaction.all(statements).await
+            rows,
+            select = select_keys(keys),
+        )
+    });
+    let mut ledgers: Vec<Ledger> = transaction.all(statements).await?;
+    ledgers.sort_unstable_by_key(|it| it.key);
+    if !ledgers.iter().map(|it| &it.key).eq(keys) {
+        return Err(Error::Corrupt("a locked ledger is missing"));
+    }
+    Ok(ledgers)
 }
 
 pub fn save<'a>(ledgers: impl IntoIterator<Item = &'a Ledger>) -> Sql {

@@ -3,7 +3,7 @@
 //! Each function takes the pools to run on, and no transaction spans servers. Nothing here knows
 //! of inboxes, HTTP or Kafka.
 
-pub mod announcements;
+pub mod arrivals;
 pub mod broadcasts;
 mod error;
 pub mod follower_pages;
@@ -13,7 +13,9 @@ pub mod heartbeats;
 pub mod housekeeping;
 pub mod ledger;
 pub mod lists;
+pub mod live;
 pub mod load;
+pub mod passed;
 pub mod sending;
 pub mod sets;
 pub mod skips;

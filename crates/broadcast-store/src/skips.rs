@@ -4,10 +4,6 @@ use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, Result, Sql, sql};
 use fanfare_model::messaging::SkipReason;
 use fanfare_model::{BroadcastId, UserId};
-use futures::{StreamExt, TryStreamExt, stream};
-
-use crate::ledger::{Key, Ledger};
-use crate::sets::{Member, Members};
 
 pub type Skip = ((BroadcastId, UserId), SkipReason);
 
@@ -34,24 +30,4 @@ pub async fn reason(
 ) -> Result<Option<SkipReason>> {
     let skip = cluster.shard(user.shard()).optional::<Skip>(select(broadcast, user, user)).await?;
     Ok(skip.map(|(_, reason)| reason))
-}
-
-/// Everyone whom these ledgers count as skipped.
-pub fn members(cluster: &Cluster, ledgers: &[Ledger]) -> Members {
-    let mut keys: Vec<_> =
-        ledgers.iter().filter(|it| it.skipped.total() > 0).map(|it| it.key).collect();
-    keys.sort();
-    let cluster = cluster.clone();
-    let shards = stream::iter(keys).map(move |Key { broadcast, shard, .. }| {
-        let pages = Member::pages(cluster.shard(shard).clone(), move |after| {
-            let after = after.map(|Member(id)| sql!("AND user_id > {id}", id)).unwrap_or_default();
-            sql!(
-                "SELECT user_id FROM skips WHERE broadcast_id = {broadcast} AND shard = {shard} {after}
-                 ORDER BY user_id",
-                broadcast, shard, after,
-            )
-        });
-        crate::Result::<_>::Ok(pages)
-    });
-    shards.try_flatten().boxed()
 }

@@ -39,6 +39,8 @@ pub struct Broadcast {
     pub text: String,
     /// `None` for all users.
     pub audience: Option<BTreeSet<u64>>,
+    /// Then those who did not come in time go without, though it completes.
+    pub is_on_read: bool,
     /// The states that it may end in, given what was asked of it.
     pub endings: &'static [&'static str],
     /// Every report that was seen, the latest last.
@@ -149,7 +151,7 @@ impl History {
     }
 
     fn check_broadcast(&self, broadcast: &Broadcast, fate: &Fate) -> Option<Violation> {
-        let Broadcast { text, audience, endings, reports } = broadcast;
+        let Broadcast { text, audience, is_on_read, endings, reports } = broadcast;
         let has_ended = |it: &&Report| {
             endings.contains(&&*it.state) && it.progress.as_ref().is_none_or(|it| it.pending == 0)
         };
@@ -162,15 +164,16 @@ impl History {
         };
         let delivered = progress.as_ref().map_or(0, |it| it.delivered);
         let (holders, reached) = (fate.holders.len(), fate.reached.len());
+        let is_for_everyone = state == "live" || (state == "completed" && !is_on_read);
         let (kind, detail) = if let Some(stranger) = fate.reached.difference(&due).next() {
             (Wrong, format!("reached {stranger}"))
         } else if fate.ids.len() > 1 {
             (Doubled, format!("has the ids {:?}", fate.ids))
         } else if state == "recalled" && holders > 0 {
             (Lost, format!("is still held by {holders}"))
-        } else if matches!(&**state, "completed" | "live") && fate.holders != due {
+        } else if is_for_everyone && fate.holders != due {
             (Lost, format!("is missing for {:?}", due.difference(&fate.holders).next()))
-        } else if state == "cancelled" && holders < delivered {
+        } else if state != "recalled" && holders < delivered {
             (Lost, format!("is held by {holders}, of {delivered} delivered"))
         } else if audience.is_some() && !(reached..=due.len()).contains(&delivered) {
             (Wrong, format!("reached {reached}, and reports {delivered}"))

@@ -9,10 +9,11 @@ use fanfare_broadcast_store::load;
 use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Record, topics};
 use fanfare_db::{Cluster, MysqlArgs};
 use fanfare_inbox::chat::Chat;
-use fanfare_inbox::{Announcements, Inbox, Waiters};
+use fanfare_inbox::{Inbox, Live, Pools, Waiters};
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::UserId;
 use fanfare_runtime::{Service, every, room_for_clients, wait_for};
+use futures::FutureExt;
 use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -72,13 +73,17 @@ impl App {
         bus.watch(service, &[topics::MESSAGE_REQUESTS, topics::INBOX_NOTIFICATIONS]).await?;
 
         let background = map.pools("background", 3);
-        let reads = map.pools("reads", capacity.read_connections);
+        let pools = Pools {
+            reads: map.pools("reads", capacity.read_connections),
+            first_reads: map.pools("first-reads", 2),
+            background: background.clone(),
+        };
         let open = || {
             let producer = bus.producer().clone();
             let publish =
                 move |hint: &_| producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, hint));
             let waiters = Waiters::new(capacity.waiting(), service.stopping());
-            Inbox::open(reads.clone(), background.clone(), waiters, publish)
+            Inbox::open(pools.clone(), waiters, publish)
         };
         let inbox = Arc::new(wait_for("MySQL", open).await?);
         let (pools, it) = (map.pools("chat", capacity.chat_connections), inbox.clone());
@@ -95,18 +100,17 @@ impl App {
         };
         bus.follow(service, topics::INBOX_NOTIFICATIONS, wake).await;
         let it = app.clone();
-        service.spawn("announcements", |stop| async move {
-            every("reading announcements", Announcements::POLL, stop, || {
-                it.inbox.announcements.poll()
-            })
-            .await
+        service.spawn("live broadcasts", |stop| async move {
+            let poll = || it.inbox.live.poll().map(anyhow::Ok);
+            every("reading live broadcasts", Live::POLL, stop, poll).await
+        });
+        let it = app.clone();
+        service.spawn("chat's load", |stop| async move {
+            every("reading chat's load", load::INTERVAL, stop, || it.inbox.watch_chat()).await
         });
         let it = app.clone();
         service.spawn("schedule", |stop| async move {
-            every("starting announcements", Announcements::POLL, stop, || {
-                it.inbox.announcements.start_due()
-            })
-            .await
+            every("starting announcements", Live::POLL, stop, || it.inbox.live.start_due()).await
         });
         let it = app.clone();
         service.spawn("chat sweep", |stop| async move {

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fanfare_broadcast_store::Result;
 use fanfare_broadcast_store::broadcasts::{self, Broadcast};
 use fanfare_broadcast_store::ledger::{self, Ledger};
 use fanfare_broadcast_store::sets::{self, IdSet, Span};
 use fanfare_broadcast_store::skips::{self, Skip};
+use fanfare_broadcast_store::{Result, passed};
 use fanfare_db::{Cluster, Executor, sql};
 use fanfare_model::messaging::Phase;
 use fanfare_model::{BroadcastId, Invalid, Shard, UserId};
@@ -82,6 +82,8 @@ async fn audit_shard(
         let users = sets::read(cluster.control(), &[span]).await?.concat();
         let last =
             users.last().copied().filter(|_| start + WINDOW < size).unwrap_or(UserId(u64::MAX));
+        // Before the rows, so that whoever has passed has their row by then.
+        let passed = passed::among(cluster, broadcast, ledger, (start, &users)).await?;
         let count = sql!(
             "SELECT user_id, COUNT(*) FROM {inbox} WHERE period >= {period} AND user_id BETWEEN {first} AND {last}
                 AND message_id = {id} AND kind = {kind} GROUP BY user_id",
@@ -91,8 +93,8 @@ async fn audit_shard(
         let skipped: Vec<Skip> = pool.all(skips::select(id, first, last)).await?;
         let skipped: HashSet<_> = skipped.into_iter().map(|((_, user), _)| user).collect();
 
-        for (offset, user) in (start..).zip(users) {
-            let is_passed = ledger.is_some_and(|it| offset < it.next_offset);
+        for user in users {
+            let is_passed = passed.contains(&user);
             match (rows.remove(&user).unwrap_or(0), skipped.contains(&user)) {
                 (0, true) => audit.blocked += 1,
                 (0, false) if is_passed => audit.fault(user).missing += 1,

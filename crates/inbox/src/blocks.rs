@@ -33,16 +33,16 @@ pub(crate) fn select_pairs(pairs: &[(UserId, UserId)]) -> Sql {
     select(pairs.iter().copied(), [])
 }
 
-/// The same for senders and their sorted recipients in one shard. It may select more than those.
-pub(crate) fn select_among(shard: Shard, sends: Vec<(UserId, &[UserId])>) -> Sql {
+/// The same for senders, each with sorted recipients of one shard. It may select more than those.
+pub(crate) fn select_among(sends: Vec<(UserId, &[UserId])>) -> Sql {
     // A few users may span all of a much-blocked sender's range.
     let (listed, ranged): (Vec<_>, _) =
         sends.into_iter().partition(|(_, users)| users.len() <= 100);
     let pairs =
         listed.iter().flat_map(|&(sender, users)| users.iter().map(move |&user| (user, sender)));
-    let ranges = ranged.iter().map(|&(sender, users)| {
-        let (first, last) = (users.first(), users.last());
-        of_sender((sender, shard), sql!("BETWEEN {first} AND {last}", first, last))
+    let ranges = ranged.iter().filter_map(|&(sender, users)| {
+        let (first, last) = (users.first()?, users.last()?);
+        Some(of_sender((sender, first.shard()), sql!("BETWEEN {first} AND {last}", first, last)))
     });
     select(pairs, ranges)
 }

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::log::Entry;
 use crate::view::Key;
-use crate::{Error, Inbox, Item, Result};
+use crate::{Error, Inbox, Item, Result, Visit};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Conversation)]
@@ -20,17 +20,17 @@ pub struct ConversationItem {
 }
 
 impl Inbox {
-    pub async fn unread(&self, user: UserId) -> Result<u64> {
-        self.of(user).view().await?.unread().await
+    pub async fn unread(&self, visit: Visit) -> Result<u64> {
+        self.enter(visit, &mut 0).await.view().await?.unread().await
     }
 
     pub async fn conversations(
         &self,
-        user: UserId,
+        visit: Visit,
         before: Option<Key>,
         limit: usize,
     ) -> Result<Page<ConversationItem>> {
-        let inbox = self.of(user);
+        let inbox = self.enter(visit, &mut 0).await;
         let all = inbox.view().await?.conversations(before, limit + 1).await?;
         let mut rows = all.into_iter().filter_map(|it| Some((it.last?, it.unread))).collect_vec();
         let next_cursor = page::cut(&mut rows, limit, |(last, _)| last.key());
@@ -44,20 +44,20 @@ impl Inbox {
 
     pub async fn history(
         &self,
-        user: UserId,
+        visit: Visit,
         peer: UserId,
         before: Option<Key>,
         limit: usize,
     ) -> Result<Page<Item>> {
-        let inbox = self.of(user);
+        let inbox = self.enter(visit, &mut 0).await;
         let mut entries = inbox.view().await?.history(peer, before, limit + 1).await?;
         let next_cursor = page::cut(&mut entries, limit, Entry::key);
         let items = self.items(&inbox, &entries).await?;
         Ok(Page { items: items.into_iter().flatten().collect(), next_cursor })
     }
 
-    pub async fn message(&self, user: UserId, id: MessageId) -> Result<Item> {
-        let inbox = self.of(user);
+    pub async fn message(&self, visit: Visit, id: MessageId) -> Result<Item> {
+        let inbox = self.enter(visit, &mut 0).await;
         let entry = inbox.view().await?.message(id).await?;
         self.items(&inbox, entry.as_slice())
             .await?
@@ -73,7 +73,7 @@ impl Inbox {
         peer: UserId,
         message: Option<MessageId>,
     ) -> Result<()> {
-        let view = self.of(user).view().await?;
+        let view = self.enter(Visit { user, delivers: true }, &mut 0).await.view().await?;
         let last_read = match message {
             Some(id) => {
                 let found = view.message(id).await?.filter(|it| it.peer == peer);

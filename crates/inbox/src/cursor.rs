@@ -5,7 +5,7 @@ use fanfare_model::{UserId, page};
 use crate::log::{Clock, Position};
 use crate::{Error, Result};
 
-const FORMAT: u8 = 1;
+const FORMAT: u64 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Cursor {
@@ -14,17 +14,26 @@ pub struct Cursor {
     pub log: Position,
     /// The last number seen among the messages to all users.
     pub announcements: u64,
+    /// A copy of the reader's mark, so that a sync with nothing new need not look it up.
+    pub mark: u64,
 }
 
 impl Cursor {
     pub fn encode(self) -> String {
-        page::encode(&(FORMAT, self.user.0, self.epoch, self.log.0, self.announcements))
+        let Self { user, epoch, log, announcements, mark } = self;
+        // Until a send on read has been made, cursors stay as the first release reads them.
+        let fields = [FORMAT, user.0, epoch.into(), log.0, announcements, mark];
+        page::encode(&&fields[..fields.len() - usize::from(mark == 0)])
     }
 
     pub fn decode(text: &str, user: UserId) -> Result<Self> {
-        match page::decode::<(u8, u64, _, _, _)>(text) {
-            Some((FORMAT, owner, epoch, log, announcements)) if owner == user.0 => {
-                Ok(Self { user, epoch, log: Position(log), announcements })
+        match page::decode::<Vec<u64>>(text).as_deref() {
+            Some(&[FORMAT, owner, epoch, log, announcements, ref later @ ..])
+                if owner == user.0
+                    && let Ok(epoch) = epoch.try_into() =>
+            {
+                let mark = later.first().copied().unwrap_or(0);
+                Ok(Self { user, epoch, log: Position(log), announcements, mark })
             }
             _ => Err(Error::CursorInvalid("this is not a cursor of this user's")),
         }
@@ -46,11 +55,19 @@ mod tests {
 
     #[test]
     fn cursors_that_devices_hold_stay_readable() {
-        let cursor =
-            Cursor { user: UserId(7), epoch: 9, log: Position::new(1, 2), announcements: 3 };
+        let cursor = Cursor {
+            user: UserId(7),
+            epoch: 9,
+            log: Position::new(1, 2),
+            announcements: 3,
+            mark: 0,
+        };
         let held = "WzEsNyw5LDQyOTQ5NjcyOTgsM10";
         assert_eq!(cursor.encode(), held);
         assert_eq!(Cursor::decode(held, UserId(7)).unwrap(), cursor);
         assert!(Cursor::decode(held, UserId(107)).is_err());
+        let marked = Cursor { mark: 4, ..cursor };
+        assert_eq!(marked.encode(), "WzEsNyw5LDQyOTQ5NjcyOTgsMyw0XQ");
+        assert_eq!(Cursor::decode(&marked.encode(), UserId(7)).unwrap(), marked);
     }
 }

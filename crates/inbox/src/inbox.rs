@@ -4,18 +4,36 @@ use fanfare_db::Cluster;
 use fanfare_model::UserId;
 use fanfare_model::messaging::Notification;
 
-use crate::announcements::Announcements;
 use crate::bodies::Bodies;
+use crate::live::Live;
 use crate::log::Reader;
 use crate::merged::Merged;
+use crate::on_read::FirstReads;
 use crate::view::Turns;
 use crate::waiters::Waiters;
 
+/// A look into one user's inbox.
+#[derive(Debug, Clone, Copy)]
+pub struct Visit {
+    pub user: UserId,
+    /// Whether it is the user's own, and so brings them the sends on read that are live.
+    pub delivers: bool,
+}
+
+/// Each kind of work has its own connections, so that none waits for another.
+#[derive(Clone)]
+pub struct Pools {
+    pub reads: Cluster,
+    pub first_reads: Cluster,
+    pub background: Cluster,
+}
+
 /// Every user's inbox, as one replica reads it.
 pub struct Inbox {
-    pub announcements: Announcements,
+    pub live: Live,
     pub(crate) bodies: Bodies,
     pub(crate) waiters: Waiters,
+    first_reads: FirstReads,
     log: Reader,
     folds: Turns,
     publish: Box<dyn Fn(&Notification) + Send + Sync>,
@@ -24,13 +42,13 @@ pub struct Inbox {
 impl Inbox {
     /// `publish` passes a hint on to the other replicas, and to push gateways.
     pub async fn open(
-        reads: Cluster,
-        background: Cluster,
+        Pools { reads, first_reads, background }: Pools,
         waiters: Waiters,
         publish: impl Fn(&Notification) + Send + Sync + 'static,
     ) -> fanfare_db::Result<Self> {
         Ok(Self {
-            announcements: Announcements::open(background).await?,
+            first_reads: FirstReads::new(&reads, first_reads, background.control()),
+            live: Live::open(background).await?,
             bodies: Bodies::new(reads.clone()),
             waiters,
             log: Reader::open(reads).await?,
@@ -50,7 +68,24 @@ impl Inbox {
         self.waiters.wake(users);
     }
 
-    pub(crate) fn of(&self, user: UserId) -> Merged<'_> {
-        Merged::new(user, &self.log, &self.folds, &self.announcements)
+    /// Notes how chat is doing, for first reads to give way to it. Call this every `load::INTERVAL`.
+    pub async fn watch_chat(&self) -> fanfare_db::Result<()> {
+        if self.live.snapshot().on_read_after(0).is_empty() {
+            return Ok(());
+        }
+        self.first_reads.watch_chat().await
+    }
+
+    /// Every read begins here. `mark` is the reader's as far as the caller knows, and is brought forward.
+    pub(crate) async fn enter(
+        &self,
+        Visit { user, delivers }: Visit,
+        mark: &mut u64,
+    ) -> Merged<'_> {
+        let snapshot = self.live.snapshot();
+        if delivers {
+            self.first_reads.deliver(user, &snapshot, mark).await;
+        }
+        Merged::new(user, &self.log, &self.folds, snapshot)
     }
 }

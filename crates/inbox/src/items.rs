@@ -40,7 +40,7 @@ pub struct Message {
     id: MessageId,
     /// The other side of the conversation.
     peer_id: UserId,
-    /// Acceptance for chat, delivery for a broadcast, and going live for all users.
+    /// Acceptance for chat, delivery for an immediate broadcast, and going live for any other.
     sent_at: Timestamp,
     broadcast_id: Option<BroadcastId>,
     /// On a message to all users: drop it then.

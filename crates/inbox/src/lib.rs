@@ -4,7 +4,6 @@
 //! `items.rs`. Who is skipped is decided in `delivery/skipping.rs`. Messages to all users are merged
 //! in by `merged.rs`, and nowhere else.
 
-mod announcements;
 pub mod audit;
 pub mod blocks;
 mod bodies;
@@ -16,20 +15,22 @@ pub mod directory;
 mod error;
 mod inbox;
 mod items;
+mod live;
 pub mod log;
 mod merged;
+mod on_read;
 mod retention;
 mod sync;
 mod table;
 mod view;
 mod waiters;
 
-pub use announcements::Announcements;
 pub use bodies::STALE_FOR;
 pub use conversations::ConversationItem;
 pub use error::{Error, Result};
-pub use inbox::Inbox;
+pub use inbox::{Inbox, Pools, Visit};
 pub use items::Item;
+pub use live::Live;
 pub use retention::Expiry;
 pub use sync::SyncPage;
 pub use waiters::Waiters;

@@ -7,9 +7,9 @@ use fanfare_model::{MessageId, UserId};
 use itertools::Itertools;
 
 use crate::Result;
-use crate::announcements::{Announcements, Snapshot};
 use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
+use crate::live::Snapshot;
 use crate::log::{Entry, Kind, Position, Reader, Slice};
 use crate::view::{Conversation, Key, Turns, View};
 
@@ -18,7 +18,7 @@ pub struct Merged<'a> {
     pub user: UserId,
     log: &'a Reader,
     folds: &'a Turns,
-    announced: Arc<Snapshot>,
+    snapshot: Arc<Snapshot>,
 }
 
 /// What a device has yet to hear, oldest first.
@@ -36,20 +36,15 @@ enum Place {
 }
 
 impl<'a> Merged<'a> {
-    pub fn new(
-        user: UserId,
-        log: &'a Reader,
-        folds: &'a Turns,
-        announcements: &Announcements,
-    ) -> Self {
-        Self { user, log, folds, announced: announcements.snapshot() }
+    pub fn new(user: UserId, log: &'a Reader, folds: &'a Turns, snapshot: Arc<Snapshot>) -> Self {
+        Self { user, log, folds, snapshot }
     }
 
     /// The first `limit` entries after the cursor.
     pub async fn after(&self, cursor: Cursor, limit: usize) -> Result<News> {
         let Slice { clock, entries, end } = self.log.after(self.user, cursor.log, limit).await?;
         cursor.check(&clock)?;
-        let unseen = interleave(entries, self.announced.after(cursor.announcements)).take(limit);
+        let unseen = interleave(entries, self.snapshot.after(cursor.announcements)).take(limit);
         let entries = unseen.scan(cursor, |cursor, (place, entry)| {
             match place {
                 Place::Log(position) => cursor.log = position,
@@ -58,27 +53,28 @@ impl<'a> Merged<'a> {
             Some((entry, *cursor))
         });
         // A replica that is behind leaves that number alone: late, but never lost.
-        let announcements = cursor.announcements.max(self.announced.head);
+        let announcements = cursor.announcements.max(self.snapshot.head);
         Ok(News { entries: entries.collect(), end: Cursor { log: end, announcements, ..cursor } })
     }
 
     /// The last `limit` entries, newest first, and the cursor after them.
     pub async fn newest(&self, limit: usize) -> Result<(Vec<Entry>, Cursor)> {
         let Slice { clock, entries, end } = self.log.newest(self.user, limit).await?;
-        let announced = self.announced.after(0).filter(|(_, entry)| entry.kind != Kind::Recall);
+        let announced = self.snapshot.after(0).filter(|(_, entry)| entry.kind != Kind::Recall);
         let all = interleave(entries, announced).collect_vec();
         let cursor = Cursor {
             user: self.user,
             epoch: clock.epoch,
             log: end,
-            announcements: self.announced.head,
+            announcements: self.snapshot.head,
+            mark: 0,
         };
         Ok((all.into_iter().rev().take(limit).map(|(_, entry)| entry).collect(), cursor))
     }
 
     /// The body of a message that is held in memory.
     pub fn body(&self, id: MessageId) -> Option<StoredBody> {
-        let announcement = self.announced.get(id)?;
+        let announcement = self.snapshot.get(id)?;
         Some(StoredBody {
             expires_at: announcement.expires_at,
             ..announcement.content.clone().into()
@@ -87,8 +83,8 @@ impl<'a> Merged<'a> {
 
     /// Brings the user's conversations up to date.
     pub async fn view(&self) -> Result<MergedView<'a>> {
-        let stored = View::open(self.log, self.folds, self.user, &self.announced.recalling).await?;
-        Ok(MergedView { user: self.user, stored, live: self.announced.live().collect() })
+        let stored = View::open(self.log, self.folds, self.user, &self.snapshot.recalling).await?;
+        Ok(MergedView { user: self.user, stored, live: self.snapshot.announced().collect() })
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use fanfare_model::UserId;
 use itertools::Itertools;
 use serde::Serialize;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -10,10 +9,14 @@ use utoipa::ToSchema;
 
 use crate::cursor::Cursor;
 use crate::merged::News;
-use crate::{Inbox, Item, Result};
+use crate::{Inbox, Item, Result, Visit};
 
 /// A message to all users wakes the waiters over this long, and not all at once.
 const SPREAD: Duration = Duration::from_secs(3);
+/// A send on read costs each a commit, so it wakes a thousand a second at most.
+const SPREAD_FOR_EACH_WAITER: Duration = Duration::from_millis(1);
+/// Added for each time that a waiter woke for one and could not be given it.
+const SPREAD_AFTER_A_MISS: Duration = Duration::from_secs(2);
 
 /// What is new, oldest first.
 #[derive(Serialize, ToSchema)]
@@ -35,7 +38,7 @@ impl Inbox {
     /// Holds an empty reply for up to `wait`, with no database connection. Calls `before_waiting` first.
     pub async fn sync(
         &self,
-        user: UserId,
+        visit: Visit,
         cursor: Option<&str>,
         limit: usize,
         wait: Duration,
@@ -43,34 +46,44 @@ impl Inbox {
     ) -> Result<SyncPage> {
         let deadline = Instant::now() + wait;
         // Before the first read, so that nothing can arrive unnoticed between the two.
-        let waiter = (!wait.is_zero()).then(|| self.waiters.register(user)).transpose()?;
+        let waiter = (!wait.is_zero()).then(|| self.waiters.register(visit.user)).transpose()?;
         let mut synced = match cursor {
-            Some(cursor) => self.after(Cursor::decode(cursor, user)?, limit).await?,
-            None => self.newest(user, limit).await?,
+            Some(cursor) => self.after(visit, Cursor::decode(cursor, visit.user)?, limit).await?,
+            None => self.newest(visit, limit).await?,
         };
         if let Some(mut waiter) = waiter {
             before_waiting();
+            let mut misses = 0;
             while synced.items.is_empty() && !synced.has_more && Instant::now() < deadline {
                 let announcement = async {
-                    self.announcements.passes(synced.cursor.announcements).await;
+                    self.live.passes(synced.cursor.announcements).await;
                     sleep(SPREAD.mul_f64(rand::random())).await;
+                };
+                let mark = synced.cursor.mark;
+                misses += u32::from(!self.live.snapshot().on_read_after(mark).is_empty());
+                let send_on_read = async {
+                    self.live.offers(mark).await;
+                    let spread = SPREAD_FOR_EACH_WAITER * self.waiters.count()
+                        + SPREAD_AFTER_A_MISS * misses;
+                    sleep(spread.mul_f64(rand::random())).await;
                 };
                 tokio::select! {
                     () = self.waiters.stopping() => break,
                     () = waiter.woken() => {}
                     () = announcement => {}
+                    () = send_on_read, if visit.delivers => {}
                     // Reads once more, in case a hint was lost.
                     () = sleep_until(deadline) => {}
                 }
-                synced = self.after(synced.cursor, limit).await?;
+                synced = self.after(visit, synced.cursor, limit).await?;
             }
         }
         let Synced { items, cursor, has_more } = synced;
         Ok(SyncPage { items, cursor: cursor.encode(), has_more })
     }
 
-    async fn after(&self, cursor: Cursor, limit: usize) -> Result<Synced> {
-        let inbox = self.of(cursor.user);
+    async fn after(&self, visit: Visit, mut cursor: Cursor, limit: usize) -> Result<Synced> {
+        let inbox = self.enter(visit, &mut cursor.mark).await;
         let News { entries, end } = inbox.after(cursor, limit + 1).await?;
         let page = entries.iter().take(limit).map(|&(entry, _)| entry).collect_vec();
         let items = self.items(&inbox, &page).await?;
@@ -80,10 +93,11 @@ impl Inbox {
         Ok(Synced { items: items.into_iter().flatten().collect(), cursor, has_more })
     }
 
-    async fn newest(&self, user: UserId, limit: usize) -> Result<Synced> {
-        let inbox = self.of(user);
+    async fn newest(&self, visit: Visit, limit: usize) -> Result<Synced> {
+        let mut mark = 0;
+        let inbox = self.enter(visit, &mut mark).await;
         let (newest_first, cursor) = inbox.newest(limit).await?;
         let items = self.items(&inbox, &newest_first).await?.into_iter().flatten().rev().collect();
-        Ok(Synced { items, cursor, has_more: false })
+        Ok(Synced { items, cursor: Cursor { mark, ..cursor }, has_more: false })
     }
 }

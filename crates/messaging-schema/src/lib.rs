@@ -35,8 +35,22 @@ pub const SCHEMA: Schema = Schema {
             },
             shard: |it| vec![Step::Repeatable(start_directory_afresh(it))],
         },
+        Migration {
+            control: || {
+                vec![
+                    add_to_broadcasts(sql!("on_read"), sql!("BOOL NOT NULL DEFAULT FALSE")),
+                    add_to_broadcasts(sql!("arrivals_set_id"), sql!("BINARY(16)")),
+                ]
+            },
+            server: || vec![Step::Repeatable(Sql::script(include_str!("3_server.sql")))],
+            shard: |_| Vec::new(),
+        },
     ],
 };
+
+fn add_to_broadcasts(column: Sql, definition: Sql) -> Step {
+    Step::AddColumn { table: sql!("broadcasts"), column, definition }
+}
 
 /// `blocked` goes on counting every skip, so that the reports of version 1's pods add up.
 fn count_other_skips(table: Sql) -> Step {

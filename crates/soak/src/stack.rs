@@ -31,8 +31,8 @@ pub struct Stack {
     pub first: Servers,
     /// The MySQL of shards 4 to 53.
     pub second: Replicated,
-    /// The released binaries lose count of messages that go during a fold, so they run without it.
-    pub has_retention: bool,
+    /// Sends on read, which the released binaries lack, and retention, which races with their folds.
+    pub has_additions: bool,
     pub redis: Mutex<RedisServer>,
     /// To the first MySQL server, and to Redis.
     links: [Proxy; 2],
@@ -57,8 +57,8 @@ impl Stack {
             .set("FANFARE_REDIS_URL", &links[1].url)
             .set("FANFARE_COUNTER_KEY", API_KEY)
             .set("FANFARE_HOUSEKEEPING_INTERVAL", "1s");
-        let has_retention = build == Build::Today;
-        if has_retention {
+        let has_additions = build == Build::Today;
+        if has_additions {
             deployment.set("FANFARE_INBOX_RETENTION", format!("{}s", RETENTION.as_secs()));
         }
         deployment.build = build;
@@ -68,7 +68,7 @@ impl Stack {
         let services = join_all(replicas.map(|service| deployment.start(service, &[]))).await;
         let doors = join_all(services[..6].iter().map(|it| Proxy::to(&it.api.url))).await;
         (
-            Self { deployment, first, second, has_retention, redis: redis.into(), links, doors },
+            Self { deployment, first, second, has_additions, redis: redis.into(), links, doors },
             Services(services),
         )
     }

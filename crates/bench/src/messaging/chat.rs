@@ -4,14 +4,14 @@ use tokio::time::sleep;
 
 use super::*;
 use crate::load::{self, Timings};
-use crate::report::Target::{AtLeast, AtMost};
+use crate::report::Target::{self, AtLeast, AtMost};
 use crate::report::{Report, medians};
 
 pub(super) async fn send(api: &Client, number: u64) {
     assert_eq!(api.post("/v1/messages", &chat_message(number)).await.status, 201);
 }
 
-async fn flat_out(api: &Client, deployment: &Deployment) -> [f64; 3] {
+pub(super) async fn flat_out(api: &Client, deployment: &Deployment) -> [f64; 3] {
     let before = inbox_rows(deployment).await;
     let timings =
         load::closed(64, Duration::from_secs(5), async |number| send(api, number).await).await;
@@ -42,6 +42,11 @@ pub(super) async fn at_200_a_second<T>(api: &Client, end: impl Future<Output = T
     load::open(200, end, async |number| send(api, number).await).await
 }
 
+/// The target for chat's p99 beside other work.
+pub(super) fn bearable(idle_p99: f64) -> Target {
+    AtMost((3.0 * idle_p99).max(idle_p99 + 50.0))
+}
+
 pub async fn during_a_send(report: &mut Report) {
     let servers = &servers();
     let [alone, idle_p99, beside, p99] = medians(async || {
@@ -60,11 +65,6 @@ pub async fn during_a_send(report: &mut Report) {
     })
     .await;
     report.note("Chat at 200/s, idle p99", idle_p99, "ms");
-    report.check(
-        "  p99 during a 1-million send, no errors",
-        p99,
-        "ms",
-        AtMost((3.0 * idle_p99).max(idle_p99 + 50.0)),
-    );
+    report.check("  p99 during a 1-million send, no errors", p99, "ms", bearable(idle_p99));
     report.check("  the send's speed against alone", 100.0 * beside / alone, "%", AtLeast(40.0));
 }

@@ -16,7 +16,7 @@ use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Report, medians};
 
 /// Sync paths with a cursor, for users who have nothing new.
-pub(super) async fn caught_up(api: &Client, users: std::ops::Range<u64>) -> Vec<String> {
+pub(super) async fn caught_up(api: &Client, users: impl Iterator<Item = u64>) -> Vec<String> {
     let path = async |user| {
         let cursor =
             api.get(&format!("/v1/users/{user}/sync?limit=1")).await.expect(200)["cursor"].take();

@@ -6,6 +6,7 @@ pub mod chat;
 pub mod directory;
 pub mod inbox;
 pub mod mass_send;
+pub mod on_read;
 pub mod pacing;
 pub mod retention;
 pub mod trouble;
@@ -19,6 +20,9 @@ use fanfare_testkit::{Build, Client, Deployment, Process, Servers};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
+
+use crate::report::Report;
+use crate::report::Target::AtMost;
 
 const MILLION: u64 = 1_000_000;
 
@@ -109,6 +113,22 @@ impl Fanfare {
                 .unwrap();
         assert_eq!((sent.recipients, audit["exactly_once"].as_u64()), (expected, Some(expected)));
         expected as f64 / sent.took.as_secs_f64()
+    }
+
+    fn check_peak_memory(&self, report: &mut Report) {
+        let services = [
+            ("dm-api", &self.dm),
+            ("broadcast-planner", &self.planner),
+            ("shard-writer", &self.writer),
+        ];
+        for (name, service) in services {
+            report.check(
+                &format!("  peak memory of {name}"),
+                service.peak_megabytes(),
+                "MB",
+                AtMost(300.0),
+            );
+        }
     }
 
     async fn query<T: FromRow>(&self, statement: impl std::fmt::Display) -> T {

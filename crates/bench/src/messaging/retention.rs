@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::*;
 use crate::load;
-use crate::report::Target::{AtLeast, AtMost};
+use crate::report::Target::AtLeast;
 use crate::report::{Report, medians};
 
 /// What the capacity plan writes, and so has to remove, on all of its servers together.
@@ -95,7 +95,7 @@ pub async fn run(report: &mut Report) {
     })
     .await;
     report.check("  beside chat at 200/s", beside, "/s", AtLeast(PLANNED_ROWS_A_SECOND));
-    report.check("  chat's p99 meanwhile", p99, "ms", AtMost((3.0 * idle).max(idle + 50.0)));
+    report.check("  chat's p99 meanwhile", p99, "ms", chat::bearable(idle));
     report.note("  chat's idle p99", idle, "ms");
     fanfare.remove().await;
 

@@ -18,7 +18,6 @@ use self::worker::{Frozen, Outcome, Ready, Worker};
 
 /// Of one priority.
 const MAX_FREEZES: usize = 1000;
-const FREEZE: Job = Job::Take(Step::Freeze);
 
 pub struct StepRunner {
     workers: ByPriority<Arc<Worker>>,
@@ -60,7 +59,7 @@ impl StepRunner {
     pub fn start(&mut self, broadcast: &Broadcast, job: Job) {
         let Broadcast { id, priority, .. } = *broadcast;
         if self.running.contains_key(&id)
-            || (job == FREEZE && self.freezes[priority] >= MAX_FREEZES)
+            || (job.is_freeze() && self.freezes[priority] >= MAX_FREEZES)
         {
             return;
         }
@@ -68,13 +67,13 @@ impl StepRunner {
         let work = self.workers[priority].clone().run(broadcast.clone(), job, frozen);
         let task = self.tasks.spawn(async move { (id, work.await) });
         self.running.insert(id, Running { job, priority, task });
-        self.freezes[priority] += usize::from(job == FREEZE);
+        self.freezes[priority] += usize::from(job.is_freeze());
     }
 
     /// Takes the step that each broadcast is due for. One that was paused or stopped is frozen no further.
     pub fn abandon_all_but(&mut self, steps: &HashMap<BroadcastId, Step>) {
         for (id, Running { job, task, .. }) in &self.running {
-            if *job == FREEZE && !matches!(steps.get(id), Some(Step::Freeze | Step::Send(_))) {
+            if job.is_freeze() && !matches!(steps.get(id), Some(Step::Freeze(_) | Step::Send(_))) {
                 task.abort();
             }
         }
@@ -83,7 +82,7 @@ impl StepRunner {
 
     pub fn collect(&mut self) -> Vec<Ready> {
         for (_, ended) in self.running.extract_if(|_, it| it.task.is_finished()) {
-            self.freezes[ended.priority] -= usize::from(ended.job == FREEZE);
+            self.freezes[ended.priority] -= usize::from(ended.job.is_freeze());
         }
         let mut all_ready = Vec::new();
         for (id, outcome) in std::iter::from_fn(|| self.tasks.try_join_next()).flatten() {

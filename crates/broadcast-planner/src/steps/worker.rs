@@ -7,7 +7,7 @@ use backon::{ConstantBuilder, Retryable};
 use fanfare_audience::Resolver;
 use fanfare_broadcast_store::broadcasts::{self, Advance, Broadcast, Step};
 use fanfare_broadcast_store::sets::IdSet;
-use fanfare_broadcast_store::{Error, Result, ledger};
+use fanfare_broadcast_store::{Error, Result, ledger, passed};
 use fanfare_db::{Cluster, Fence};
 use fanfare_model::messaging::{Action, Phase};
 use fanfare_model::{BroadcastId, Timestamp};
@@ -37,10 +37,17 @@ pub enum Job {
     Complete(Phase),
 }
 
+impl Job {
+    pub fn is_freeze(self) -> bool {
+        matches!(self, Self::Take(Step::Freeze(_)))
+    }
+}
+
 pub type Ready = (Broadcast, LoadedPhase);
 
 /// An audience that is stored, and that its broadcast may not name yet.
 pub struct Frozen {
+    phase: Phase,
     set: IdSet,
     at: Instant,
 }
@@ -93,13 +100,16 @@ impl Worker {
         frozen: &mut Option<Frozen>,
     ) -> Result<Option<Ready>> {
         let (cluster, id) = (&self.cluster, broadcast.id);
-        let act = |action| self.in_turn(broadcasts::act(cluster, id, action));
         let after = match job {
-            Job::Take(Step::Expire) => act(Action::Expire).await?,
-            Job::Take(Step::Start) => act(Action::Start).await?,
+            Job::Take(Step::Expire) => {
+                self.in_turn(broadcasts::expire(cluster, &broadcast)).await?
+            }
+            Job::Take(Step::Start) => {
+                self.in_turn(broadcasts::act(cluster, id, Action::Start)).await?
+            }
             Job::Take(Step::Settle) => self.in_turn(broadcasts::settle(cluster, broadcast)).await?,
-            Job::Take(Step::Freeze) => match self.freeze(&broadcast, frozen).await {
-                Ok(set) => self.advance(id, Advance::Freeze(set)).await?,
+            Job::Take(Step::Freeze(phase)) => match self.freeze(&broadcast, phase, frozen).await {
+                Ok(set) => self.advance(id, Advance::Freeze(phase, set)).await?,
                 Err(Error::Invalid(why)) => self.advance(id, Advance::Fail(why)).await?,
                 Err(error) => return Err(error),
             },
@@ -113,12 +123,21 @@ impl Worker {
         self.load(after, frozen.take().map(|it| it.set)).await
     }
 
-    async fn freeze(&self, broadcast: &Broadcast, frozen: &mut Option<Frozen>) -> Result<IdSet> {
-        if let Some(Frozen { set, .. }) = frozen {
+    async fn freeze(
+        &self,
+        broadcast: &Broadcast,
+        phase: Phase,
+        frozen: &mut Option<Frozen>,
+    ) -> Result<IdSet> {
+        if let Some(Frozen { set, .. }) = frozen.as_ref().filter(|it| it.phase == phase) {
             return Ok(set.clone());
         }
-        let set = self.in_turn(self.resolver.freeze(broadcast.id, broadcast.priority)).await?;
-        *frozen = Some(Frozen { set: set.clone(), at: Instant::now() });
+        let Broadcast { id, priority, .. } = *broadcast;
+        let set = match phase {
+            Phase::Deliver => self.in_turn(self.resolver.freeze(id, priority)).await?,
+            Phase::Recall => self.in_turn(self.resolver.freeze_arrivals(id, priority)).await?,
+        };
+        *frozen = Some(Frozen { phase, set: set.clone(), at: Instant::now() });
         Ok(set)
     }
 
@@ -144,11 +163,8 @@ impl Worker {
     }
 
     async fn load(&self, broadcast: Broadcast, frozen: Option<IdSet>) -> Result<Option<Ready>> {
-        let (Some(Step::Send(phase)), Some(set)) =
-            (broadcast.step(Timestamp::now()), broadcast.set)
-        else {
-            return Ok(None);
-        };
+        let Some(Step::Send(phase)) = broadcast.step(Timestamp::now()) else { return Ok(None) };
+        let Some(set) = broadcast.set_of(phase) else { return Ok(None) };
         let id = broadcast.id;
         let loaded = match frozen.filter(|it| it.id == set && phase == Phase::Deliver) {
             Some(set) => LoadedPhase { id, phase, set, ledgers: Vec::new() },
@@ -160,8 +176,8 @@ impl Worker {
     async fn resume(&self, id: BroadcastId, phase: Phase, set: Uuid) -> Result<LoadedPhase> {
         let mut set = IdSet::load(self.cluster.control(), set).await?;
         if phase == Phase::Recall {
-            let passed = ledger::all(&self.cluster, id, Phase::Deliver).await?;
-            set = set.prefix(passed.iter().map(|it| (it.key.shard, it.next_offset)));
+            // Of a set of arrivals, that is all of it.
+            set = passed::prefix(&set, &ledger::all(&self.cluster, id, Phase::Deliver).await?);
         }
         // A shard whose server is away starts from 0, and catches up with its ledger later.
         let ledgers = ledger::reachable(&self.cluster, &[id], phase).await;

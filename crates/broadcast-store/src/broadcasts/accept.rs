@@ -1,11 +1,13 @@
 //! Accepting a request, the same way over HTTP and Kafka.
 
-use fanfare_db::{Cluster, Executor, Sql, sql};
-use fanfare_model::messaging::{Action, Audience, NewBroadcast, SetOp, Source, State};
+use fanfare_db::{Cluster, Executor, Sql, Transaction, sql};
+use fanfare_model::messaging::{
+    Action, Audience, Delivery, MAX_ON_READ, NewBroadcast, SetOp, Source, State,
+};
 use fanfare_model::{IdempotencyKey, Invalid, Timestamp, json};
 use serde_json::{Value, json};
 
-use super::{Broadcast, events, queries};
+use super::{Broadcast, events, is_unfinished_on_read, queries};
 use crate::{Error, Result, lists, sending};
 
 /// Stores a request that was made at `asked_at`, or finds it if it was stored before.
@@ -40,7 +42,9 @@ pub async fn accept(
 
 /// Whether the request refers to nothing and cannot be refused, unless its key is taken.
 pub fn is_plain(request: &NewBroadcast) -> bool {
-    matches!(request.audience, Audience::Source(Source::Users(_))) && request.expires_at.is_none()
+    matches!(request.audience, Audience::Source(Source::Users(_)))
+        && request.expires_at.is_none()
+        && request.delivery == Delivery::Immediate
 }
 
 /// Stores [plain](is_plain) requests in one commit. If a key is taken, stores none and says `false`.
@@ -84,9 +88,13 @@ async fn insert(
 
     let mut transaction = control.begin().await?;
     lists::pin(&mut transaction, &lists, broadcast.id).await?;
+    if broadcast.delivery == Delivery::OnRead && !has_room_on_read(&mut transaction).await? {
+        transaction.rollback().await?;
+        return Err(Error::TooManyLive);
+    }
     transaction.commit(writes(&broadcast, request)).await?;
 
-    if broadcast.delivery.goes_live() && starts_now {
+    if broadcast.delivery == Delivery::ToAll && starts_now {
         let start = async {
             if sending::get(control).await?.paused {
                 Ok(None)
@@ -100,6 +108,15 @@ async fn insert(
         }
     }
     Ok(broadcast)
+}
+
+/// The answer holds until commit.
+async fn has_room_on_read(transaction: &mut Transaction) -> fanfare_db::Result<bool> {
+    let count = sql!(
+        "SELECT id FROM messaging_state FOR UPDATE; SELECT COUNT(*) FROM broadcasts WHERE {unfinished}",
+        unfinished = is_unfinished_on_read(),
+    );
+    Ok(transaction.one::<u64>(count).await? < MAX_ON_READ)
 }
 
 fn writes(broadcast: &Broadcast, NewBroadcast { content, audience, .. }: &NewBroadcast) -> Sql {

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, Sql, Transaction, sql};
-use fanfare_model::messaging::{Phase, State, WrongState};
+use fanfare_model::messaging::{Delivery, Phase, State, WrongState};
 use fanfare_model::{BroadcastId, Timestamp};
 
 use super::{Broadcast, events, numbers};
+use crate::sets::IdSet;
 use crate::{Error, Result};
 
 pub(super) struct Changes {
@@ -76,17 +77,21 @@ impl Changes {
         let moved = after.state != before.state;
         if (moved && after.live_at.is_some()) || after.recalling != before.recalling {
             let number = Some(numbers::next(&mut self.transaction).await?);
-            match after.state {
-                State::Live => {
+            match (after.state, after.delivery) {
+                (State::Live, Delivery::ToAll) => {
                     after.live_number = number;
                     self.writes.push(events::notify_all(after, Phase::Deliver));
                 }
-                State::Recalled if after.live_at.is_some() => {
+                (State::Recalled, Delivery::ToAll) => {
                     after.recall_number = number;
                     self.writes.push(events::notify_all(after, Phase::Recall));
                 }
+                (State::Live, _) => after.live_number = number,
                 _ => {}
             }
+        }
+        if let Some(set) = after.arrivals_set.take_if(|_| !after.recalling) {
+            self.writes.push(IdSet::release(set));
         }
         // The event of a stop waits for the final figures, unless another state overtakes it.
         let overtaken = (moved && before.is_stopping()).then_some(before);

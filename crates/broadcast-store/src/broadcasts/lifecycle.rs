@@ -1,7 +1,7 @@
 //! Changing a broadcast. Any process may, at any time: the row's lock puts the changes in order.
 
 use fanfare_db::{Cluster, Fence};
-use fanfare_model::messaging::{Action, BroadcastPatch, Phase};
+use fanfare_model::messaging::{Action, BroadcastPatch, Delivery, Phase, State};
 use fanfare_model::{BroadcastId, Invalid, Timestamp};
 
 use super::Broadcast;
@@ -26,6 +26,22 @@ pub async fn act(cluster: &Cluster, id: BroadcastId, action: Action) -> Result<B
     .await
 }
 
+/// Ends a broadcast whose `expires_at` has come.
+pub async fn expire(cluster: &Cluster, expired: &Broadcast) -> Result<Broadcast> {
+    // Being `completed` means that nothing is pending, so its readers are shut out first.
+    let tally = match expired.delivery {
+        Delivery::OnRead => Some(ledger::seal(cluster, expired.id).await?),
+        _ => None,
+    };
+    change(cluster, expired.id, |broadcast, now| {
+        if let (true, Some(tally)) = (broadcast.apply(Action::Expire, now)?, tally) {
+            broadcast.tally = tally;
+        }
+        Ok(())
+    })
+    .await
+}
+
 pub async fn patch(cluster: &Cluster, id: BroadcastId, patch: BroadcastPatch) -> Result<Broadcast> {
     change(cluster, id, |broadcast, _| broadcast.patch(patch)).await
 }
@@ -33,8 +49,8 @@ pub async fn patch(cluster: &Cluster, id: BroadcastId, patch: BroadcastPatch) ->
 /// What the planner has found out about a broadcast.
 #[derive(Clone)]
 pub enum Advance {
-    /// Its audience, which is ignored if another planner has named one.
-    Freeze(IdSet),
+    /// Whom a phase is for, which is ignored if another planner has named them.
+    Freeze(Phase, IdSet),
     Fail(Invalid),
     /// The sum of a phase's ledgers, which ends the phase if that is everyone.
     Complete(Phase, Tally),
@@ -43,7 +59,12 @@ pub enum Advance {
 impl Advance {
     fn apply(self, broadcast: &mut Broadcast, now: Timestamp) -> Result<()> {
         match self {
-            Self::Freeze(set) if broadcast.apply(Action::Freeze, now)? => {
+            Self::Freeze(phase, _) if broadcast.set_of(phase).is_some() => {}
+            Self::Freeze(Phase::Recall, set) if broadcast.recalling => {
+                broadcast.arrivals_set = Some(set.id)
+            }
+            Self::Freeze(Phase::Deliver, set) if broadcast.state == State::Planning => {
+                broadcast.apply(Action::Freeze, now)?;
                 (broadcast.set, broadcast.targeted) = (Some(set.id), Some(set.size()));
             }
             Self::Fail(why) if broadcast.apply(Action::Fail, now)? => {
@@ -58,7 +79,7 @@ impl Advance {
             Self::Complete(Phase::Recall, tally) => {
                 broadcast.recalling &= tally.passed() != broadcast.tally.passed()
             }
-            Self::Freeze(_) | Self::Fail(_) => {}
+            Self::Freeze(..) | Self::Fail(_) => {}
         }
         Ok(())
     }

@@ -10,10 +10,10 @@ mod record;
 mod row;
 
 pub use accept::{accept, accept_together, is_plain};
-pub use lifecycle::{Advance, act, advance, patch, settle};
+pub use lifecycle::{Advance, act, advance, expire, patch, settle};
 pub use queries::{
     Body, Filter, audience, bodies, by_ids, due, get, page, readable, recipient, referenced,
     refresh,
 };
 pub use record::{Broadcast, Step};
-pub(crate) use row::has_known_state;
+pub(crate) use row::{has_known_state, is_unfinished_on_read};

@@ -3,24 +3,29 @@
 //! They come from a row that is locked until commit, so a reader that has seen a number has seen
 //! all before it.
 
-use fanfare_db::{Executor, Pool, Result, Sql, Transaction, sql};
+use fanfare_db::{Executor, Pool, Result, Transaction, sql};
 use fanfare_model::Timestamp;
 
 pub(super) async fn next(transaction: &mut Transaction) -> Result<u64> {
     let next = sql!(
-        "UPDATE messaging_state SET announcements = announcements + 1; {head}",
-        head = select_head()
+        "UPDATE messaging_state SET announcements = announcements + 1;
+         SELECT announcements FROM messaging_state"
     );
     transaction.one(next).await
 }
 
-fn select_head() -> Sql {
-    sql!("SELECT announcements FROM messaging_state")
+/// What tells a replica that its copy of the live broadcasts is out of date.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Head {
+    /// The latest. It also moves when any broadcast is recalled, or its recall finishes.
+    pub number: u64,
+    pub is_braked: bool,
 }
 
-/// The latest number. It also moves when any broadcast is recalled, or its recall finishes.
-pub async fn head(pool: &Pool) -> Result<u64> {
-    pool.one(select_head()).await
+pub async fn head(pool: &Pool) -> Result<Head> {
+    let (number, is_braked) =
+        pool.one(sql!("SELECT announcements, paused FROM messaging_state")).await?;
+    Ok(Head { number, is_braked })
 }
 
 /// After a restore: replicas that are still running have seen numbers that it took back.

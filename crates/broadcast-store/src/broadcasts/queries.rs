@@ -15,7 +15,7 @@ use super::{Broadcast, has_known_state};
 use crate::error::stored;
 use crate::ledger::{self, Key};
 use crate::sets::IdSet;
-use crate::{Error, Result, skips};
+use crate::{Error, Result, passed, skips};
 
 pub async fn get(pool: &Pool, id: BroadcastId) -> Result<Broadcast> {
     by_ids(pool, &[id]).await?.pop().ok_or(Error::NotFound("broadcast"))
@@ -143,7 +143,9 @@ pub async fn recipient(
     let not_yet =
         if broadcast.settled { RecipientStatus::Stopped } else { RecipientStatus::Pending };
     let set = match broadcast.set {
-        _ if broadcast.live_at.is_some() => return Ok(reached),
+        _ if broadcast.live_at.is_some() && !broadcast.delivery.has_recipients() => {
+            return Ok(reached);
+        }
         _ if broadcast.cleaned => return Err(WrongState::CleanedUp.into()),
         None => return Ok(not_yet),
         Some(set) => set,
@@ -153,7 +155,7 @@ pub async fn recipient(
     };
     let key = Key { broadcast: id, phase: Phase::Deliver, shard: user.shard() };
     let ledger = ledger::get(cluster.shard(key.shard), &[key]).await?.pop();
-    if ledger.is_none_or(|it| it.next_offset <= offset) {
+    if passed::among(cluster, &broadcast, ledger.as_ref(), (offset, &[user])).await?.is_empty() {
         return Ok(not_yet);
     }
     Ok(skips::reason(cluster, id, user).await?.map_or(reached, Into::into))

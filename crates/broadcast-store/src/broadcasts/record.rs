@@ -33,6 +33,8 @@ pub struct Broadcast {
     pub finished_at: Option<Timestamp>,
     /// The frozen audience.
     pub set: Option<Uuid>,
+    /// While a send on read is being recalled: the members who came, frozen for its packets.
+    pub arrivals_set: Option<Uuid>,
     pub targeted: Option<u64>,
     /// Final once `settled`. Until then the ledgers are ahead of it.
     pub tally: Tally,
@@ -53,7 +55,8 @@ pub struct Broadcast {
 pub enum Step {
     Expire,
     Start,
-    Freeze,
+    /// Whom a phase is for.
+    Freeze(Phase),
     Send(Phase),
     Settle,
 }
@@ -71,7 +74,7 @@ impl Broadcast {
             fingerprint,
             ..
         } = request;
-        let waits = delivery.goes_live() || send_at.is_some_and(|start| start > now);
+        let waits = !delivery.has_recipients() || send_at.is_some_and(|start| start > now);
         Self {
             id: BroadcastId::generate(),
             sender: content.sender_id,
@@ -90,6 +93,7 @@ impl Broadcast {
             expires_at: *expires_at,
             finished_at: None,
             set: None,
+            arrivals_set: None,
             targeted: None,
             tally: Tally::default(),
             settled: false,
@@ -137,13 +141,25 @@ impl Broadcast {
         match self.state {
             State::Unknown => None,
             _ if self.is_stopping() => Some(Step::Settle),
+            _ if self.recalling && self.set_of(Phase::Recall).is_none() => {
+                Some(Step::Freeze(Phase::Recall))
+            }
             _ if self.recalling => Some(Step::Send(Phase::Recall)),
             state if state.is_finished() => None,
             _ if self.has_expired(now) => Some(Step::Expire),
             State::Scheduled if self.is_due(now) => Some(Step::Start),
-            State::Planning => Some(Step::Freeze),
+            State::Planning if self.set.is_some() => Some(Step::Start),
+            State::Planning => Some(Step::Freeze(Phase::Deliver)),
             State::Sending => Some(Step::Send(Phase::Deliver)),
             _ => None,
+        }
+    }
+
+    /// The set whose offsets a phase's packets name.
+    pub fn set_of(&self, phase: Phase) -> Option<Uuid> {
+        match (self.delivery, phase) {
+            (Delivery::OnRead, Phase::Recall) => self.arrivals_set,
+            _ => self.set,
         }
     }
 
@@ -165,8 +181,9 @@ impl Broadcast {
 
     /// Returns whether the state changed.
     pub(super) fn apply(&mut self, action: Action, now: Timestamp) -> Result<bool> {
-        let action =
-            if action == Action::Start && self.has_expired(now) { Action::Expire } else { action };
+        let starts_late =
+            action == Action::Start && self.live_at.is_none() && self.has_expired(now);
+        let action = if starts_late { Action::Expire } else { action };
         let facts =
             Facts { delivery: self.delivery, frozen: self.set.is_some(), due: self.is_due(now) };
         let next = self.state.after(action, facts)?;

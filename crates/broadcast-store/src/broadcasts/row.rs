@@ -26,7 +26,11 @@ impl FromRow for Broadcast {
             key: row.take()?,
             fingerprint: row.take()?,
             biz_code: row.take()?,
-            delivery: if row.take()? { Delivery::ToAll } else { Delivery::Immediate },
+            delivery: match FromRow::from_row(row)? {
+                (true, _) => Delivery::ToAll,
+                (false, true) => Delivery::OnRead,
+                (false, false) => Delivery::Immediate,
+            },
             strong_until: row.take()?,
             created_at: row.take()?,
             version: row.take()?,
@@ -35,6 +39,7 @@ impl FromRow for Broadcast {
             expires_at: row.take()?,
             finished_at: row.take()?,
             set: row.take()?,
+            arrivals_set: row.take()?,
             targeted: row.take()?,
             tally: Tally { delivered: row.take()?, skipped: take_skip_counts(row)? },
             settled: row.take()?,
@@ -57,13 +62,17 @@ pub(crate) fn has_known_state() -> Sql {
     )
 }
 
+pub(crate) fn is_unfinished_on_read() -> Sql {
+    sql!("cleaned = 0 AND finished_at IS NULL AND on_read")
+}
+
 impl Broadcast {
     pub(crate) fn select(condition: Sql) -> Sql {
         sql!(
             "SELECT state, priority, id, sender_id, idempotency_key, fingerprint, biz_code, to_all,
-                strong_until, created_at, version, rate, send_at, expires_at, finished_at, set_id,
-                targeted, delivered, blocked, other_skips, settled, recalling, cleaned, live_at,
-                live_number, recall_number, error
+                on_read, strong_until, created_at, version, rate, send_at, expires_at, finished_at,
+                set_id, arrivals_set_id, targeted, delivered, blocked, other_skips, settled,
+                recalling, cleaned, live_at, live_number, recall_number, error
              FROM broadcasts WHERE {condition}",
             condition,
         )
@@ -73,7 +82,7 @@ impl Broadcast {
         let Self { id, sender, key, fingerprint, biz_code, strong_until, created_at, .. } = self;
         sql!(
             "INSERT INTO broadcasts SET id = {id}, sender_id = {sender}, idempotency_key = {key},
-                fingerprint = {fingerprint}, biz_code = {biz_code}, to_all = {to_all},
+                fingerprint = {fingerprint}, biz_code = {biz_code}, to_all = {to_all}, on_read = {on_read},
                 strong_until = {strong_until}, created_at = {created_at}, {changing}",
             id,
             sender,
@@ -81,6 +90,7 @@ impl Broadcast {
             fingerprint,
             biz_code,
             to_all = self.delivery == Delivery::ToAll,
+            on_read = self.delivery == Delivery::OnRead,
             strong_until,
             created_at,
             changing = self.changing_columns(),
@@ -106,7 +116,7 @@ impl Broadcast {
              due_at = {due_at}, set_id = {set}, targeted = {targeted}, delivered = {delivered},
              blocked = {blocked}, settled = {settled}, recalling = {recalling}, cleaned = {cleaned},
              live_at = {live_at}, live_number = {live_number}, recall_number = {recall_number},
-             other_skips = {other_skips}, error = {error}",
+             other_skips = {other_skips}, arrivals_set_id = {arrivals_set}, error = {error}",
             version,
             send_at,
             expires_at,
@@ -126,6 +136,7 @@ impl Broadcast {
             priority = <&str>::from(self.priority),
             rate = self.rate.map(|it| it.0.get()),
             due_at = self.due_at(),
+            arrivals_set = self.arrivals_set,
             error = self.error.as_ref().map(json::to_vec),
         )
     }

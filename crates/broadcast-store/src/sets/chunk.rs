@@ -20,17 +20,28 @@ pub fn encode(ids: &[UserId]) -> Vec<u8> {
     bytes
 }
 
-pub fn decode(shard: Shard, mut bytes: &[u8]) -> Result<Vec<UserId>> {
-    let (mut ids, mut id) = (Vec::new(), u64::from(shard.0));
-    while !bytes.is_empty() {
+pub fn decode(shard: Shard, bytes: &[u8]) -> Result<Vec<UserId>> {
+    ids(shard, bytes).collect()
+}
+
+/// For a chunk of the user's shard.
+pub fn contains(bytes: &[u8], user: UserId) -> Result<bool> {
+    let first_not_below =
+        ids(user.shard(), bytes).find(|id| !id.as_ref().is_ok_and(|&id| id < user));
+    Ok(first_not_below.transpose()? == Some(user))
+}
+
+/// Stop at the first error.
+fn ids(shard: Shard, mut bytes: &[u8]) -> impl Iterator<Item = Result<UserId>> {
+    let mut id = u64::from(shard.0);
+    std::iter::from_fn(move || {
+        bytes.first()?;
         let next = u64::decode_var(bytes).and_then(|(delta, length)| {
-            Some((id.checked_add(delta.checked_mul(STRIDE)?)?, length))
+            (id, bytes) = (id.checked_add(delta.checked_mul(STRIDE)?)?, &bytes[length..]);
+            Some(UserId(id))
         });
-        let (next, length) = next.ok_or(Error::Corrupt("a chunk of ids"))?;
-        (id, bytes) = (next, &bytes[length..]);
-        ids.push(UserId(id));
-    }
-    Ok(ids)
+        Some(next.ok_or(Error::Corrupt("a chunk of ids")))
+    })
 }
 
 #[cfg(test)]
@@ -44,5 +55,7 @@ mod tests {
         assert_eq!(encode(&ids), bytes);
         assert_eq!(decode(Shard(15), &bytes).unwrap(), ids);
         assert!(decode(Shard(16), &bytes).is_err());
+        let has = |id| contains(&bytes, UserId(id)).unwrap();
+        assert_eq!([15, 215, 30_015, u64::MAX].map(has), [true, false, true, true]);
     }
 }

@@ -6,10 +6,12 @@
 mod chunk;
 mod draft;
 mod member;
+mod membership;
 mod set;
 mod writer;
 
 pub use draft::Draft;
 pub use member::{Member, Members};
+pub use membership::Membership;
 pub use set::{IdSet, Span, read};
 pub use writer::Writer;

@@ -34,14 +34,17 @@ pub struct Span {
 }
 
 impl Span {
-    fn chunks(&self) -> impl Iterator<Item = (Uuid, Shard, u64)> + use<> {
+    fn chunks(&self) -> impl Iterator<Item = ChunkKey> + use<> {
         let (set, shard) = (self.set, self.shard);
         let numbers = self.offsets.start / chunk::IDS..self.offsets.end.div_ceil(chunk::IDS);
         numbers.map(move |number| (set, shard, number))
     }
 }
 
-const MISSING: Error = Error::Corrupt("part of a stored set of ids is missing");
+/// A set, a shard, and the number of a chunk there.
+pub(super) type ChunkKey = (Uuid, Shard, u64);
+
+pub(super) const MISSING: Error = Error::Corrupt("part of a stored set of ids is missing");
 
 impl IdSet {
     pub async fn load(pool: &Pool, id: Uuid) -> Result<Self> {
@@ -111,12 +114,8 @@ impl IdSet {
 /// The ids of each span, in one query.
 pub async fn read(pool: &Pool, spans: &[Span]) -> Result<Vec<Vec<UserId>>> {
     let keys: BTreeSet<_> = spans.iter().flat_map(Span::chunks).collect();
-    let query = list(keys).if_any(|keys| sql!(
-        "SELECT set_id, shard, number, ids FROM id_chunks WHERE (set_id, shard, number) IN ({keys})",
-        keys,
-    ));
     let mut chunks = HashMap::new();
-    for (key, ids) in pool.all::<((Uuid, Shard, u64), Vec<u8>)>(query).await? {
+    for (key, ids) in pool.all::<(ChunkKey, Vec<u8>)>(select_chunks(keys)).await? {
         chunks.insert(key, chunk::decode(key.1, &ids)?);
     }
     let ids_of = |span: &Span| {
@@ -127,4 +126,11 @@ pub async fn read(pool: &Pool, spans: &[Span]) -> Result<Vec<Vec<UserId>>> {
         if ids.len() as u64 == count { Ok(ids) } else { Err(MISSING) }
     };
     spans.iter().map(ids_of).collect()
+}
+
+pub(super) fn select_chunks(keys: impl IntoIterator<Item = ChunkKey>) -> Sql {
+    list(keys).if_any(|keys| sql!(
+        "SELECT set_id, shard, number, ids FROM id_chunks WHERE (set_id, shard, number) IN ({keys})",
+        keys,
+    ))
 }

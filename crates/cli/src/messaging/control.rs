@@ -178,7 +178,7 @@ fn describe_sending(settings: &Value, health: &Value) -> String {
     std::iter::once(summary).chain(problems).join("\n")
 }
 
-/// Show the newest items in a user's inbox
+/// Show the newest items in a user's inbox, without delivering a send on read
 #[derive(clap::Args)]
 pub struct Inbox {
     user: UserId,
@@ -193,6 +193,7 @@ pub struct Inbox {
 impl Inbox {
     pub async fn run(self) -> anyhow::Result<()> {
         let request = self.api.request(Method::GET, &["users", &self.user.to_string(), "sync"])?;
-        self.api.print(&call(request.query(&[("limit", self.limit)])).await?, show::inbox)
+        let request = request.query(&[("limit", self.limit)]).query(&[("deliver", false)]);
+        self.api.print(&call(request).await?, show::inbox)
     }
 }

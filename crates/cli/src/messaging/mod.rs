@@ -11,7 +11,7 @@ use crate::api;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Send(send::Send),
+    Send(Box<send::Send>),
     Count(send::Count),
     Watch(watch::Watch),
     /// Show a broadcast, or what became of it for one user

@@ -26,6 +26,10 @@ pub struct Send {
     #[command(flatten)]
     audience: Audience,
 
+    /// With on_read it goes live at once, and each member gets it with their first read
+    #[arg(long, value_parser = ["immediate", "on_read"])]
+    delivery: Option<String>,
+
     /// Names the calling business
     #[arg(long)]
     biz_code: Option<String>,
@@ -53,7 +57,7 @@ pub struct Send {
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
 
-    /// Then watch it until it has finished
+    /// Then watch it until it has finished or is live
     #[arg(long)]
     watch: bool,
 
@@ -172,10 +176,15 @@ impl Send {
         let Self { sender, message, biz_code, send_at, expires_at, rate, priority, .. } = self;
         let parts =
             message.parts.clone().unwrap_or(json!([{"type": "text", "text": message.text}]));
-        let mut request = self.api.request(Method::POST, &["broadcasts"])?.json(&json!({
+        let mut body = json!({
             "sender_id": sender, "parts": parts, "audience": audience, "biz_code": biz_code,
             "send_at": send_at, "expires_at": expires_at, "rate": rate, "priority": priority,
-        }));
+        });
+        // Left out unless asked for, since an earlier release's dm-api would refuse it.
+        if let Some(delivery) = &self.delivery {
+            body["delivery"] = delivery.as_str().into();
+        }
+        let mut request = self.api.request(Method::POST, &["broadcasts"])?.json(&body);
         if let Some(key) = &self.idempotency_key {
             request = request.header("Idempotency-Key", key.as_bytes());
         }

@@ -29,6 +29,7 @@ pub fn broadcast(broadcast: &Value) -> String {
         "sender_id",
         "biz_code",
         "audience",
+        "delivery",
         "send_at",
         "expires_at",
         "rate",

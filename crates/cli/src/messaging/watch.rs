@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(60);
 const LINE_EVERY: Duration = Duration::from_secs(1);
 
-/// Follow a broadcast until it has finished. Fails unless it is completed, or live for all users
+/// Follow a broadcast until it has finished or is live. Fails unless it is completed or live
 #[derive(clap::Args)]
 pub struct Watch {
     id: String,

@@ -6,8 +6,8 @@ use fanfare_broadcast_store::broadcasts::{self, Body, Broadcast, Filter};
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Idempotency, Json, Path, Problem, Query, Result, auth, opaque};
 use fanfare_model::messaging::{
-    self, BroadcastRequest, Content, Failure, Priority, Progress, Rate, RecipientStatus,
-    StoredContent,
+    self, BroadcastRequest, Content, DeliveryOption, Failure, Priority, Progress, Rate,
+    RecipientStatus, StoredContent,
 };
 use fanfare_model::{BroadcastId, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,8 @@ pub struct Report {
     /// As it was sent, with `{"user_count": N}` in place of `users`.
     #[schema(value_type = Object)]
     audience: Value,
+    /// Null for all users.
+    delivery: Option<DeliveryOption>,
     send_at: Option<Timestamp>,
     expires_at: Option<Timestamp>,
     rate: Option<Rate>,
@@ -53,6 +55,7 @@ pub struct Report {
 impl Report {
     async fn all(app: &App, mut all: Vec<Broadcast>) -> Result<Vec<Self>> {
         broadcasts::refresh(&app.db, &mut all).await;
+        app.inbox.live.catch_up_with(&all).await;
         let ids: Vec<_> = all.iter().map(|it| it.id).collect();
         let mut bodies = broadcasts::bodies(app.db.control(), &ids).await?;
         let report = |broadcast: Broadcast| {
@@ -71,6 +74,7 @@ impl Report {
                 progress,
                 idempotency_key,
                 audience,
+                delivery: broadcast.delivery.option(),
                 send_at,
                 expires_at,
                 rate,
@@ -101,10 +105,6 @@ async fn create_broadcast(
 ) -> Result<(StatusCode, Json<Report>)> {
     Idempotency::refuse_in_body(&request.idempotency_key)?;
     let broadcast = broadcasts::accept(&app.db, &request.validate(key)?, Timestamp::now()).await?;
-    if broadcast.delivery.goes_live() {
-        // Only to be prompt: the next poll does the same.
-        _ = app.inbox.announcements.refresh().await;
-    }
     Ok((StatusCode::ACCEPTED, Report::of(&app, broadcast).await?))
 }
 

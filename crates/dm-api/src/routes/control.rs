@@ -52,11 +52,11 @@ macro_rules! actions {
 actions! {
     /// Pause a broadcast
     ///
-    /// 409 if it has finished, or is to all users.
+    /// 409 if it has finished, or is on read or to all users.
     pause: Pause at "/v1/broadcasts/{id}/pause";
     /// Resume a broadcast
     ///
-    /// 409 if it has finished, or is to all users.
+    /// 409 if it has finished, or is on read or to all users.
     resume: Resume at "/v1/broadcasts/{id}/resume";
     /// Cancel a broadcast
     ///
@@ -104,6 +104,8 @@ async fn put_sending(
     Json(settings): Json<Sending>,
 ) -> Result<Json<Sending>> {
     sending::set(app.db.control(), settings).await?;
+    // Only to be prompt: the next poll does the same.
+    app.inbox.live.poll().await;
     Ok(Json(settings))
 }
 

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Admission, Json, Path, Query, Result, auth, opaque};
-use fanfare_inbox::{ConversationItem, Item, SyncPage};
+use fanfare_inbox::{ConversationItem, Item, SyncPage, Visit};
 use fanfare_model::{Invalid, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -27,6 +27,31 @@ pub fn routes() -> Routes {
         .routes(routes!(get_unread))
 }
 
+/// For the routes that take nothing else, and ignore what they do not know.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct VisitQuery {
+    /// With `false` it only looks, and delivers no send on read.
+    deliver: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ListQuery {
+    /// 50 by default.
+    #[param(minimum = 1, maximum = 200)]
+    limit: Option<usize>,
+    /// The previous page's `next_cursor`.
+    cursor: Option<String>,
+    /// With `false` it only looks, and delivers no send on read.
+    deliver: Option<bool>,
+}
+
+fn visit(user: UserId, deliver: Option<bool>) -> Visit {
+    Visit { user, delivers: deliver.unwrap_or(true) }
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -39,6 +64,8 @@ struct SyncQuery {
     /// Seconds to hold an empty reply.
     #[param(minimum = 0, maximum = 30)]
     wait: Option<f64>,
+    /// With `false` it only looks, and delivers no send on read.
+    deliver: Option<bool>,
 }
 
 /// Get what is new in an inbox
@@ -61,55 +88,55 @@ async fn sync(
         .ok()
         .filter(|&wait| wait <= MAX_WAIT);
     let wait = wait.ok_or_else(|| Invalid::field("wait", "wait is from 0 to 30 seconds"))?;
-    Ok(Json(
-        app.inbox
-            .sync(user, query.cursor.as_deref(), limit, wait, || admission.lift_limits())
-            .await?,
-    ))
+    let (visit, cursor) = (visit(user, query.deliver), query.cursor.as_deref());
+    Ok(Json(app.inbox.sync(visit, cursor, limit, wait, || admission.lift_limits()).await?))
 }
 
 /// Get one message of a user's
 #[utoipa::path(
     get, path = "/v1/users/{id}/messages/{message}", security(("key" = ["read"])),
-    params(("id" = UserId, Path), ("message" = String, Path)),
+    params(("id" = UserId, Path), ("message" = String, Path), VisitQuery),
     responses((status = 200, body = Item, description = "The message")),
 )]
 async fn get_message(
     _: auth::Read,
     State(app): Shared,
     Path((user, id)): Path<(UserId, String)>,
+    Query(VisitQuery { deliver }): Query<VisitQuery>,
 ) -> Result<Json<Item>> {
-    Ok(Json(app.inbox.message(user, opaque(&id)?).await?))
+    Ok(Json(app.inbox.message(visit(user, deliver), opaque(&id)?).await?))
 }
 
 /// List a user's conversations
 #[utoipa::path(
     get, path = "/v1/users/{id}/conversations", security(("key" = ["read"])),
-    params(("id" = UserId, Path), PageQuery),
+    params(("id" = UserId, Path), ListQuery),
     responses((status = 200, body = Page<ConversationItem>, description = "Latest first")),
 )]
 async fn list_conversations(
     _: auth::Read,
     State(app): Shared,
     Path(user): Path<UserId>,
-    Query(page): Query<PageQuery>,
+    Query(ListQuery { limit, cursor, deliver }): Query<ListQuery>,
 ) -> Result<Json<Page<ConversationItem>>> {
-    Ok(Json(app.inbox.conversations(user, page.after()?, page.limit()?).await?))
+    let page = PageQuery { limit, cursor };
+    Ok(Json(app.inbox.conversations(visit(user, deliver), page.after()?, page.limit()?).await?))
 }
 
 /// List the messages of a conversation
 #[utoipa::path(
     get, path = "/v1/users/{id}/conversations/{peer}/messages", security(("key" = ["read"])),
-    params(("id" = UserId, Path), ("peer" = UserId, Path), PageQuery),
+    params(("id" = UserId, Path), ("peer" = UserId, Path), ListQuery),
     responses((status = 200, body = Page<Item>, description = "Newest first, by `sent_at` and then `id`")),
 )]
 async fn list_history(
     _: auth::Read,
     State(app): Shared,
     Path((user, peer)): Path<(UserId, UserId)>,
-    Query(page): Query<PageQuery>,
+    Query(ListQuery { limit, cursor, deliver }): Query<ListQuery>,
 ) -> Result<Json<Page<Item>>> {
-    Ok(Json(app.inbox.history(user, peer, page.after()?, page.limit()?).await?))
+    let page = PageQuery { limit, cursor };
+    Ok(Json(app.inbox.history(visit(user, deliver), peer, page.after()?, page.limit()?).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -145,13 +172,15 @@ struct Unread {
 
 /// Count a user's unread messages
 #[utoipa::path(
-    get, path = "/v1/users/{id}/unread", security(("key" = ["read"])), params(("id" = UserId, Path)),
+    get, path = "/v1/users/{id}/unread", security(("key" = ["read"])),
+    params(("id" = UserId, Path), VisitQuery),
     responses((status = 200, body = Unread, description = "The total")),
 )]
 async fn get_unread(
     _: auth::Read,
     State(app): Shared,
     Path(user): Path<UserId>,
+    Query(VisitQuery { deliver }): Query<VisitQuery>,
 ) -> Result<Json<Unread>> {
-    Ok(Json(Unread { total: app.inbox.unread(user).await? }))
+    Ok(Json(Unread { total: app.inbox.unread(visit(user, deliver)).await? }))
 }

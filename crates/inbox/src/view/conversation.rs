@@ -1,6 +1,7 @@
 //! What stands between a user and one peer.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, FromRow, Result, Row, Sql, sql};
@@ -45,6 +46,16 @@ impl Conversation {
         self.last.take_if(|last| last.key() == message.key()).is_some()
     }
 
+    /// A message that comes late must not count as read, so it is dated after the read mark.
+    pub(crate) fn dated_as_unread(&self, message: Entry) -> Entry {
+        match self.read {
+            Some(mark @ (at, _)) if message.key() <= mark => {
+                Entry { at: at + Duration::from_micros(1), ..message }
+            }
+            _ => message,
+        }
+    }
+
     pub fn key(&self) -> Option<Key> {
         self.last.as_ref().map(Entry::key)
     }
@@ -54,7 +65,7 @@ impl Conversation {
     }
 
     /// One for each pair of a user and a peer, which is empty if none is stored.
-    pub(super) async fn load(
+    pub(crate) async fn load(
         db: impl Executor,
         pairs: BTreeSet<(UserId, UserId)>,
     ) -> Result<BTreeMap<(UserId, UserId), Self>> {

@@ -3,9 +3,10 @@
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Audience, Content, Delivery, Part, Priority};
+use super::{Audience, Content, Delivery, DeliveryOption, Part, Priority};
 use crate::json::null_as_default;
 use crate::{Fingerprint, IdempotencyKey, Invalid, Timestamp, UserId};
 
@@ -30,9 +31,12 @@ pub struct BroadcastRequest {
     #[schema(min_items = 1, max_items = 10)]
     parts: Vec<Part>,
     audience: Audience,
+    #[serde(default, deserialize_with = "null_as_default")]
+    #[schema(value_type = Option<DeliveryOption>)]
+    delivery: DeliveryOption,
     /// When to start; at once by default.
     send_at: Option<Timestamp>,
-    /// Nothing is delivered after this.
+    /// Nothing is delivered after this. One that goes live has 7 days by default.
     expires_at: Option<Timestamp>,
     rate: Option<Rate>,
     #[serde(default, deserialize_with = "null_as_default")]
@@ -71,10 +75,14 @@ impl BroadcastRequest {
         content.validate()?;
         let Self { audience, send_at, expires_at, rate, priority, .. } = self;
         audience.validate()?;
-        let delivery = Delivery::to(&audience);
+        let delivery = Delivery::choose(self.delivery, &audience)?;
         delivery.check_options(send_at, expires_at, rate.is_some())?;
-        let fingerprint =
-            Fingerprint::of(&(&content, &audience, send_at, expires_at, rate, priority));
+        let first_release = (&content, &audience, send_at, expires_at, rate, priority);
+        // A request that uses no later option keeps the fingerprint that is stored for it.
+        let fingerprint = match self.delivery {
+            DeliveryOption::Immediate => Fingerprint::of(&first_release),
+            delivery => Fingerprint::of(&(first_release, json!({"delivery": delivery}))),
+        };
         Ok(NewBroadcast {
             content,
             audience,
@@ -153,9 +161,12 @@ mod tests {
         let plain = r#"{"sender_id": "1", "audience": {"users": ["7"]},
             "parts": [{"type": "text", "text": "hi", "data": {"a": 1, "b": 2}}]}"#;
         let respelled = r#"{"parts": [{"data": {"b":2,"a":1}, "text": "h\u0069", "type": "text"}],
-            "priority": "normal", "rate": null, "sender_id": 1, "audience": {"users": [7]}}"#;
+            "priority": "normal", "delivery": "immediate", "rate": null,
+            "sender_id": 1, "audience": {"users": [7]}}"#;
         assert_eq!(fingerprint(plain), fingerprint(respelled));
         assert_ne!(fingerprint(plain), fingerprint(&plain.replace("hi", "ho")));
+        let on_read = respelled.replace("immediate", "on_read");
+        assert_ne!(fingerprint(plain), fingerprint(&on_read));
         // Stored fingerprints must match for ever.
         assert_eq!(fingerprint(plain), "5771f7f4-eeab-06fb-94ac-98d590c40db3");
     }

@@ -16,7 +16,7 @@ pub use audience::{Audience, SetOp, Source};
 pub use broadcast::{BroadcastPatch, BroadcastRequest, Failure, NewBroadcast, Rate, Sending};
 pub use chat::{MessageRequest, NewMessage};
 pub use content::{Content, Part, PartType};
-pub use delivery::Delivery;
+pub use delivery::{Delivery, DeliveryOption, MAX_ON_READ};
 pub use events::{BroadcastEvent, Notification, NotificationKind, Packet, Phase};
 pub use health::{Health, Pace};
 pub use priority::{ByPriority, Priority};

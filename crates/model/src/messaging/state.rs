@@ -69,8 +69,8 @@ pub struct Facts {
 pub enum WrongState {
     #[error("the broadcast is {0}, which is final")]
     Finished(State),
-    #[error("a message to all users cannot be paused or resumed: cancel or recall it")]
-    ToAll,
+    #[error("a send on read or to all users cannot be paused or resumed: cancel or recall it")]
+    GoesLive,
     #[error("send_at can only change before the broadcast has started")]
     Started,
     #[error("the broadcast's recipients have been cleaned up")]
@@ -92,7 +92,7 @@ impl State {
             (Unknown, _) => return Err(WrongState::Unknown),
             (_, Recall) => Recalled,
             (_, Pause | Resume) if self.is_finished() => return Err(WrongState::Finished(self)),
-            (_, Pause | Resume) if facts.delivery.goes_live() => return Err(WrongState::ToAll),
+            (_, Pause | Resume) if facts.delivery.goes_live() => return Err(WrongState::GoesLive),
             _ if self.is_finished() => self,
             (_, Pause) => Paused,
             (_, Cancel) => Cancelled,
@@ -100,10 +100,12 @@ impl State {
             (_, Expire) => Expired,
             (Paused, Resume) if facts.frozen => Sending,
             (Paused, Resume) if !facts.due => Scheduled,
-            (Scheduled, Start) if facts.due && facts.delivery.goes_live() => Live,
+            (Scheduled, Start) if facts.due && !facts.delivery.has_recipients() => Live,
             (Scheduled, Start) | (Paused, Resume) if facts.due => Planning,
-            (Planning, Freeze) => Sending,
-            (Planning, Fail) => Failed,
+            // One that goes live takes a second step for that, which the brake can hold back.
+            (Planning, Freeze) if !facts.delivery.goes_live() => Sending,
+            (Planning, Start) if facts.frozen => Live,
+            (Planning, Fail) if !facts.frozen => Failed,
             _ => self,
         })
     }
@@ -132,7 +134,7 @@ mod tests {
                 let facts = Facts { delivery, frozen, due: step >= due_from };
                 let Ok(next) = state.after(action, facts) else {
                     prop_assert!(matches!(action, Action::Pause | Action::Resume));
-                    prop_assert!(to_all || state.is_finished());
+                    prop_assert!(delivery.goes_live() || state.is_finished());
                     continue;
                 };
                 frozen |= (state, action) == (State::Planning, Action::Freeze);
@@ -142,9 +144,9 @@ mod tests {
                     prop_assert_eq!(next, State::Recalled);
                 }
                 match next {
-                    State::Live => prop_assert!(to_all && facts.due),
-                    State::Planning => prop_assert!(!to_all && facts.due && !frozen),
-                    State::Sending => prop_assert!(frozen),
+                    State::Live => prop_assert!(delivery.goes_live() && facts.due && frozen != to_all),
+                    State::Planning => prop_assert!(!to_all && facts.due && (!frozen || delivery.goes_live())),
+                    State::Sending => prop_assert!(frozen && !delivery.goes_live()),
                     State::Completed => prop_assert!(frozen || to_all),
                     _ => {}
                 }

@@ -1,9 +1,11 @@
-//! Mass sends and messages to all users, some of them paused, cancelled or recalled.
+//! Broadcasts of every delivery, some of them paused, cancelled or recalled.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use fanfare_bus::topics::{BROADCAST_EVENTS, BROADCAST_REQUESTS};
 use fanfare_checker::messages::Broadcast;
+use fanfare_model::Timestamp;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -11,6 +13,22 @@ use super::{Clients, RETRY_PAUSE, everyone, post, string};
 use crate::dice::Dice;
 
 const SENDER: u64 = 1;
+/// A quarter of them do, which leaves room under the limit of 200.
+const SENDS_THAT_MAY_STAY_LIVE: u64 = 400;
+
+/// What is done to a broadcast, and the states that it may then end in.
+#[derive(Clone, Copy, PartialEq)]
+struct Life {
+    actions: &'static [&'static str],
+    endings: &'static [&'static str],
+}
+
+const COMPLETES: Life = Life { actions: &[], endings: &["completed"] };
+const PAUSED: Life = Life { actions: &["pause", "resume"], endings: &["completed"] };
+const CANCELLED: Life = Life { actions: &["cancel"], endings: &["cancelled", "completed"] };
+const RECALLED: Life = Life { actions: &["recall"], endings: &["recalled"] };
+const STAYS_LIVE: Life = Life { actions: &[], endings: &["live"] };
+const EXPIRES: Life = Life { actions: &[], endings: &["completed", "expired"] };
 
 impl Clients<'_> {
     pub(super) async fn block_the_broadcaster(&self) {
@@ -24,42 +42,51 @@ impl Clients<'_> {
         let (text, share) = (self.unique("broadcast"), dice.pick(&[0, 5, 5, 30, 30, 100]));
         let chosen = everyone().into_iter().filter(|_| dice.below(100) < share);
         let audience = Some(BTreeSet::from_iter(chosen)).filter(|it| !it.is_empty());
-        let actions = match audience {
-            Some(_) => dice.pick::<&[_]>(&[
-                &[],
-                &[],
-                &["pause", "resume"],
-                &["pause", "resume"],
-                &["cancel"],
-                &["recall"],
-            ]),
-            None => dice.pick::<&[_]>(&[&[], &["recall"]]),
-        };
-        let endings: &[_] = match (actions, &audience) {
-            (["recall"], _) => &["recalled"],
-            (["cancel"], _) => &["cancelled", "completed"],
-            (_, Some(_)) => &["completed"],
-            (_, None) => &["live"],
-        };
         let mut body = json!({"sender_id": SENDER, "audience": {"all": true}, "parts": [{"type": "text", "text": text}]});
-        if let Some(users) = &audience {
-            body["audience"] = self.describe(users, dice).await;
-            // Slow enough to be caught halfway by an action or a fault.
-            body["rate"] = dice.pick(&[None, Some(users.len() / 3 + 1)]).into();
+        let is_on_read = audience.is_some() && self.stack.has_additions && dice.below(3) == 0;
+        let life @ Life { actions, endings } = match &audience {
+            None => {
+                self.count("messages to all users", 1);
+                dice.pick(&[STAYS_LIVE, RECALLED])
+            }
+            Some(users) if is_on_read => {
+                self.count("sends on read", 1);
+                (body["audience"], body["delivery"]) =
+                    (self.describe(users, dice).await, "on_read".into());
+                let may_stay = self.tally.borrow()["sends on read"] < SENDS_THAT_MAY_STAY_LIVE;
+                dice.pick(&[
+                    if may_stay { STAYS_LIVE } else { EXPIRES },
+                    EXPIRES,
+                    CANCELLED,
+                    RECALLED,
+                ])
+            }
+            Some(users) => {
+                self.count("mass sends", 1);
+                body["audience"] = self.describe(users, dice).await;
+                // Slow enough to be caught halfway by an action or a fault.
+                body["rate"] = dice.pick(&[None, Some(users.len() / 3 + 1)]).into();
+                dice.pick(&[COMPLETES, COMPLETES, PAUSED, PAUSED, CANCELLED, RECALLED])
+            }
+        };
+        if life == EXPIRES {
+            body["expires_at"] = json!(Timestamp::now() + Duration::from_secs(2 + dice.below(10)));
         }
-        self.count(if audience.is_some() { "mass sends" } else { "messages to all users" }, 1);
-        self.messages.borrow_mut().broadcasts.push(Broadcast {
-            text: text.clone(),
-            audience,
-            endings,
-            reports: Vec::new(),
-        });
-
-        if dice.below(3) == 0 {
+        if life != EXPIRES && dice.below(3) == 0 {
             self.produce_keyed(BROADCAST_REQUESTS, &text, body).await;
         } else {
-            self.insist(&self.dm, &[202], |api| post(api, "/v1/broadcasts", &text, &body)).await;
+            // An outage may outlast one that expires.
+            let expected: &[_] = if life == EXPIRES { &[202, 422] } else { &[202] };
+            let reply = self
+                .insist(&self.dm, expected, |api| post(api, "/v1/broadcasts", &text, &body))
+                .await;
+            if reply["field"] == "expires_at" {
+                return;
+            }
         }
+        let broadcast =
+            Broadcast { text: text.clone(), audience, is_on_read, endings, reports: Vec::new() };
+        self.messages.borrow_mut().broadcasts.push(broadcast);
         for action in actions {
             dice.rest(2500).await;
             self.act(&text, action).await;

@@ -81,7 +81,7 @@ impl<'a> Clients<'a> {
             tally: RefCell::default(),
         };
         clients.block_the_broadcaster().await;
-        if stack.has_retention {
+        if stack.has_additions {
             clients.send_old_messages().await;
         }
         // The rest of the crowd will sync for the first time at the end.

@@ -14,6 +14,8 @@ mod kafka;
 mod mass_send;
 mod model;
 mod old_inboxes;
+mod on_read;
+mod on_read_trouble;
 mod rates;
 mod retention;
 mod sync;
@@ -57,6 +59,20 @@ impl World {
     /// Posts a broadcast, and returns it once it has completed.
     pub async fn deliver(&self, body: &Value) -> Value {
         self.reaches(&self.post(body).await, "completed").await
+    }
+
+    /// Posts a send on read, and returns its id once it is live.
+    pub async fn offer(&self, body: &Value) -> String {
+        id(&self.reaches(&self.post(&on_read(body.clone())).await, "live").await)
+    }
+
+    pub async fn brake(&self, paused: bool) {
+        self.api.send("PUT", "/v1/sending", &json!({"paused": paused})).await.expect(200);
+    }
+
+    /// Asserts that the audit passes, and returns it.
+    pub async fn audit(&self, id: &str) -> Value {
+        serde_json::from_str(&self.deployment.cli(&["audit", "--json", id]).await).unwrap()
     }
 
     pub async fn get(&self, id: &str) -> Value {
@@ -230,6 +246,10 @@ impl Device {
 /// A broadcast from user 1.
 pub fn broadcast(audience: Value, text: &str) -> Value {
     json!({"sender_id": "1", "audience": audience, "parts": [{"type": "text", "text": text}]})
+}
+
+pub fn on_read(body: Value) -> Value {
+    with(body, json!({"delivery": "on_read"}))
 }
 
 pub fn users(ids: impl IntoIterator<Item = u64>) -> Value {

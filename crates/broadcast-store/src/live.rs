@@ -1,14 +1,14 @@
-//! Messages to all users, which every dm-api holds in memory.
+//! Messages to all users and sends on read, which every dm-api holds in memory while they are live.
 
 use fanfare_db::{Cluster, Executor, Pool, sql};
 use fanfare_model::Timestamp;
 use fanfare_model::messaging::{Action, State};
 
 use crate::Result;
-use crate::broadcasts::{self, Broadcast, has_known_state};
+use crate::broadcasts::{self, Broadcast, has_known_state, is_unfinished_on_read};
 
-/// What is live, what has been recalled since it was or is in an unknown state, and the other
-/// recalls still on their way.
+/// What is live or may be, the messages to all users that have been recalled since they were, and
+/// the other recalls that are still on their way.
 pub async fn current(pool: &Pool) -> fanfare_db::Result<Vec<Broadcast>> {
     let (live, recalled) = (<&str>::from(State::Live), <&str>::from(State::Recalled));
     let queries = [
@@ -19,12 +19,13 @@ pub async fn current(pool: &Pool) -> fanfare_db::Result<Vec<Broadcast>> {
             live,
             recalled
         ),
+        sql!("{unfinished} AND live_number IS NOT NULL", unfinished = is_unfinished_on_read()),
         sql!("due_at = 0 AND recalling"),
     ];
     pool.all(queries.into_iter().map(Broadcast::select).collect()).await
 }
 
-/// Makes live those whose time has come. Any process may, so none has to wait for a planner.
+/// Makes live the messages to all users whose time has come. Any process may, with no planner.
 pub async fn start_due(cluster: &Cluster) -> Result<()> {
     let due = Broadcast::select(sql!(
         "to_all = 1 AND cleaned = 0 AND state = {scheduled} AND due_at <= {now} AND {known}

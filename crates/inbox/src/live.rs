@@ -1,21 +1,23 @@
-//! The messages to all users, held in memory so that they add no round trip to a sync.
+//! The broadcasts that are live, held in memory so that they add no round trip to a sync.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fanfare_broadcast_store::announcements;
-use fanfare_broadcast_store::broadcasts::{self, numbers};
+use fanfare_broadcast_store::broadcasts::numbers::{self, Head};
+use fanfare_broadcast_store::broadcasts::{self, Broadcast};
+use fanfare_broadcast_store::live;
 use fanfare_db::{Cluster, Pool, Result};
-use fanfare_model::messaging::State;
+use fanfare_model::messaging::{Delivery, State};
 use fanfare_model::{MessageId, Timestamp};
+use metrics::gauge;
 use tokio::sync::{Mutex, watch};
 
 use crate::log::{Entry, Kind};
 
 const TRUSTED_FOR: Duration = Duration::from_secs(2);
 
-pub struct Announcements {
+pub struct Live {
     cluster: Cluster,
     current: watch::Sender<Arc<Snapshot>>,
     /// When `current` was last known to be so.
@@ -28,11 +30,13 @@ pub struct Announcements {
 pub struct Snapshot {
     /// How far a cursor may go: to `loaded_at`, but not past a later release's state.
     pub head: u64,
-    loaded_at: u64,
-    /// Goings-live and recalls, by number.
+    loaded_at: Head,
+    /// Goings-live and recalls of messages to all users, by number.
     changes: Vec<(u64, Entry)>,
     announcements: HashMap<MessageId, Announcement>,
-    /// Ordinary broadcasts whose recall rows are still being sent.
+    /// The live sends on read, by number.
+    on_read: Vec<(u64, Arc<Broadcast>)>,
+    /// Other broadcasts whose recall rows are still being sent.
     pub recalling: Vec<MessageId>,
 }
 
@@ -42,7 +46,7 @@ pub struct Announcement {
     pub content: Arc<[u8]>,
 }
 
-impl Announcements {
+impl Live {
     pub const POLL: Duration = Duration::from_millis(200);
 
     pub(crate) async fn open(cluster: Cluster) -> Result<Self> {
@@ -56,7 +60,7 @@ impl Announcements {
         })
     }
 
-    /// A replica that has lost touch shows no announcements, since any may have been recalled.
+    /// A replica that has lost touch shows and delivers nothing live, since any may have been recalled.
     pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
         let current = self.current.borrow().clone();
         if self.confirmed_at.lock().elapsed() < TRUSTED_FOR {
@@ -70,19 +74,31 @@ impl Announcements {
         _ = self.current.subscribe().wait_for(|it| it.after(number).next().is_some()).await;
     }
 
-    /// Never fails, so that it is not backed off from and is current again as soon as it can be.
-    pub async fn poll(&self) -> Result<()> {
-        if let Err(error) = self.refresh().await {
-            tracing::debug!(%error, "cannot read the announcements");
+    /// Resolves when a send on read after `mark` can be delivered.
+    pub(crate) async fn offers(&self, mark: u64) {
+        _ = self.current.subscribe().wait_for(|it| !it.on_read_after(mark).is_empty()).await;
+    }
+
+    /// Call this before saying that these broadcasts are live, and the next read here will have them.
+    pub async fn catch_up_with(&self, broadcasts: &[Broadcast]) {
+        let latest = broadcasts.iter().filter_map(|it| it.live_number).max();
+        if latest > Some(self.current.borrow().loaded_at.number) {
+            self.poll().await;
         }
-        Ok(())
+    }
+
+    /// Never fails, so that it is not backed off from and is current again as soon as it can be.
+    pub async fn poll(&self) {
+        if let Err(error) = self.refresh().await {
+            tracing::debug!(%error, "cannot read the live broadcasts");
+        }
     }
 
     pub async fn start_due(&self) -> fanfare_broadcast_store::Result<()> {
-        announcements::start_due(&self.cluster).await
+        live::start_due(&self.cluster).await
     }
 
-    pub async fn refresh(&self) -> Result<()> {
+    async fn refresh(&self) -> Result<()> {
         let _only_one = self.refreshing.lock().await;
         let asked_at = Instant::now();
         let head = numbers::head(self.cluster.control()).await?;
@@ -97,38 +113,59 @@ impl Announcements {
 
 impl Snapshot {
     /// The number was read first, so every change up to it has committed. Later ones wait for the next load.
-    async fn load(control: &Pool, loaded_at: u64) -> Result<Self> {
-        let current = announcements::current(control).await?;
+    async fn load(control: &Pool, loaded_at: Head) -> Result<Self> {
+        let current = live::current(control).await?;
         let unknown =
             current.iter().filter(|it| it.state == State::Unknown).filter_map(|it| it.live_number);
-        let head = unknown.map(|number| number.saturating_sub(1)).fold(loaded_at, u64::min);
-        let live: Vec<_> =
-            current.iter().filter(|it| it.state == State::Live).map(|it| it.id).collect();
+        let head = unknown.map(|number| number.saturating_sub(1)).fold(loaded_at.number, u64::min);
+        let live: Vec<_> = current
+            .iter()
+            .filter(|it| (it.delivery, it.state) == (Delivery::ToAll, State::Live))
+            .map(|it| it.id)
+            .collect();
         let mut contents: HashMap<_, _> =
             broadcasts::readable(control, &live).await?.into_iter().collect();
 
         let mut snapshot = Self { head, loaded_at, ..Self::default() };
-        let seen = |number: Option<u64>| number.filter(|&number| number <= loaded_at);
         for broadcast in current {
-            let Some(live_at) = broadcast.live_at else {
-                snapshot.recalling.push(broadcast.id.into());
-                continue;
-            };
-            let entry = |kind| Entry::new(kind, broadcast.id.into(), broadcast.sender, live_at);
-            if let Some(number) = seen(broadcast.recall_number) {
-                snapshot.changes.push((number, entry(Kind::Recall)));
-            } else if let Some((number, content)) =
-                seen(broadcast.live_number).zip(contents.remove(&broadcast.id))
-            {
-                let (entry, expires_at) = (entry(Kind::Broadcast), broadcast.expires_at);
-                snapshot.changes.push((number, entry));
-                snapshot
-                    .announcements
-                    .insert(entry.id, Announcement { expires_at, content: content.into() });
+            match (broadcast.delivery, broadcast.state, broadcast.live_number) {
+                _ if broadcast.recalling => snapshot.recalling.push(broadcast.id.into()),
+                (Delivery::ToAll, ..) => {
+                    snapshot.announce(&broadcast, contents.remove(&broadcast.id))
+                }
+                (_, State::Live, Some(number)) if number <= head => {
+                    snapshot.on_read.push((number, broadcast.into()));
+                }
+                _ => {}
             }
         }
         snapshot.changes.sort_unstable_by_key(|&(number, _)| number);
+        snapshot.on_read.sort_unstable_by_key(|&(number, _)| number);
+        gauge!("fanfare_live_sends_on_read").set(snapshot.on_read.len() as f64);
         Ok(snapshot)
+    }
+
+    fn announce(&mut self, broadcast: &Broadcast, content: Option<Vec<u8>>) {
+        let Broadcast { id, sender, live_at: Some(live_at), expires_at, .. } = *broadcast else {
+            return;
+        };
+        let entry = |kind| Entry::new(kind, id.into(), sender, live_at);
+        let seen = |number: Option<u64>| number.filter(|&number| number <= self.loaded_at.number);
+        if let Some(number) = seen(broadcast.recall_number) {
+            self.changes.push((number, entry(Kind::Recall)));
+        } else if let Some((number, content)) = seen(broadcast.live_number).zip(content) {
+            self.changes.push((number, entry(Kind::Broadcast)));
+            self.announcements
+                .insert(id.into(), Announcement { expires_at, content: content.into() });
+        }
+    }
+
+    /// The sends on read that a reader with this mark has yet to be tested for. None under the brake.
+    pub fn on_read_after(&self, mark: u64) -> &[(u64, Arc<Broadcast>)] {
+        if self.loaded_at.is_braked {
+            return &[];
+        }
+        &self.on_read[self.on_read.partition_point(|&(number, _)| number <= mark)..]
     }
 
     /// What a device that has seen up to `number` has yet to hear.
@@ -141,7 +178,7 @@ impl Snapshot {
             .filter(|(_, entry)| entry.kind == Kind::Recall || self.is_live(entry.id))
     }
 
-    pub fn live(&self) -> impl Iterator<Item = Entry> {
+    pub fn announced(&self) -> impl Iterator<Item = Entry> {
         self.changes.iter().map(|&(_, entry)| entry).filter(|entry| self.is_live(entry.id))
     }
 

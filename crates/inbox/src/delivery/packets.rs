@@ -1,0 +1,124 @@
+//! Applying packets to one shard, exactly once.
+
+use fanfare_broadcast_store::broadcasts::Broadcast;
+use fanfare_broadcast_store::ledger::{self, Key, Ledger};
+use fanfare_broadcast_store::skips;
+use fanfare_db::{Cluster, Executor, Result, Sql, Transaction, retry};
+use fanfare_model::messaging::{Packet, Phase};
+use fanfare_model::{Shard, Timestamp, UserId};
+
+use super::skipping::{self, Skips};
+use crate::log::{self, Clock, Entry, Kind};
+
+/// One broadcast's waiting packets for one shard and phase, by offset.
+pub struct Work<'a> {
+    pub broadcast: &'a Broadcast,
+    pub phase: Phase,
+    pub packets: Vec<&'a Packet>,
+}
+
+/// Who has the broadcast's row now, of those in its packets.
+#[derive(Debug, Default)]
+pub struct Reached {
+    /// By this transaction.
+    pub now: Vec<UserId>,
+    /// By an earlier one, whose writer may have died before telling anyone.
+    pub before: Vec<UserId>,
+}
+
+impl Work<'_> {
+    fn key(&self, shard: Shard) -> Key {
+        Key { broadcast: self.broadcast.id, phase: self.phase, shard }
+    }
+
+    /// Splits the users at the ledger. Packets after a gap are dropped, and will be sent again.
+    fn split(&self, ledger: &Ledger) -> Reached {
+        let mut reached = Reached::default();
+        for packet in &self.packets {
+            for (offset, &user) in (packet.offset..).zip(&packet.user_ids) {
+                if offset < ledger.next_offset {
+                    reached.before.push(user);
+                } else if !ledger.sealed && offset == ledger.next_offset + reached.now.len() as u64
+                {
+                    reached.now.push(user);
+                }
+            }
+        }
+        reached.before.sort_unstable();
+        reached.before.dedup();
+        reached
+    }
+
+    /// Selects those whom delivery has passed over before.
+    fn select_skips(&self, reached: &Reached) -> Sql {
+        let id = self.broadcast.id;
+        let recalled = (self.phase == Phase::Recall).then_some(&reached.now);
+        let select = |users: &Vec<_>| Some(skips::select(id, *users.first()?, *users.last()?));
+        [&reached.before].into_iter().chain(recalled).filter_map(select).collect()
+    }
+}
+
+/// Applies what continues each ledger, in one transaction. `work` is sorted by broadcast and phase.
+pub async fn apply(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<Vec<Reached>> {
+    retry(|| attempt(cluster, shard, work)).await
+}
+
+/// Who already has each broadcast's row. Waits for a commit that is still on its way.
+pub async fn reached_before(
+    cluster: &Cluster,
+    shard: Shard,
+    work: &[Work<'_>],
+) -> Result<Vec<Vec<UserId>>> {
+    let mut transaction = cluster.shard(shard).begin().await?;
+    let (_, reached, _) = lock(&mut transaction, shard, work).await?;
+    transaction.rollback().await?;
+    Ok(reached.into_iter().map(|it| it.before).collect())
+}
+
+/// Locks the ledgers, and gives them with the users split at each, and with those skipped before.
+async fn lock(
+    transaction: &mut Transaction,
+    shard: Shard,
+    work: &[Work<'_>],
+) -> Result<(Vec<Ledger>, Vec<Reached>, Skips)> {
+    let keys: Vec<_> = work.iter().map(|it| it.key(shard)).collect();
+    let ledgers = ledger::lock(transaction, &keys).await?;
+    let mut reached: Vec<_> =
+        work.iter().zip(&ledgers).map(|(it, ledger)| it.split(ledger)).collect();
+    let earlier = work.iter().zip(&reached).map(|(it, reached)| it.select_skips(reached)).collect();
+    let earlier = Skips::from_iter(transaction.all(earlier).await?);
+    for (work, reached) in work.iter().zip(&mut reached) {
+        reached.before.retain(|&user| !earlier.contains_key(&(work.broadcast.id, user)));
+    }
+    Ok((ledgers, reached, earlier))
+}
+
+async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<Vec<Reached>> {
+    let mut transaction = cluster.shard(shard).begin().await?;
+    let (mut ledgers, mut reached, earlier) = lock(&mut transaction, shard, work).await?;
+    let deliveries = work.iter().zip(&reached).filter(|(it, _)| it.phase == Phase::Deliver);
+    let sends: Vec<_> = deliveries.map(|(it, reached)| (it.broadcast, &*reached.now)).collect();
+    let mut new = skipping::decide(&mut transaction, &sends).await?;
+
+    let mut clock = Clock::lock(&mut transaction, shard).await?;
+    let (mut entries, now) = (Vec::new(), Timestamp::now());
+    for ((work, ledger), reached) in work.iter().zip(&mut ledgers).zip(&mut reached) {
+        let Broadcast { id, sender, .. } = *work.broadcast;
+        if work.phase == Phase::Deliver && work.broadcast.has_expired(now) {
+            reached.now.clear();
+            new.retain(|&(broadcast, _), _| broadcast != id);
+        }
+        let (kind, skips) = match work.phase {
+            Phase::Deliver => (Kind::Broadcast, &new),
+            Phase::Recall => (Kind::Recall, &earlier),
+        };
+        skipping::count_turns(ledger, &clock, skips, &mut reached.now);
+        entries.push((Entry::new(kind, id.into(), sender, now), &*reached.now));
+    }
+    let mut writes = log::append_for_each(&mut clock, entries);
+    writes.push(skips::insert(new));
+    writes.push(ledger::save(&ledgers));
+    writes.push(Clock::save(&[clock]));
+    transaction.commit(writes).await?;
+    Ok(reached)
+}
