@@ -9,7 +9,7 @@ use crate::live::Live;
 use crate::log::Reader;
 use crate::merged::Merged;
 use crate::on_read::FirstReads;
-use crate::view::Turns;
+use crate::view::Folds;
 use crate::waiters::Waiters;
 
 /// A look into one user's inbox.
@@ -35,7 +35,7 @@ pub struct Inbox {
     pub(crate) waiters: Waiters,
     first_reads: FirstReads,
     log: Reader,
-    folds: Turns,
+    folds: Folds,
     publish: Box<dyn Fn(&Notification) + Send + Sync>,
 }
 
@@ -50,9 +50,9 @@ impl Inbox {
             first_reads: FirstReads::new(&reads, first_reads, background.control()),
             live: Live::open(background).await?,
             bodies: Bodies::new(reads.clone()),
+            folds: Folds::new(&reads),
             waiters,
             log: Reader::open(reads).await?,
-            folds: Turns::default(),
             publish: Box::new(publish),
         })
     }

@@ -11,13 +11,13 @@ use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
 use crate::live::Snapshot;
 use crate::log::{Entry, Kind, Position, Reader, Slice};
-use crate::view::{Conversation, Key, Turns, View};
+use crate::view::{Conversation, Folds, Key, View};
 
 /// A user's inbox, with the messages to all users as they were at one moment.
 pub struct Merged<'a> {
     pub user: UserId,
     log: &'a Reader,
-    folds: &'a Turns,
+    folds: &'a Folds,
     snapshot: Arc<Snapshot>,
 }
 
@@ -36,7 +36,7 @@ enum Place {
 }
 
 impl<'a> Merged<'a> {
-    pub fn new(user: UserId, log: &'a Reader, folds: &'a Turns, snapshot: Arc<Snapshot>) -> Self {
+    pub fn new(user: UserId, log: &'a Reader, folds: &'a Folds, snapshot: Arc<Snapshot>) -> Self {
         Self { user, log, folds, snapshot }
     }
 

@@ -96,15 +96,15 @@ pub async fn already_delivered(report: &mut Report) {
     const TURNS: u32 = 8;
     let servers = &servers();
     let (none, many) = (Fanfare::start(servers).await, Fanfare::start(servers).await);
-    let everyone = many.upload(0..MILLION).await;
+    let (everyone, readers) = (many.upload(0..MILLION).await, || READERS..2 * READERS);
     stream::iter(0..200).for_each_concurrent(20, async |_| drop(many.offer(&everyone).await)).await;
-    let unread = Vec::from_iter((0..READERS).map(|user| format!("/v1/users/{user}/unread")));
+    let unread = Vec::from_iter(readers().map(|user| format!("/v1/users/{user}/unread")));
     let come = async |path: &String| {
         until("all 200", async || many.api.get(path).await.expect(200)["total"] == 200).await;
     };
     stream::iter(&unread).for_each_concurrent(8, come).await;
 
-    let syncs = [caught_up(&none.api, 0..READERS).await, caught_up(&many.api, 0..READERS).await];
+    let syncs = [caught_up(&none.api, readers()).await, caught_up(&many.api, readers()).await];
     for (what, paths) in [("Empty syncs", syncs), ("Unread calls", [unread.clone(), unread])] {
         // Short turns, because the difference sought is smaller than the drift over seconds.
         let [without, with] = medians(async || {

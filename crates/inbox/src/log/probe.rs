@@ -109,14 +109,19 @@ pub fn count_incoming(
     )
 }
 
-/// Counts those of the user's rows that still exist, and keeps retention off them until commit.
-pub fn count_remaining(user: UserId, positions: impl IntoIterator<Item = Position>) -> Sql {
+/// Selects the user, and how many of these rows of theirs still exist. `lock` keeps retention off them.
+pub fn count_remaining(
+    user: UserId,
+    positions: impl IntoIterator<Item = Position>,
+    lock: Sql,
+) -> Sql {
     let keys = positions.into_iter().map(|position| (position.period(), position.seq()));
     any_key(keys, |period, seqs| sql!("period = {period} AND seq IN ({seqs})", period, seqs))
         .if_any(|keys| {
             sql!(
-            "SELECT COUNT(*) FROM {inbox} FORCE INDEX (PRIMARY) WHERE user_id = {user} AND ({keys})
-             LOCK IN SHARE MODE",
+            "SELECT {user}, COUNT(*) FROM {inbox} FORCE INDEX (PRIMARY) WHERE user_id = {user} AND ({keys})
+             {lock}",
+            lock,
             user,
             keys,
             inbox = table(user.shard()),

@@ -1,86 +1,78 @@
-//! Bringing a view up to the log, a bounded step at a time. Each step holds the view's row lock.
+//! Bringing a view up to the log, a bounded step at a time.
 
-use fanfare_db::{Executor, Pool, Result, Transaction, retry, sql};
+use std::time::Duration;
+
+use fanfare_db::{Cluster, Executor, Pool, Result, SharedWork, sql};
 use fanfare_model::{MessageId, UserId};
-use itertools::Itertools;
+use tokio::time::timeout;
 
-use super::{Turns, edit, history};
-use crate::log::{self, Effect, Entry, Position, Reader, Slice};
+use super::history;
+use super::step::Step;
+use super::turns::Turns;
+use crate::log::{Position, Reader, Slice};
 
-const STEP: usize = 2000;
+const ROWS_IN_A_STEP: usize = 2000;
+/// Most steps have a row or two, and those share commits: after a mass send they come in crowds.
+const MAX_ROWS_TO_SHARE: usize = 16;
+const STEPS_IN_A_COMMIT: usize = 50;
+const MAX_WAITING: usize = 512;
+/// After this a step goes alone, since the delay may be another shard's.
+const PATIENCE: Duration = Duration::from_millis(500);
 
-/// Returns the unread total.
-pub async fn catch_up(
-    reader: &Reader,
-    turns: &Turns,
-    user: UserId,
-    recalling: &[MessageId],
-) -> Result<u64> {
-    let pool = reader.cluster().shard(user.shard());
-    let _turn = turns.take(user).await;
-    let mut caught_up = false;
-    loop {
-        let state = sql!("SELECT position, unread FROM inbox_views WHERE user_id = {user}", user);
-        let (from, unread) = pool
-            .optional(state)
-            .await?
-            .map_or_else(Default::default, |(it, unread)| (Position(it), unread));
-        if caught_up {
-            return Ok(unread);
-        }
-        let Slice { entries, end, .. } = reader.after(user, from, STEP).await?;
-        // Even with nothing to add, passing a period saves every later read from probing it.
-        let is_current = entries.is_empty() && end.period() <= from.period() + 1;
-        if is_current && history::find(pool, user, recalling).await?.is_empty() {
-            return Ok(unread);
-        }
-        let applied = retry(|| step(pool, user, (from, end), &entries, recalling)).await?;
-        caught_up = applied && entries.len() < STEP;
-    }
+pub struct Folds {
+    turns: Turns,
+    /// For each server.
+    shared: Vec<SharedWork<Step, Option<u64>>>,
 }
 
-/// Creates the view's row if need be, locks it, and returns its position.
-pub async fn lock(transaction: &mut Transaction, user: UserId) -> Result<Position> {
-    let statements = sql!(
-        "INSERT INTO inbox_views (user_id) VALUES ({user}) ON DUPLICATE KEY UPDATE user_id = user_id;
-         SELECT position FROM inbox_views WHERE user_id = {user}",
-        user,
-    );
-    transaction.one(statements).await.map(Position)
-}
-
-/// Returns false if another request has moved the view meanwhile, or retention has taken an entry.
-async fn step(
-    pool: &Pool,
-    user: UserId,
-    (from, to): (Position, Position),
-    entries: &[(Position, Entry)],
-    recalling: &[MessageId],
-) -> Result<bool> {
-    let mut transaction = pool.begin().await?;
-    let remaining = log::count_remaining(user, entries.iter().map(|&(position, _)| position));
-    // The log's rows before the view's, which is the order that retention locks them in.
-    if transaction.optional(remaining).await?.unwrap_or(0) != entries.len() as u64
-        || lock(&mut transaction, user).await? != from
-    {
-        return transaction.rollback().await.map(|()| false);
+impl Folds {
+    pub fn new(cluster: &Cluster) -> Self {
+        let server = |pool: &Pool| {
+            let (pool, needs) = (pool.impatient(), |step: &Step, shard| step.user.shard() == shard);
+            SharedWork::new(MAX_WAITING, STEPS_IN_A_COMMIT, needs, move |steps| {
+                Step::take_together(pool.clone(), steps)
+            })
+        };
+        Self { turns: Turns::default(), shared: cluster.servers().iter().map(server).collect() }
     }
-    let (mut added, mut withdrawn) = (Vec::new(), recalling.to_vec());
-    for &(_, entry) in entries {
-        match entry.kind.effect() {
-            Effect::Adds { .. } => added.push((user, entry)),
-            Effect::Withdraws => withdrawn.push(entry.id),
-            Effect::Informs | Effect::Unknown => {}
+
+    /// Returns the unread total.
+    pub async fn catch_up(
+        &self,
+        reader: &Reader,
+        user: UserId,
+        recalling: &[MessageId],
+    ) -> Result<u64> {
+        let pool = reader.cluster().shard(user.shard());
+        let _turn = self.turns.take(user).await;
+        loop {
+            let state =
+                sql!("SELECT position, unread FROM inbox_views WHERE user_id = {user}", user);
+            let (from, unread) =
+                pool.optional(state).await?.map(|(it, unread)| (Position(it), unread)).unzip();
+            let start = from.unwrap_or_default();
+            let Slice { entries, end, .. } = reader.after(user, start, ROWS_IN_A_STEP).await?;
+            // Even with nothing to add, passing a period saves every later read from probing it.
+            let is_current = entries.is_empty() && end.period() <= start.period() + 1;
+            if is_current && history::find(pool, user, recalling).await?.is_empty() {
+                return Ok(unread.unwrap_or(0));
+            }
+            let is_last = entries.len() < ROWS_IN_A_STEP;
+            let step = Step { user, from, to: end, entries, recalling: recalling.to_vec() };
+            if let Some(unread) = self.take(reader.cluster(), step).await?.filter(|_| is_last) {
+                return Ok(unread);
+            }
         }
     }
-    transaction.execute(history::insert(&added)).await?;
-    let removed = history::find(&mut transaction, user, &withdrawn).await?;
-    let removed = removed.into_iter().map(|entry| (user, entry)).collect_vec();
-    let mut writes = edit::apply(&mut transaction, &added, &removed).await?;
-    writes.push(sql!(
-        "UPDATE inbox_views SET position = {to} WHERE user_id = {user}",
-        user,
-        to = to.0
-    ));
-    transaction.commit(writes).await.map(|()| true)
+
+    async fn take(&self, cluster: &Cluster, step: Step) -> Result<Option<u64>> {
+        let shard = step.user.shard();
+        if step.entries.len() + step.recalling.len() <= MAX_ROWS_TO_SHARE {
+            let shared = self.shared[cluster.server_of(shard)].submit(step.clone());
+            if let Ok(Ok(Some(unread))) = timeout(PATIENCE, shared).await {
+                return Ok(Some(unread));
+            }
+        }
+        step.take_alone(cluster.shard(shard)).await
+    }
 }

@@ -1,7 +1,7 @@
 //! Users' messages, by peer and time.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Result, Sql, Transaction, sql, union};
+use fanfare_db::{Executor, Result, Sql, Transaction, any_key, sql, union};
 use fanfare_model::{MessageId, UserId};
 use itertools::Itertools;
 
@@ -73,8 +73,13 @@ pub async fn last_of_each(db: &mut Transaction, pairs: &[(UserId, UserId)]) -> R
 }
 
 pub async fn find(db: impl Executor, user: UserId, ids: &[MessageId]) -> Result<Vec<Entry>> {
-    let query = |ids| select(sql!("by_id"), sql!("user_id = {user} AND id IN ({ids})", user, ids));
-    read_entries(db, list(ids).if_any(query)).await
+    let found = by_ids(db, ids.iter().map(|&id| (user, id)).collect()).await?;
+    Ok(found.into_iter().map(|(_, entry)| entry).collect())
+}
+
+pub async fn by_ids(db: impl Executor, keys: Vec<(UserId, MessageId)>) -> Result<Vec<Held>> {
+    let keys = any_key(keys, |user, ids| sql!("user_id = {user} AND id IN ({ids})", user, ids));
+    read(db, keys.if_any(|keys| select(sql!("by_id"), keys))).await
 }
 
 /// Those of the messages that have been folded, and not withdrawn since.

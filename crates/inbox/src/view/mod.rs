@@ -8,10 +8,11 @@ mod fold;
 mod history;
 mod order;
 mod reads;
+mod step;
 mod turns;
 
 pub use conversation::Conversation;
 pub use edit::forget;
+pub(crate) use fold::Folds;
 pub use order::Key;
 pub use reads::View;
-pub(crate) use turns::Turns;

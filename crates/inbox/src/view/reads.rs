@@ -3,7 +3,7 @@
 use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
 use fanfare_model::{MessageId, Timestamp, UserId};
 
-use super::{Conversation, Key, Turns, fold, history};
+use super::{Conversation, Folds, Key, history, step};
 use crate::log::{self, Clock, Entry, Kind, Reader};
 
 /// One user's view, brought up to date.
@@ -17,11 +17,11 @@ impl<'a> View<'a> {
     /// `recalling` are broadcasts that are withdrawn, though their recall rows may not have come.
     pub async fn open(
         reader: &'a Reader,
-        turns: &Turns,
+        folds: &Folds,
         user: UserId,
         recalling: &[MessageId],
     ) -> Result<Self> {
-        let unread = fold::catch_up(reader, turns, user, recalling).await?;
+        let unread = folds.catch_up(reader, user, recalling).await?;
         Ok(Self { pool: reader.cluster().shard(user.shard()), user, unread })
     }
 
@@ -71,7 +71,7 @@ impl<'a> View<'a> {
         let user = self.user;
         retry(|| async {
             let mut transaction = self.pool.begin().await?;
-            let folded = fold::lock(&mut transaction, user).await?;
+            let folded = step::lock_view(&mut transaction, user).await?;
             let stored = Conversation::load(&mut transaction, [(user, peer)].into())
                 .await?
                 .into_values()

@@ -1,0 +1,116 @@
+//! One step of a fold: some of a user's log goes into their view, under the view's row lock.
+
+use std::collections::HashMap;
+
+use fanfare_db::sql::list;
+use fanfare_db::{Executor, Pool, Result, Sql, Transaction, retry, sql};
+use fanfare_model::{MessageId, UserId};
+use itertools::Itertools;
+
+use super::{edit, history};
+use crate::log::{self, Effect, Entry, Position};
+use crate::table::table;
+
+#[derive(Clone)]
+pub struct Step {
+    pub user: UserId,
+    /// Where the view stands, if there is one yet.
+    pub from: Option<Position>,
+    pub to: Position,
+    pub entries: Vec<(Position, Entry)>,
+    /// Broadcasts that are withdrawn, though their recall rows may not have come.
+    pub recalling: Vec<MessageId>,
+}
+
+impl Step {
+    /// Returns the unread total, or `None` if another request has moved the view meanwhile, or
+    /// retention has taken an entry.
+    pub async fn take_alone(&self, pool: &Pool) -> Result<Option<u64>> {
+        retry(|| async {
+            let mut transaction = pool.begin().await?;
+            // The log's rows before the view's, which is the order that retention locks them in.
+            let remaining =
+                transaction.optional(self.count_remaining(sql!("LOCK IN SHARE MODE"))).await?;
+            if remaining.map_or(0, |(_, count): (UserId, u64)| count) != self.entries.len() as u64
+                || lock_view(&mut transaction, self.user).await? != self.from.unwrap_or_default()
+            {
+                return transaction.rollback().await.map(|()| None);
+            }
+            Ok(commit(transaction, &[self]).await?.remove(&self.user))
+        })
+        .await
+    }
+
+    /// The same for many users of a server. A step also gets `None` where it would have to wait.
+    pub async fn take_together(pool: Pool, steps: Vec<Self>) -> Result<Vec<Option<u64>>> {
+        let mut transaction = pool.begin().await?;
+        let mut take = sql::claim(steps.iter().map(|it| it.user.shard()).unique().map(table));
+        take.push(
+            steps.iter().map(|it| it.count_remaining(sql!("FOR UPDATE SKIP LOCKED"))).collect(),
+        );
+        let remaining: Vec<(UserId, u64)> = transaction.all(take).await?;
+        let is_whole = |it: &&Self| {
+            it.entries.is_empty() || remaining.contains(&(it.user, it.entries.len() as u64))
+        };
+        let mut ready = steps.iter().unique_by(|it| it.user).filter(is_whole).collect_vec();
+
+        let mut lock = create_views(ready.iter().filter(|it| it.from.is_none()).map(|it| it.user));
+        lock.push(list(ready.iter().map(|it| it.user)).if_any(|users| {
+            sql!(
+                "SELECT user_id, position FROM inbox_views FORCE INDEX (PRIMARY) WHERE user_id IN ({users})
+                 FOR UPDATE SKIP LOCKED",
+                users,
+            )
+        }));
+        let views: Vec<(UserId, u64)> = transaction.all(lock).await?;
+        ready.retain(|it| views.contains(&(it.user, it.from.unwrap_or_default().0)));
+        let mut totals = commit(transaction, &ready).await?;
+        Ok(steps.iter().map(|it| totals.remove(&it.user)).collect())
+    }
+
+    fn count_remaining(&self, lock: Sql) -> Sql {
+        log::count_remaining(self.user, self.entries.iter().map(|&(position, _)| position), lock)
+    }
+}
+
+/// Creates the view's row if need be, locks it, and returns its position.
+pub async fn lock_view(transaction: &mut Transaction, user: UserId) -> Result<Position> {
+    let mut statements = create_views([user]);
+    statements.push(sql!("SELECT position FROM inbox_views WHERE user_id = {user}", user));
+    transaction.one(statements).await.map(Position)
+}
+
+fn create_views(users: impl IntoIterator<Item = UserId>) -> Sql {
+    list(users.into_iter().sorted().map(|user| (user, 0))).if_any(|rows| {
+        sql!("INSERT INTO inbox_views (user_id, position) VALUES {rows} ON DUPLICATE KEY UPDATE user_id = user_id", rows)
+    })
+}
+
+/// Takes steps whose rows and views are locked, and returns their users' unread totals.
+async fn commit(mut transaction: Transaction, steps: &[&Step]) -> Result<HashMap<UserId, u64>> {
+    let (mut added, mut withdrawn) = (Vec::new(), Vec::new());
+    for &&Step { user, ref entries, ref recalling, .. } in steps {
+        withdrawn.extend(recalling.iter().map(|&id| (user, id)));
+        for &(_, entry) in entries {
+            match entry.kind.effect() {
+                Effect::Adds { .. } => added.push((user, entry)),
+                Effect::Withdraws => withdrawn.push((user, entry.id)),
+                Effect::Informs | Effect::Unknown => {}
+            }
+        }
+    }
+    transaction.execute(history::insert(&added)).await?;
+    let removed = history::by_ids(&mut transaction, withdrawn).await?;
+    let mut writes = edit::apply(&mut transaction, &added, &removed).await?;
+    writes.push(list(steps.iter().map(|it| (it.user, it.to.0))).if_any(|rows| {
+        sql!(
+            "INSERT INTO inbox_views (user_id, position) VALUES {rows}
+             ON DUPLICATE KEY UPDATE position = VALUES(position);
+             SELECT user_id, unread FROM inbox_views WHERE user_id IN ({users})",
+            rows,
+            users = list(steps.iter().map(|it| it.user)),
+        )
+    }));
+    let totals = transaction.all(writes).await?.into_iter().collect();
+    transaction.commit(Sql::default()).await.map(|()| totals)
+}
