@@ -164,7 +164,7 @@ impl Dispatcher {
         match step {
             // A recall goes on under the brake: that is when it is most needed.
             Step::Send(Phase::Deliver) if self.sending.paused => {}
-            Step::Start if self.sending.paused && broadcast.delivery.goes_live() => {}
+            Step::Start if self.sending.paused && broadcast.starts_live() => {}
             Step::Send(phase) => {
                 if !self.scheduler.configure(&broadcast, phase) {
                     self.runner.start(&broadcast, Job::Take(step));

@@ -6,7 +6,7 @@ use fanfare_db::sql::list;
 use fanfare_db::{
     Cluster, Error, Executor, FromRow, Pool, Result, Row, Sql, Transaction, any_key, retry, sql,
 };
-use fanfare_model::messaging::{Phase, SkipCounts};
+use fanfare_model::messaging::{Delivery, Phase, SkipCounts};
 use fanfare_model::{BroadcastId, Shard};
 use futures::future::{join_all, try_join_all};
 
@@ -181,15 +181,20 @@ pub fn save<'a>(ledgers: impl IntoIterator<Item = &'a Ledger>) -> Sql {
 }
 
 /// Ends delivery on every shard, whatever is still in Kafka, and returns the final figures.
-pub async fn seal(cluster: &Cluster, broadcast: BroadcastId) -> Result<Tally> {
+pub async fn seal(cluster: &Cluster, broadcast: BroadcastId, delivery: Delivery) -> Result<Tally> {
+    // First reads hold clocks while they lock ledgers, so this must not hold one while it waits for another.
+    let at_once = if delivery == Delivery::OnRead { 1 } else { Shard::INBOXES.into() };
+    let seal = |shards: &[Shard]| {
+        sql!(
+            "INSERT INTO ledgers (broadcast_id, recall, shard, sealed) VALUES {rows}
+             ON DUPLICATE KEY UPDATE sealed = TRUE",
+            rows = list(shards.iter().map(|shard| (broadcast, false, shard, true))),
+        )
+    };
     let seals =
         cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter().map(|(pool, shards)| {
-            let seal = sql!(
-                "INSERT INTO ledgers (broadcast_id, recall, shard, sealed) VALUES {rows}
-             ON DUPLICATE KEY UPDATE sealed = TRUE",
-                rows = list(shards.iter().map(|shard| (broadcast, false, shard, true))),
-            );
-            retry(move || pool.execute(seal.clone()))
+            let statements: Sql = shards.chunks(at_once).map(seal).collect();
+            retry(move || pool.execute(statements.clone()))
         });
     // Each server is sealed even if another is away.
     join_all(seals).await.into_iter().collect::<Result<Vec<_>>>()?;

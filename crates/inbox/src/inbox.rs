@@ -1,5 +1,7 @@
 //! What every read of an inbox works with.
 
+use std::sync::Arc;
+
 use fanfare_db::Cluster;
 use fanfare_model::UserId;
 use fanfare_model::messaging::Notification;
@@ -33,7 +35,7 @@ pub struct Inbox {
     pub live: Live,
     pub(crate) bodies: Bodies,
     pub(crate) waiters: Waiters,
-    first_reads: FirstReads,
+    first_reads: Arc<FirstReads>,
     log: Reader,
     folds: Folds,
     publish: Box<dyn Fn(&Notification) + Send + Sync>,

@@ -74,7 +74,12 @@ impl Live {
         _ = self.current.subscribe().wait_for(|it| it.after(number).next().is_some()).await;
     }
 
-    /// Resolves when a send on read after `mark` can be delivered.
+    /// Whether a send on read after `mark` was live when this replica last heard.
+    pub(crate) fn is_offering(&self, mark: u64) -> bool {
+        !self.current.borrow().on_read_after(mark).is_empty()
+    }
+
+    /// Resolves when [`Self::is_offering`].
     pub(crate) async fn offers(&self, mark: u64) {
         _ = self.current.subscribe().wait_for(|it| !it.on_read_after(mark).is_empty()).await;
     }

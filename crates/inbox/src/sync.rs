@@ -60,7 +60,7 @@ impl Inbox {
                     sleep(SPREAD.mul_f64(rand::random())).await;
                 };
                 let mark = synced.cursor.mark;
-                misses += u32::from(!self.live.snapshot().on_read_after(mark).is_empty());
+                misses += u32::from(self.live.is_offering(mark));
                 let send_on_read = async {
                     self.live.offers(mark).await;
                     let spread = SPREAD_FOR_EACH_WAITER * self.waiters.count()

@@ -30,7 +30,7 @@ pub async fn act(cluster: &Cluster, id: BroadcastId, action: Action) -> Result<B
 pub async fn expire(cluster: &Cluster, expired: &Broadcast) -> Result<Broadcast> {
     // Being `completed` means that nothing is pending, so its readers are shut out first.
     let tally = match expired.delivery {
-        Delivery::OnRead => Some(ledger::seal(cluster, expired.id).await?),
+        Delivery::OnRead => Some(ledger::seal(cluster, expired.id, expired.delivery).await?),
         _ => None,
     };
     change(cluster, expired.id, |broadcast, now| {
@@ -109,7 +109,7 @@ pub async fn settle(cluster: &Cluster, stopped: Broadcast) -> Result<Broadcast> 
     if !stopped.is_stopping() {
         return Ok(stopped);
     }
-    let tally = ledger::seal(cluster, stopped.id).await?;
+    let tally = ledger::seal(cluster, stopped.id, stopped.delivery).await?;
     change(cluster, stopped.id, |broadcast, _| {
         (broadcast.tally, broadcast.settled) = (tally, true);
         Ok(())

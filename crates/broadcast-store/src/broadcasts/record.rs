@@ -155,6 +155,11 @@ impl Broadcast {
         }
     }
 
+    /// Whether [`Step::Start`] would make it live, and not begin its planning.
+    pub fn starts_live(&self) -> bool {
+        self.set.is_some() || !self.delivery.has_recipients()
+    }
+
     /// The set whose offsets a phase's packets name.
     pub fn set_of(&self, phase: Phase) -> Option<Uuid> {
         match (self.delivery, phase) {

@@ -22,10 +22,8 @@ use super::set::{ChunkKey, MISSING, select_chunks};
 const CHUNK_BYTES: u64 = 64 << 20;
 const LAST_ID_BYTES: u64 = 16 << 20;
 const BYTES_FOR_AN_ENTRY: usize = 250;
-const MAX_WAITING: usize = 1024;
-const USERS_AT_ONCE: usize = 100;
-/// Their chunks take a few megabytes at most.
-const TESTS_AT_ONCE: usize = 200;
+const MAX_WAITING: usize = 768;
+const USERS_AT_ONCE: usize = 50;
 
 /// A user, and the sets to look for them in.
 type Question = (UserId, Vec<Uuid>);
@@ -46,7 +44,7 @@ impl Membership {
         Self(Batcher::fallible(MAX_WAITING, USERS_AT_ONCE, move |it| caches.clone().answer(it)))
     }
 
-    /// Whether each of the sets has the user.
+    /// Whether each of the sets has the user. Give few, since each may bring a chunk of 16 KB.
     pub async fn test(&self, user: UserId, sets: Vec<Uuid>) -> Result<Vec<bool>> {
         self.0.submit((user, sets)).await?
     }
@@ -55,12 +53,7 @@ impl Membership {
 impl Caches {
     async fn answer(self, questions: Vec<Question>) -> Result<Vec<Vec<bool>>> {
         let tests = questions.iter().flat_map(|(user, sets)| sets.iter().map(|&set| (set, *user)));
-        let mut answers = Vec::new();
-        for tests in tests.collect_vec().chunks(TESTS_AT_ONCE) {
-            answers.extend(self.test(tests).await?);
-            tokio::task::yield_now().await;
-        }
-        let mut answers = answers.into_iter();
+        let mut answers = self.test(&tests.collect_vec()).await?.into_iter();
         Ok(questions.iter().map(|(_, sets)| answers.by_ref().take(sets.len()).collect()).collect())
     }
 

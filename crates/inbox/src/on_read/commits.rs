@@ -11,10 +11,12 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::delivery::arrivals::{self, Reader};
 
-const MAX_WAITING: usize = 1024;
+/// Reads that wait here must not use up `--max-requests`.
+const MAX_WAITING: usize = 768;
 /// Each may hold another shard's clock.
 const READERS_IN_A_COMMIT: usize = 50;
 const PAUSE_WHILE_HELD: Duration = Duration::from_millis(10);
+const TRIES_WHILE_HELD: usize = 60;
 /// Delivery never stalls, whatever else is slowing chat down.
 const MAX_REST: Duration = Duration::from_millis(250);
 
@@ -47,7 +49,7 @@ impl SharedCommits {
         Self { servers: cluster.servers().iter().map(server).collect(), cluster, reports, chat }
     }
 
-    /// Tries for as long as another transaction holds the shard's clock.
+    /// Tries again for about a second if another transaction holds the shard's clock.
     pub async fn serve(&self, reader: Reader) -> Result<()> {
         let server = &self.servers[self.cluster.server_of(reader.user.shard())];
         let attempt = || async {
@@ -57,7 +59,7 @@ impl SharedCommits {
             }
         };
         let pauses = ConstantBuilder::new().with_delay(PAUSE_WHILE_HELD).with_jitter();
-        attempt.retry(pauses.without_max_times()).await?
+        attempt.retry(pauses.with_max_times(TRIES_WHILE_HELD)).await?
     }
 
     pub async fn watch_chat(&self) -> Result<()> {

@@ -11,7 +11,7 @@ use fanfare_db::{Cluster, Executor, Pool, Result, sql};
 use fanfare_model::UserId;
 use fanfare_runtime::Batcher;
 
-const WAITING_READS: usize = 1024;
+const WAITING_READS: usize = 768;
 const READS_AT_ONCE: usize = 200;
 const WAITING_WRITES: usize = 8192;
 const WRITES_AT_ONCE: usize = 2000;

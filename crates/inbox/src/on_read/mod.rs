@@ -7,13 +7,12 @@ mod commits;
 mod marks;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fanfare_broadcast_store::broadcasts::Broadcast;
 use fanfare_broadcast_store::sets::Membership;
 use fanfare_db::{Cluster, Error, Pool, Result};
 use fanfare_model::UserId;
-use itertools::Itertools;
 use metrics::counter;
 use tokio::time::timeout;
 
@@ -22,12 +21,10 @@ use self::marks::Marks;
 use crate::delivery::arrivals::Reader;
 use crate::live::Snapshot;
 
-/// How long a read waits for each step.
+/// How long a read waits for its messages. Their delivery goes on after that.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// A read that has many sends due begins no commit after this long.
-const LAST_COMMIT_AFTER: Duration = Duration::from_secs(3);
-/// Keeps a shared commit short, however many sends each of its readers is due.
-const SENDS_IN_A_COMMIT: usize = 10;
+/// Keeps shared statements short, however many sends each of their readers is due.
+const SENDS_AT_ONCE: usize = 10;
 
 pub struct FirstReads {
     marks: Marks,
@@ -36,24 +33,25 @@ pub struct FirstReads {
 }
 
 impl FirstReads {
-    pub fn new(reads: &Cluster, writes: Cluster, reports: &Pool) -> Self {
+    pub fn new(reads: &Cluster, writes: Cluster, reports: &Pool) -> Arc<Self> {
         counter!("fanfare_on_read_deferred_total").absolute(0);
         counter!("fanfare_on_read_turns_total", "outcome" => "delivered").absolute(0);
-        Self {
+        Arc::new(Self {
             marks: Marks::new(reads, &writes),
             membership: Membership::new(reads.control().clone()),
             commits: SharedCommits::new(writes, reports.clone()),
-        }
+        })
     }
 
-    /// Gives the user their turn in the sends after `mark`, and moves it past those that are decided.
-    pub async fn deliver(&self, user: UserId, live: &Snapshot, mark: &mut u64) {
-        if live.on_read_after(*mark).is_empty() {
-            return;
-        }
-        if let Err(error) = self.try_to_deliver(user, live, mark).await {
-            counter!("fanfare_on_read_deferred_total").increment(1);
-            tracing::debug!(%error, "a send on read is left for a later read");
+    /// Gives the user their turn in the live sends, unless `mark` is past them, and then moves it there.
+    pub async fn deliver(self: &Arc<Self>, user: UserId, live: &Snapshot, mark: &mut u64) {
+        let Some(&(last, _)) = live.on_read_after(*mark).last() else { return };
+        match timeout(PATIENCE, self.catch_up(user, live)).await.unwrap_or(Err(Error::Timeout)) {
+            Ok(()) => *mark = last,
+            Err(error) => {
+                counter!("fanfare_on_read_deferred_total").increment(1);
+                tracing::debug!(%error, "a send on read is left for a later read");
+            }
         }
     }
 
@@ -61,48 +59,34 @@ impl FirstReads {
         self.commits.watch_chat().await
     }
 
-    async fn try_to_deliver(&self, user: UserId, live: &Snapshot, mark: &mut u64) -> Result<()> {
-        let started = Instant::now();
-        *mark = patiently(self.marks.get(user)).await?.max(*mark);
-        let undecided = live.on_read_after(*mark);
-        let Some(&(last, _)) = undecided.last() else { return Ok(()) };
-        let due = patiently(self.due_to(user, undecided)).await?;
-        for sends in due.chunks(SENDS_IN_A_COMMIT) {
-            if started.elapsed() > LAST_COMMIT_AFTER {
-                return Err(Error::Busy);
-            }
-            patiently(self.commits.serve(Reader { user, sends: sends.to_vec() })).await?;
-            self.advance(user, mark, sends.last().and_then(|it| it.live_number).unwrap_or(0));
+    /// Goes by the stored mark alone, since a cursor's may be from before a restore.
+    async fn catch_up(self: &Arc<Self>, user: UserId, live: &Snapshot) -> Result<()> {
+        let undecided = live.on_read_after(self.marks.get(user).await?);
+        if undecided.is_empty() {
+            return Ok(());
         }
-        self.advance(user, mark, last);
+        // It outlives a read that gives up, or a crowd would repeat work that had been done.
+        tokio::spawn(self.clone().decide(user, undecided.to_vec())).await.or(Err(Error::Busy))?
+    }
+
+    async fn decide(
+        self: Arc<Self>,
+        user: UserId,
+        undecided: Vec<(u64, Arc<Broadcast>)>,
+    ) -> Result<()> {
+        for some in undecided.chunks(SENDS_AT_ONCE) {
+            let (sends, sets): (Vec<_>, _) =
+                some.iter().filter_map(|(_, it)| Some((it.clone(), it.set?))).unzip();
+            let due = sends.into_iter().zip(self.membership.test(user, sets).await?);
+            let sends =
+                Vec::from_iter(due.filter_map(|(send, is_member)| is_member.then_some(send)));
+            if !sends.is_empty() {
+                self.commits.serve(Reader { user, sends }).await?;
+            }
+            if let Some(&(number, _)) = some.last() {
+                self.marks.advance(user, number);
+            }
+        }
         Ok(())
     }
-
-    /// Those of the sends that have the user as a member.
-    async fn due_to(
-        &self,
-        user: UserId,
-        sends: &[(u64, Arc<Broadcast>)],
-    ) -> Result<Vec<Arc<Broadcast>>> {
-        let (sends, sets): (Vec<_>, _) =
-            sends.iter().filter_map(|(_, it)| Some((it, it.set?))).unzip();
-        let is_member = self.membership.test(user, sets).await?;
-        Ok(sends
-            .into_iter()
-            .zip(is_member)
-            .filter(|&(_, it)| it)
-            .map(|(send, _)| send.clone())
-            .collect_vec())
-    }
-
-    fn advance(&self, user: UserId, mark: &mut u64, number: u64) {
-        if number > *mark {
-            *mark = number;
-            self.marks.advance(user, number);
-        }
-    }
-}
-
-async fn patiently<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(PATIENCE, step).await.or(Err(Error::Timeout))?
 }

@@ -107,3 +107,18 @@ async fn housekeeping_leaves_a_live_one_and_removes_all_of_a_finished_one() {
     until("the clean-up", async || world.query::<u64>(left).await == [0]).await;
     assert_eq!(sets_after_review(&world).await, 0);
 }
+
+#[tokio::test]
+async fn a_cursor_from_before_a_restore_passes_nothing_over() {
+    let world = World::start().await;
+    world.offer(&broadcast(users([7]), "again")).await;
+    let device = Device::synced(7, &world.api).await;
+    until("the mark", async || !world.query::<u8>("SELECT 1 FROM reader_marks").await.is_empty())
+        .await;
+    world.execute("DELETE FROM inbox_07; DELETE FROM arrivals; DELETE FROM ledgers; DELETE FROM reader_marks").await;
+    world.deployment.cli(&["restored"]).await;
+    world.offer(&broadcast(users([8]), "later")).await;
+
+    world.api.get(&device.path("")).await.problem(409, "cursor_invalid");
+    assert_eq!(world.inbox(7).await, ["again"]);
+}
