@@ -8,19 +8,19 @@ const LABEL_WIDTH: f64 = 230.0;
 const BAR_WIDTH: f64 = 340.0;
 const ROW_HEIGHT: usize = 36;
 
-/// The first bar is the baseline, and the second what is compared with it.
+/// The bars come in pairs: a baseline, and what is compared with it.
 pub fn draw(path: &str, title: &str, bars: &[(&str, f64)]) {
     let longest = bars.iter().map(|bar| bar.1).fold(0.0, f64::max);
     let rows = bars.iter().enumerate().map(|(row, &(label, value))| {
         let (top, width) = (44 + row * ROW_HEIGHT, BAR_WIDTH * value / longest);
-        let (colour, baseline) = (if row == 1 { "#2563eb" } else { "#9ca3af" }, top + 17);
+        let (colour, baseline) = (if row % 2 == 1 { "#2563eb" } else { "#9ca3af" }, top + 17);
         format!(
             r#"  <text x="16" y="{baseline}">{label}</text>
   <rect x="{LABEL_WIDTH}" y="{top}" width="{width:.0}" height="24" fill="{colour}"/>
   <text x="{:.0}" y="{baseline}">{}({:.2}×)</text>"#,
             LABEL_WIDTH + width + 8.0,
             figure(value, ""),
-            value / bars[0].1,
+            value / bars[row / 2 * 2].1,
         )
     });
     let svg = format!(

@@ -67,10 +67,12 @@ impl Writer {
         while !waiting.is_empty() {
             let packets = waiting.iter().flat_map(|(_, packets)| packets);
             let ids = packets.map(|(_, packet)| packet.broadcast_id).unique().collect_vec();
-            let broadcasts = broadcasts::by_ids(self.cluster.control(), &ids).await?;
+            let control = self.cluster.control();
+            let (broadcasts, sending) =
+                tokio::try_join!(broadcasts::by_ids(control, &ids), sending::get(control))?;
             let round = Round {
                 broadcasts: broadcasts.into_iter().map(|it| (it.id, it)).collect(),
-                braked: sending::get(self.cluster.control()).await?.paused,
+                braked: sending.paused,
                 began: Instant::now(),
                 is_hung: AtomicBool::new(false),
             };

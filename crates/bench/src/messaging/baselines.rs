@@ -22,6 +22,25 @@ use crate::load;
 const WRITER_CONNECTIONS: usize = 4;
 const CHAT_CONNECTIONS: u32 = 12;
 
+/// Recipients per second of a send to 1 million, in two states of the tables.
+pub struct Rates {
+    pub into_empty: f64,
+    /// Into tables that hold earlier sends to the same users, as in production.
+    pub into_used: f64,
+}
+
+impl Rates {
+    const EARLIER_SENDS: u64 = 3;
+
+    pub async fn of(send: impl AsyncFn() -> f64) -> Self {
+        let into_empty = send().await;
+        for _ in 1..Self::EARLIER_SENDS {
+            send().await;
+        }
+        Self { into_empty, into_used: send().await }
+    }
+}
+
 /// The million users of a shard after another, `rows` at a time.
 fn batches(rows: u64) -> impl Iterator<Item = (Shard, u64, Vec<u64>)> {
     (0..MILLION / 100).step_by(rows as usize).cartesian_product(Shard::inboxes()).map(
@@ -36,7 +55,7 @@ fn batches(rows: u64) -> impl Iterator<Item = (Shard, u64, Vec<u64>)> {
 }
 
 /// Recipients per second with 500 rows to a statement, the body in each, and the SQL written beforehand.
-pub async fn plain_batching(servers: &Servers) -> f64 {
+pub async fn plain_batching(servers: &Servers) -> Rates {
     let deployment = Deployment::on(servers, servers).await;
     for shard in Shard::inboxes() {
         let create = format!(
@@ -55,10 +74,16 @@ pub async fn plain_batching(servers: &Servers) -> f64 {
     });
     let statements = statements.collect_vec();
 
-    let started = Instant::now();
-    let insert = async |statement| _ = deployment.db.execute(statement).await.unwrap();
-    stream::iter(statements).for_each_concurrent(WRITER_CONNECTIONS, insert).await;
-    verified_rate(deployment, started).await
+    let rates = Rates::of(async || {
+        let (statements, started) = (statements.clone(), Instant::now());
+        let insert = async |statement| _ = deployment.db.execute(statement).await.unwrap();
+        stream::iter(statements).for_each_concurrent(WRITER_CONNECTIONS, insert).await;
+        MILLION as f64 / started.elapsed().as_secs_f64()
+    })
+    .await;
+    assert_eq!(inbox_rows(&deployment).await, (Rates::EARLIER_SENDS + 1) * MILLION);
+    remove(deployment).await;
+    rates
 }
 
 /// Recipients per second of the writer's own transactions, with no Kafka and no planner.
@@ -89,10 +114,6 @@ pub async fn statements_alone(servers: &Servers) -> f64 {
         delivery::apply(&cluster, Shard(packet.shard), &[work]).await.unwrap();
     };
     stream::iter(&packets).for_each_concurrent(WRITER_CONNECTIONS, write).await;
-    verified_rate(deployment, started).await
-}
-
-async fn verified_rate(deployment: Deployment, started: Instant) -> f64 {
     let rate = MILLION as f64 / started.elapsed().as_secs_f64();
     assert_eq!(inbox_rows(&deployment).await, MILLION);
     remove(deployment).await;

@@ -96,13 +96,22 @@ pub async fn already_delivered(report: &mut Report) {
     const TURNS: u32 = 8;
     let servers = &servers();
     let (none, many) = (Fanfare::start(servers).await, Fanfare::start(servers).await);
-    let (everyone, readers) = (many.upload(0..MILLION).await, || READERS..2 * READERS);
-    stream::iter(0..200).for_each_concurrent(20, async |_| drop(many.offer(&everyone).await)).await;
+    let readers = || READERS..2 * READERS;
     let unread = Vec::from_iter(readers().map(|user| format!("/v1/users/{user}/unread")));
-    let come = async |path: &String| {
-        until("all 200", async || many.api.get(path).await.expect(200)["total"] == 200).await;
+    let deliver_all = async |fanfare: &Fanfare| {
+        let everyone = fanfare.upload(0..MILLION).await;
+        let ids: Vec<_> =
+            stream::iter(0..200).map(|_| fanfare.offer(&everyone)).buffered(20).collect().await;
+        let come = async |path: &String| {
+            until("all 200", async || fanfare.api.get(path).await.expect(200)["total"] == 200)
+                .await;
+        };
+        stream::iter(&unread).for_each_concurrent(32, come).await;
+        ids
     };
-    stream::iter(&unread).for_each_concurrent(8, come).await;
+    // Both have the same inboxes, and differ only in whether the sends are still live.
+    stream::iter(&deliver_all(&none).await).for_each_concurrent(8, |id| none.cancel(id)).await;
+    deliver_all(&many).await;
 
     let syncs = [caught_up(&none.api, readers()).await, caught_up(&many.api, readers()).await];
     for (what, paths) in [("Empty syncs", syncs), ("Unread calls", [unread.clone(), unread])] {

@@ -8,7 +8,11 @@ use fanfare_model::messaging::{Packet, Phase};
 use fanfare_model::{Shard, Timestamp, UserId};
 
 use super::skipping::{self, Skips};
-use crate::log::{self, Clock, Entry, Kind};
+use crate::log::{self, Clock, Entry, Kind, PERIOD_ROWS};
+
+/// A send with this many rows for each shard begins a period, unless the open one has fewer. Its rows
+/// then fill new pages in order, where among another send's they would split every page.
+const ROWS_FOR_A_PERIOD: u32 = PERIOD_ROWS / 10;
 
 /// One broadcast's waiting packets for one shard and phase, by offset.
 pub struct Work<'a> {
@@ -29,6 +33,11 @@ pub struct Reached {
 impl Work<'_> {
     fn key(&self, shard: Shard) -> Key {
         Key { broadcast: self.broadcast.id, phase: self.phase, shard }
+    }
+
+    fn begins_a_period(&self, ledger: &Ledger) -> bool {
+        let rows = self.broadcast.targeted.unwrap_or(0) / u64::from(Shard::INBOXES);
+        ledger.first_period.is_none() && rows >= ROWS_FOR_A_PERIOD.into()
     }
 
     /// Splits the users at the ledger. Packets after a gap are dropped, and will be sent again.
@@ -101,6 +110,9 @@ async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<V
     let mut new = skipping::decide(&mut transaction, &sends).await?;
 
     let mut clock = Clock::lock(&mut transaction, shard).await?;
+    if work.iter().zip(&ledgers).any(|(work, ledger)| work.begins_a_period(ledger)) {
+        clock.close_period_of(ROWS_FOR_A_PERIOD);
+    }
     let (mut entries, now) = (Vec::new(), Timestamp::now());
     for ((work, ledger), reached) in work.iter().zip(&mut ledgers).zip(&mut reached) {
         let Broadcast { id, sender, .. } = *work.broadcast;

@@ -81,6 +81,13 @@ impl Clock {
         self.position
     }
 
+    /// Closes the open period if it has this many rows or more.
+    pub(crate) fn close_period_of(&mut self, rows: u32) {
+        if self.position.seq() >= rows {
+            self.position = Position::new(self.position.period() + 1, 0);
+        }
+    }
+
     pub fn save(clocks: &[Self]) -> Sql {
         let rows = list(clocks.iter().map(|it| (it.shard, it.epoch, it.position.0)));
         rows.if_any(|rows| {
