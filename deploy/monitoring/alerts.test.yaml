@@ -254,3 +254,15 @@ tests:
             exp_annotations:
               summary: "Queued sends have been waiting for a shard or a server for 15 minutes"
               runbook_url: docs/operations.md#sends-are-parked
+  - interval: 1m
+    input_series:
+      - { series: fanfare_on_read_deferred_total, values: 0+1x20 600+600x19 }
+    alert_rule_test:
+      - { alertname: FanfareFirstReadsDeferred, eval_time: 19m }
+      - alertname: FanfareFirstReadsDeferred
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Readers keep going without their sends on read
+              runbook_url: docs/operations.md#first-reads-are-deferred

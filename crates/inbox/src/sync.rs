@@ -13,8 +13,8 @@ use crate::{Inbox, Item, Result, Visit};
 
 /// A message to all users wakes the waiters over this long, and not all at once.
 const SPREAD: Duration = Duration::from_secs(3);
-/// A send on read costs each a commit, so it wakes a thousand a second at most.
-const SPREAD_FOR_EACH_WAITER: Duration = Duration::from_millis(1);
+/// A send on read costs each a commit, so it wakes 500 a second at most.
+const SPREAD_FOR_EACH_WAITER: Duration = Duration::from_millis(2);
 /// Added for each time that a waiter woke for one and could not be given it.
 const SPREAD_AFTER_A_MISS: Duration = Duration::from_secs(2);
 

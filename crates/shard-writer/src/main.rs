@@ -21,7 +21,7 @@ use crate::writer::Writer;
 #[derive(Parser)]
 #[command(version, about)]
 struct Args {
-    /// Transactions at once on each MySQL server
+    /// Transactions at once on each MySQL server; a quarter of them while people chat
     #[arg(long, env = "FANFARE_WRITER_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     writer_connections: u16,
 

@@ -22,7 +22,12 @@ use tracing::warn;
 use crate::doubts::Doubts;
 
 /// Larger transactions are hardly faster, and chat on the shard waits for each.
-const TRANSACTION_ROWS: usize = 4000;
+const TRANSACTION_ROWS: usize = 5000;
+/// A larger transaction is reported to the planner with its time for this many rows.
+const REPORTED_ROWS: u32 = 2000;
+/// While people chat, a writer uses one in this many of its connections. An even stream of single
+/// transactions leaves chat a free core, where the same rows in bunches would take them all.
+const SPARING_BESIDE_CHAT: usize = 4;
 /// A packet that comes again this soon may be one whose writer died before notifying.
 const RENOTIFY_WITHIN: Duration = Duration::from_mins(5);
 
@@ -68,8 +73,12 @@ impl Writer {
             let packets = waiting.iter().flat_map(|(_, packets)| packets);
             let ids = packets.map(|(_, packet)| packet.broadcast_id).unique().collect_vec();
             let control = self.cluster.control();
-            let (broadcasts, sending) =
-                tokio::try_join!(broadcasts::by_ids(control, &ids), sending::get(control))?;
+            let (broadcasts, sending, load) = tokio::try_join!(
+                broadcasts::by_ids(control, &ids),
+                sending::get(control),
+                load::current(control)
+            )?;
+            let at_once = self.connections.div_ceil(load.chat.map_or(1, |_| SPARING_BESIDE_CHAT));
             let round = Round {
                 broadcasts: broadcasts.into_iter().map(|it| (it.id, it)).collect(),
                 braked: sending.paused,
@@ -78,8 +87,7 @@ impl Writer {
             };
             let writes =
                 waiting.into_iter().map(|shard| self.write_in_time(&round, shard)).collect_vec();
-            let outcomes: Vec<_> =
-                stream::iter(writes).buffer_unordered(self.connections).collect().await;
+            let outcomes: Vec<_> = stream::iter(writes).buffer_unordered(at_once).collect().await;
             let (notifications, late): (Vec<_>, _) = outcomes.into_iter().partition_result();
             self.producer.publish(notifications.concat()).await?;
             waiting = if round.is_hung.load(Relaxed) { Vec::new() } else { late };
@@ -119,7 +127,9 @@ impl Writer {
             let started = Instant::now();
             let outcome =
                 timeout(TRANSACTION_TIMEOUT, delivery::apply(&self.cluster, *shard, &work)).await;
-            self.commits.record(started.elapsed());
+            let rows: usize =
+                work.iter().flat_map(|it| &it.packets).map(|it| it.user_ids.len()).sum();
+            self.commits.record(started.elapsed() * REPORTED_ROWS / REPORTED_ROWS.max(rows as u32));
             histogram!("fanfare_writer_transaction_seconds").record(started.elapsed());
             round.is_hung.fetch_or(outcome.is_err(), Relaxed);
             let reached = match outcome.unwrap_or(Err(fanfare_db::Error::Timeout)) {

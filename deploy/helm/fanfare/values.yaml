@@ -58,7 +58,7 @@ services:
     replicas: 2
     maxReplicas: 8
     cpuTarget: 70
-    mysqlConnections: 42
+    mysqlConnections: 44
     env: {}
     resources:
       requests: { cpu: 500m, memory: 256Mi }

@@ -1,28 +1,31 @@
 //! The pace that MySQL can bear: cut when chat or commits slow down, raised while they do not.
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use fanfare_broadcast_store::load::{self, Load};
 
-use super::tolerance::StrainDetector;
+use super::tolerance::{Strain, StrainDetector};
 use super::{Limit, Tolerance};
 
 /// Sending never stalls, whatever else is slowing MySQL down.
 pub const MIN_PACE: f64 = 1000.0;
 const MAX_PACE: f64 = 10_000_000.0;
 /// Where a send starts while people chat. Starting flat out would hurt them for the second it takes to notice.
-const PACE_BESIDE_CHAT: f64 = 20_000.0;
-const CUT: f64 = 0.75;
+const PACE_BESIDE_CHAT: f64 = 30_000.0;
+/// What a cut leaves of the pace: most of it when the tolerance is barely passed, as noise will do.
+const CUT: RangeInclusive<f64> = 0.5..=0.9;
 const RAISE: f64 = 1.1;
 /// What is in flight, and the reports about it, must pass before a cut can show.
 const TIME_TO_SHOW: Duration = Duration::from_secs(1);
 /// Seconds of work in Kafka: enough to keep the writers busy, and little for a new send to wait behind.
 const IN_FLIGHT: f64 = 0.8;
-const WINDOW: std::ops::RangeInclusive<u64> = 32_000..=400_000;
-pub const BURST: u64 = 2000;
-/// Chat waits for a transaction on its shard, and for the CPU that a rush of them takes.
-const IN_FLIGHT_BESIDE_CHAT: f64 = 0.05;
-const BURST_BESIDE_CHAT: u64 = 500;
+const WINDOW: RangeInclusive<u64> = 40_000..=400_000;
+pub const BURST: u64 = 5000;
+/// Less, so that a cut shows sooner.
+const IN_FLIGHT_BESIDE_CHAT: f64 = 0.6;
+/// Chat waits for a transaction on its shard.
+const BURST_BESIDE_CHAT: u64 = 3500;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Allowance {
@@ -79,9 +82,10 @@ impl Governor {
         if now < self.steady_until {
             return;
         }
-        match self.strain.cause(load).filter(|_| is_sending) {
-            Some(cause) => {
-                self.pace = (self.pace.min(self.throughput.max(rate)) * CUT).max(MIN_PACE);
+        match self.strain.of(load).filter(|_| is_sending) {
+            Some(Strain { cause, excess }) => {
+                let cut = excess.sqrt().recip().clamp(*CUT.start(), *CUT.end());
+                self.pace = (self.pace.min(self.throughput.max(rate)) * cut).max(MIN_PACE);
                 (self.cause, self.steady_until) = (cause, now + TIME_TO_SHOW);
             }
             None => self.pace = (self.pace * RAISE + MIN_PACE).min(MAX_PACE),

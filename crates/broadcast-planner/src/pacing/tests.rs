@@ -234,7 +234,7 @@ fn the_pace_follows_mysql_down_and_up() {
     let governor = &mut Governor::new(tolerance, *now);
 
     governor.observe(Load { chat: millis(5), commits: None }, 0, false, *now);
-    assert!(governor.allowance().pace < 30_000.0, "a send beside chat starts gently");
+    assert!(governor.allowance().pace < 40_000.0, "a send beside chat starts gently");
 
     let chat_suffers =
         |pace| Load { chat: millis(if pace > 80_000.0 { 90 } else { 5 }), commits: None };
@@ -255,4 +255,17 @@ fn the_pace_follows_mysql_down_and_up() {
 
     govern(governor, now, 400, |_| Load { chat: Some(FAILURE), commits: millis(20) });
     assert_eq!((governor.allowance().pace, governor.allowance().cause), (MIN_PACE, Limit::Chat));
+}
+
+#[test]
+fn a_cut_is_as_deep_as_the_tolerance_is_passed() {
+    let millis = Duration::from_millis;
+    let tolerance = Tolerance { chat_tolerance: millis(25), commit_tolerance: millis(100) };
+    let pace_after = |commits| {
+        let now = &mut Instant::now();
+        let governor = &mut Governor::new(tolerance, *now);
+        govern(governor, now, 1, |_| Load { chat: None, commits: Some(millis(commits)) });
+        governor.allowance().pace.round()
+    };
+    assert_eq!([101, 256, 9000].map(pace_after), [180_000.0, 125_000.0, 100_000.0]);
 }

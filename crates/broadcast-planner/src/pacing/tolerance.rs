@@ -22,6 +22,12 @@ pub struct Tolerance {
     pub commit_tolerance: Duration,
 }
 
+pub struct Strain {
+    pub cause: Limit,
+    /// The latency, as a multiple of what is tolerated.
+    pub excess: f64,
+}
+
 pub struct StrainDetector {
     tolerance: Tolerance,
     idle_chat: Duration,
@@ -39,11 +45,16 @@ impl StrainDetector {
         }
     }
 
-    pub fn cause(&self, Load { chat, commits }: Load) -> Option<Limit> {
-        if chat > Some(self.idle_chat + self.idle_chat.max(self.tolerance.chat_tolerance)) {
-            Some(Limit::Chat)
-        } else {
-            (commits > Some(self.tolerance.commit_tolerance)).then_some(Limit::Commits)
-        }
+    pub fn of(&self, Load { chat, commits }: Load) -> Option<Strain> {
+        let past = |cause, latency: Option<Duration>, tolerated| {
+            let excess = latency.filter(|&it| it > tolerated)?.div_duration_f64(tolerated);
+            Some(Strain { cause, excess })
+        };
+        let tolerated_chat = self.idle_chat + self.idle_chat.max(self.tolerance.chat_tolerance);
+        past(Limit::Chat, chat, tolerated_chat).or(past(
+            Limit::Commits,
+            commits,
+            self.tolerance.commit_tolerance,
+        ))
     }
 }

@@ -51,7 +51,7 @@ impl UpkeepShare {
         if !std::mem::take(&mut self.has_worked) || self.beside_traffic <= MIN_SHARE {
             self.strain.learn_idle(load);
         }
-        let change = if self.strain.cause(load).is_some() { CUT } else { RAISE };
+        let change = if self.strain.of(load).is_some() { CUT } else { RAISE };
         self.beside_traffic =
             (self.beside_traffic * change).clamp(MIN_SHARE, MAX_SHARE_BESIDE_TRAFFIC);
     }

@@ -40,6 +40,7 @@ struct Caches {
 
 impl Membership {
     pub fn new(control: Pool) -> Self {
+        counter!("fanfare_audience_chunks_read_total").absolute(0);
         let caches = Caches { control, last_ids: cache(LAST_ID_BYTES), chunks: cache(CHUNK_BYTES) };
         Self(Batcher::fallible(MAX_WAITING, USERS_AT_ONCE, move |it| caches.clone().answer(it)))
     }

@@ -77,16 +77,15 @@ impl Server {
         }
         let started = Instant::now();
         let outcome = arrivals::apply(&self.pool, &readers).await;
-        let rest = rest_after(readers.len(), started.elapsed(), *self.chat.lock());
+        let rest = rest_after(started.elapsed(), *self.chat.lock());
         *self.rests_until.lock() = Instant::now() + rest;
         outcome
     }
 }
 
-/// A full commit is followed by a rest as long as itself, or as a slow chat send if that is longer.
-fn rest_after(readers: usize, took: Duration, chat: Option<Duration>) -> Duration {
-    let after_a_full_one = chat.map_or(Duration::ZERO, |chat| chat.max(took).min(MAX_REST));
-    after_a_full_one * readers as u32 / READERS_IN_A_COMMIT as u32
+/// While people chat, a rest is as long as the commit, or as a slow chat send if that is longer.
+fn rest_after(took: Duration, chat: Option<Duration>) -> Duration {
+    chat.map_or(Duration::ZERO, |chat| chat.max(took).min(MAX_REST))
 }
 
 #[cfg(test)]
@@ -94,11 +93,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_crowd_gives_way_as_chat_slows_and_a_lone_reader_hardly_does() {
+    fn first_reads_run_freely_when_alone_and_give_way_as_chat_slows() {
         let millis = Duration::from_millis;
-        let rest = |readers, chat: Option<u64>| rest_after(readers, millis(20), chat.map(millis));
-        let of_a_crowd = [None, Some(5), Some(100), Some(9000)].map(|chat| rest(50, chat));
-        assert_eq!(of_a_crowd, [0, 20, 100, 250].map(millis));
-        assert_eq!(rest(1, Some(100)), millis(2));
+        let rest = |chat: Option<u64>| rest_after(millis(20), chat.map(millis));
+        assert_eq!([None, Some(5), Some(100), Some(9000)].map(rest), [0, 20, 100, 250].map(millis));
     }
 }

@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: "Broadcasts are waiting, and no writer makes progress"
           runbook_url: docs/operations.md#sending-has-stalled
+      - alert: FanfareFirstReadsDeferred
+        expr: sum(rate(fanfare_on_read_deferred_total[2m])) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Readers keep going without their sends on read"
+          runbook_url: docs/operations.md#first-reads-are-deferred
       - alert: FanfareBrakeOn
         expr: max(fanfare_pace_limited{reason="brake"}) == 1
         for: 15m

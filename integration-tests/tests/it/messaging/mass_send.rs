@@ -4,6 +4,8 @@ use fanfare_bus::topics;
 use fanfare_testkit::Servers;
 use futures::{StreamExt, stream};
 
+use fanfare_testkit::until;
+
 use super::*;
 
 #[tokio::test]
@@ -148,4 +150,27 @@ async fn every_twitch_user_syncs_exactly_one() {
     let check = async |user| assert_eq!(world.inbox(user).await, ["你好"], "user {user}");
     stream::iter(0..2772).for_each_concurrent(8, check).await;
     assert_eq!(world.inbox(2772).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_large_send_begins_a_period_where_the_open_one_has_many_rows() {
+    let world = World::start().await;
+    world.chat(1, 100, "before").await;
+    let mut device = Device::synced(100, &world.api).await;
+    world.execute("UPDATE shard_clocks SET position = 5000 WHERE shard = 0").await;
+    world.deliver(&broadcast(users([100]), "small")).await;
+
+    let id = world
+        .post(&with(broadcast(world.list(0..500_000).await, "large"), json!({"rate": 5000})))
+        .await;
+    until("both shards", async || {
+        world.status(&id, 100).await == "delivered" && world.status(&id, 101).await == "delivered"
+    })
+    .await;
+    world.act(&id, "cancel").await;
+    let periods = "SELECT period FROM inbox_00 WHERE user_id = 100 ORDER BY period;
+        SELECT period FROM inbox_01 WHERE user_id = 101";
+    assert_eq!(world.query::<u32>(periods).await, [0, 0, 1, 0]);
+    assert_eq!(texts(&device.sync(&world.api).await), ["small", "large"]);
+    world.audit(&id).await;
 }
