@@ -21,7 +21,8 @@ pub struct ConversationItem {
 
 impl Inbox {
     pub async fn unread(&self, visit: Visit) -> Result<u64> {
-        self.enter(visit, &mut 0).await.view().await?.unread().await
+        let (_, view) = self.view(visit).await?;
+        view.unread().await
     }
 
     pub async fn conversations(
@@ -30,8 +31,8 @@ impl Inbox {
         before: Option<Key>,
         limit: usize,
     ) -> Result<Page<ConversationItem>> {
-        let inbox = self.enter(visit, &mut 0).await;
-        let all = inbox.view().await?.conversations(before, limit + 1).await?;
+        let (inbox, view) = self.view(visit).await?;
+        let all = view.conversations(before, limit + 1).await?;
         let mut rows = all.into_iter().filter_map(|it| Some((it.last?, it.unread))).collect_vec();
         let next_cursor = page::cut(&mut rows, limit, |(last, _)| last.key());
         let last_messages =
@@ -49,16 +50,16 @@ impl Inbox {
         before: Option<Key>,
         limit: usize,
     ) -> Result<Page<Item>> {
-        let inbox = self.enter(visit, &mut 0).await;
-        let mut entries = inbox.view().await?.history(peer, before, limit + 1).await?;
+        let (inbox, view) = self.view(visit).await?;
+        let mut entries = view.history(peer, before, limit + 1).await?;
         let next_cursor = page::cut(&mut entries, limit, Entry::key);
         let items = self.items(&inbox, &entries).await?;
         Ok(Page { items: items.into_iter().flatten().collect(), next_cursor })
     }
 
     pub async fn message(&self, visit: Visit, id: MessageId) -> Result<Item> {
-        let inbox = self.enter(visit, &mut 0).await;
-        let entry = inbox.view().await?.message(id).await?;
+        let (inbox, view) = self.view(visit).await?;
+        let entry = view.message(id).await?;
         self.items(&inbox, entry.as_slice())
             .await?
             .pop()
@@ -73,7 +74,7 @@ impl Inbox {
         peer: UserId,
         message: Option<MessageId>,
     ) -> Result<()> {
-        let view = self.enter(Visit { user, delivers: true }, &mut 0).await.view().await?;
+        let (_, view) = self.view(Visit { user, delivers: true }).await?;
         let last_read = match message {
             Some(id) => {
                 let found = view.message(id).await?.filter(|it| it.peer == peer);

@@ -6,10 +6,11 @@ use fanfare_db::Cluster;
 use fanfare_model::UserId;
 use fanfare_model::messaging::Notification;
 
+use crate::Result;
 use crate::bodies::Bodies;
 use crate::live::Live;
 use crate::log::Reader;
-use crate::merged::Merged;
+use crate::merged::{Merged, MergedView};
 use crate::on_read::FirstReads;
 use crate::view::Folds;
 use crate::waiters::Waiters;
@@ -35,7 +36,7 @@ pub struct Inbox {
     pub live: Live,
     pub(crate) bodies: Bodies,
     pub(crate) waiters: Waiters,
-    first_reads: Arc<FirstReads>,
+    pub(crate) first_reads: Arc<FirstReads>,
     log: Reader,
     folds: Folds,
     publish: Box<dyn Fn(&Notification) + Send + Sync>,
@@ -75,7 +76,15 @@ impl Inbox {
         if self.live.snapshot().on_read_after(0).is_empty() {
             return Ok(());
         }
-        self.first_reads.watch_chat().await
+        self.first_reads.pace.watch_chat().await
+    }
+
+    /// The inbox, with its conversations brought up to date.
+    pub(crate) async fn view(&self, visit: Visit) -> Result<(Merged<'_>, MergedView<'_>)> {
+        let mut standing = self.folds.standing(visit.user).await?;
+        let inbox = self.enter(visit, &mut standing.mark).await;
+        let view = inbox.view(standing).await?;
+        Ok((inbox, view))
     }
 
     /// Every read begins here. `mark` is the reader's as far as the caller knows, and is brought forward.

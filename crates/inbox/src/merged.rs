@@ -11,7 +11,7 @@ use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
 use crate::live::Snapshot;
 use crate::log::{Entry, Kind, Position, Reader, Slice};
-use crate::view::{Conversation, Folds, Key, View};
+use crate::view::{Conversation, Folds, Key, Standing, View};
 
 /// A user's inbox, with the messages to all users as they were at one moment.
 pub struct Merged<'a> {
@@ -82,8 +82,9 @@ impl<'a> Merged<'a> {
     }
 
     /// Brings the user's conversations up to date.
-    pub async fn view(&self) -> Result<MergedView<'a>> {
-        let stored = View::open(self.log, self.folds, self.user, &self.snapshot.recalling).await?;
+    pub async fn view(&self, standing: Standing) -> Result<MergedView<'a>> {
+        let stored =
+            View::open(self.log, self.folds, self.user, standing, &self.snapshot.recalling).await?;
         Ok(MergedView { user: self.user, stored, live: self.snapshot.announced().collect() })
     }
 }

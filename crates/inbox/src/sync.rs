@@ -13,9 +13,7 @@ use crate::{Inbox, Item, Result, Visit};
 
 /// A message to all users wakes the waiters over this long, and not all at once.
 const SPREAD: Duration = Duration::from_secs(3);
-/// A send on read costs each a commit, so it wakes 500 a second at most.
-const SPREAD_FOR_EACH_WAITER: Duration = Duration::from_millis(2);
-/// Added for each time that a waiter woke for one and could not be given it.
+/// For each time that a waiter could not be given a send on read, before it tries again.
 const SPREAD_AFTER_A_MISS: Duration = Duration::from_secs(2);
 
 /// What is new, oldest first.
@@ -63,9 +61,8 @@ impl Inbox {
                 misses += u32::from(self.live.is_offering(mark));
                 let send_on_read = async {
                     self.live.offers(mark).await;
-                    let spread = SPREAD_FOR_EACH_WAITER * self.waiters.count()
-                        + SPREAD_AFTER_A_MISS * misses;
-                    sleep(spread.mul_f64(rand::random())).await;
+                    sleep((SPREAD_AFTER_A_MISS * misses).mul_f64(rand::random())).await;
+                    self.first_reads.pace.turn_to_wake().await;
                 };
                 tokio::select! {
                     () = self.waiters.stopping() => break,

@@ -13,7 +13,6 @@ use crate::{Error, Result};
 pub struct Waiters {
     users: Mutex<HashMap<UserId, watch::Sender<()>>>,
     places: Semaphore,
-    capacity: u32,
     count: Gauge,
     stop: CancellationToken,
 }
@@ -29,7 +28,7 @@ pub struct Waiter<'a> {
 impl Waiters {
     pub fn new(capacity: u32, stop: CancellationToken) -> Self {
         let (places, count) = (Semaphore::new(capacity as usize), gauge!("fanfare_syncs_waiting"));
-        Self { users: Mutex::default(), places, capacity, count, stop }
+        Self { users: Mutex::default(), places, count, stop }
     }
 
     pub(crate) fn register(&self, user: UserId) -> Result<Waiter<'_>> {
@@ -37,10 +36,6 @@ impl Waiters {
         let hints = self.users.lock().entry(user).or_default().subscribe();
         self.count.increment(1);
         Ok(Waiter { all: self, user, hints: Some(hints), _place: place })
-    }
-
-    pub(crate) fn count(&self) -> u32 {
-        self.capacity - self.places.available_permits() as u32
     }
 
     pub(crate) fn wake(&self, users: &[UserId]) {

@@ -116,7 +116,7 @@ pub async fn already_delivered(report: &mut Report) {
     let syncs = [caught_up(&none.api, readers()).await, caught_up(&many.api, readers()).await];
     for (what, paths) in [("Empty syncs", syncs), ("Unread calls", [unread.clone(), unread])] {
         // Short turns, because the difference sought is smaller than the drift over seconds.
-        let [without, with] = medians(async || {
+        let [without, share] = medians(async || {
             let mut rates = [0.0; 2];
             for side in [0, 1, 1, 0].repeat(TURNS as usize / 2) {
                 let (api, paths) = ([&none.api, &many.api][side], &paths[side]);
@@ -127,16 +127,11 @@ pub async fn already_delivered(report: &mut Report) {
                     load::closed(32, Duration::from_millis(500), read).await.per_second()
                         / f64::from(TURNS);
             }
-            rates
+            [rates[0], rates[1] / rates[0]]
         })
         .await;
         report.note(&format!("{what} from 32 clients"), without, "/s");
-        report.check(
-            "  with 200 live sends that they have had",
-            100.0 * with / without,
-            "%",
-            AtLeast(90.0),
-        );
+        report.check("  with 200 live sends that they have had", 100.0 * share, "%", AtLeast(90.0));
     }
 }
 

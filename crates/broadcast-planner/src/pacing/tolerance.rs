@@ -17,7 +17,7 @@ pub struct Tolerance {
     #[arg(long, env = "FANFARE_CHAT_TOLERANCE", default_value = "30ms", value_parser = parse_duration)]
     pub chat_tolerance: Duration,
 
-    /// Back off when the 95th percentile of the writers' transactions is above this
+    /// Back off when the 95th percentile of the writers' transactions, for at most 2,000 rows, is above this
     #[arg(long, env = "FANFARE_COMMIT_TOLERANCE", default_value = "250ms", value_parser = parse_duration)]
     pub commit_tolerance: Duration,
 }

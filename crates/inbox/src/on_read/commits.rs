@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
-use fanfare_broadcast_store::load;
 use fanfare_db::{Cluster, Error, Pool, Result, SharedWork};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
+use super::pace::Pace;
 use crate::delivery::arrivals::{self, Reader};
 
 /// Reads that wait here must not use up `--max-requests`.
@@ -17,36 +17,30 @@ const MAX_WAITING: usize = 768;
 const READERS_IN_A_COMMIT: usize = 50;
 const PAUSE_WHILE_HELD: Duration = Duration::from_millis(10);
 const TRIES_WHILE_HELD: usize = 60;
-/// Delivery never stalls, whatever else is slowing chat down.
-const MAX_REST: Duration = Duration::from_millis(250);
 
 pub struct SharedCommits {
     cluster: Cluster,
     servers: Vec<SharedWork<Reader, bool>>,
-    reports: Pool,
-    /// Chat's latest 95th percentile on any replica, while anyone chats.
-    chat: Arc<Mutex<Option<Duration>>>,
 }
 
 struct Server {
     pool: Pool,
-    chat: Arc<Mutex<Option<Duration>>>,
+    pace: Arc<Pace>,
     rests_until: Mutex<Instant>,
 }
 
 impl SharedCommits {
-    pub fn new(cluster: Cluster, reports: Pool) -> Self {
-        let chat = Arc::<Mutex<_>>::default();
+    pub fn new(cluster: Cluster, pace: &Arc<Pace>) -> Self {
         let server = |pool: &Pool| {
             let rests_until = Instant::now().into();
             let server =
-                Arc::new(Server { pool: pool.impatient(), chat: chat.clone(), rests_until });
+                Arc::new(Server { pool: pool.impatient(), pace: pace.clone(), rests_until });
             let needs = |reader: &Reader, shard| reader.user.shard() == shard;
             SharedWork::new(MAX_WAITING, READERS_IN_A_COMMIT, needs, move |it| {
                 server.clone().commit(it)
             })
         };
-        Self { servers: cluster.servers().iter().map(server).collect(), cluster, reports, chat }
+        Self { servers: cluster.servers().iter().map(server).collect(), cluster }
     }
 
     /// Tries again for about a second if another transaction holds the shard's clock.
@@ -61,12 +55,6 @@ impl SharedCommits {
         let pauses = ConstantBuilder::new().with_delay(PAUSE_WHILE_HELD).with_jitter();
         attempt.retry(pauses.with_max_times(TRIES_WHILE_HELD)).await?
     }
-
-    pub async fn watch_chat(&self) -> Result<()> {
-        let load = load::current(&self.reports).await?;
-        *self.chat.lock() = load.chat;
-        Ok(())
-    }
 }
 
 impl Server {
@@ -77,25 +65,8 @@ impl Server {
         }
         let started = Instant::now();
         let outcome = arrivals::apply(&self.pool, &readers).await;
-        let rest = rest_after(started.elapsed(), *self.chat.lock());
+        let rest = self.pace.rest_after(started.elapsed());
         *self.rests_until.lock() = Instant::now() + rest;
         outcome
-    }
-}
-
-/// While people chat, a rest is as long as the commit, or as a slow chat send if that is longer.
-fn rest_after(took: Duration, chat: Option<Duration>) -> Duration {
-    chat.map_or(Duration::ZERO, |chat| chat.max(took).min(MAX_REST))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn first_reads_run_freely_when_alone_and_give_way_as_chat_slows() {
-        let millis = Duration::from_millis;
-        let rest = |chat: Option<u64>| rest_after(millis(20), chat.map(millis));
-        assert_eq!([None, Some(5), Some(100), Some(9000)].map(rest), [0, 20, 100, 250].map(millis));
     }
 }

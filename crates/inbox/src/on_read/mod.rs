@@ -5,6 +5,7 @@
 
 mod commits;
 mod marks;
+mod pace;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +19,7 @@ use tokio::time::timeout;
 
 use self::commits::SharedCommits;
 use self::marks::Marks;
+use self::pace::Pace;
 use crate::delivery::arrivals::Reader;
 use crate::live::Snapshot;
 
@@ -27,6 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const SENDS_AT_ONCE: usize = 10;
 
 pub struct FirstReads {
+    pub pace: Arc<Pace>,
     marks: Marks,
     membership: Membership,
     commits: SharedCommits,
@@ -36,10 +39,12 @@ impl FirstReads {
     pub fn new(reads: &Cluster, writes: Cluster, reports: &Pool) -> Arc<Self> {
         counter!("fanfare_on_read_deferred_total").absolute(0);
         counter!("fanfare_on_read_turns_total", "outcome" => "delivered").absolute(0);
+        let pace = Arc::new(Pace::new(reports.clone()));
         Arc::new(Self {
             marks: Marks::new(reads, &writes),
             membership: Membership::new(reads.control().clone()),
-            commits: SharedCommits::new(writes, reports.clone()),
+            commits: SharedCommits::new(writes, &pace),
+            pace,
         })
     }
 
@@ -53,10 +58,6 @@ impl FirstReads {
                 tracing::debug!(%error, "a send on read is left for a later read");
             }
         }
-    }
-
-    pub async fn watch_chat(&self) -> Result<()> {
-        self.commits.watch_chat().await
     }
 
     /// Goes by the stored mark alone, since a cursor's may be from before a restore.

@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use fanfare_db::{Cluster, Executor, Pool, Result, SharedWork, sql};
+use fanfare_db::{Cluster, Pool, Result, SharedWork};
 use fanfare_model::{MessageId, UserId};
+use fanfare_runtime::Batcher;
 use tokio::time::timeout;
 
 use super::history;
+use super::standing::{self, Standing};
 use super::step::Step;
 use super::turns::Turns;
-use crate::log::{Position, Reader, Slice};
+use crate::log::{Reader, Slice};
 
+const WAITING_STANDINGS: usize = 2048;
+const STANDINGS_AT_ONCE: usize = 200;
 const ROWS_IN_A_STEP: usize = 2000;
 /// Most steps have a row or two, and those share commits: after a mass send they come in crowds.
 const MAX_ROWS_TO_SHARE: usize = 16;
@@ -20,8 +24,10 @@ const MAX_WAITING: usize = 512;
 const PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Folds {
+    cluster: Cluster,
     turns: Turns,
     /// For each server.
+    standings: Vec<Batcher<UserId, Result<Standing>>>,
     shared: Vec<SharedWork<Step, Option<u64>>>,
 }
 
@@ -33,7 +39,21 @@ impl Folds {
                 Step::take_together(pool.clone(), steps)
             })
         };
-        Self { turns: Turns::default(), shared: cluster.servers().iter().map(server).collect() }
+        let standings = |pool: Pool| {
+            Batcher::fallible(WAITING_STANDINGS, STANDINGS_AT_ONCE, move |users| {
+                standing::of_each(pool.clone(), users)
+            })
+        };
+        Self {
+            cluster: cluster.clone(),
+            turns: Turns::default(),
+            standings: cluster.servers().iter().cloned().map(standings).collect(),
+            shared: cluster.servers().iter().map(server).collect(),
+        }
+    }
+
+    pub async fn standing(&self, user: UserId) -> Result<Standing> {
+        self.standings[self.cluster.server_of(user.shard())].submit(user).await?
     }
 
     /// Returns the unread total.
@@ -41,38 +61,38 @@ impl Folds {
         &self,
         reader: &Reader,
         user: UserId,
+        mut standing: Standing,
         recalling: &[MessageId],
     ) -> Result<u64> {
-        let pool = reader.cluster().shard(user.shard());
-        let _turn = self.turns.take(user).await;
+        let pool = self.cluster.shard(user.shard());
+        let (_turn, mut has_moved) = self.turns.take(user).await;
         loop {
-            let state =
-                sql!("SELECT position, unread FROM inbox_views WHERE user_id = {user}", user);
-            let (from, unread) =
-                pool.optional(state).await?.map(|(it, unread)| (Position(it), unread)).unzip();
-            let start = from.unwrap_or_default();
+            if std::mem::replace(&mut has_moved, true) {
+                standing = self.standing(user).await?;
+            }
+            let start = standing.position.unwrap_or_default();
             let Slice { entries, end, .. } = reader.after(user, start, ROWS_IN_A_STEP).await?;
             // Even with nothing to add, passing a period saves every later read from probing it.
             let is_current = entries.is_empty() && end.period() <= start.period() + 1;
             if is_current && history::find(pool, user, recalling).await?.is_empty() {
-                return Ok(unread.unwrap_or(0));
+                return Ok(standing.unread);
             }
-            let is_last = entries.len() < ROWS_IN_A_STEP;
+            let (from, is_last) = (standing.position, entries.len() < ROWS_IN_A_STEP);
             let step = Step { user, from, to: end, entries, recalling: recalling.to_vec() };
-            if let Some(unread) = self.take(reader.cluster(), step).await?.filter(|_| is_last) {
+            if let Some(unread) = self.take(step).await?.filter(|_| is_last) {
                 return Ok(unread);
             }
         }
     }
 
-    async fn take(&self, cluster: &Cluster, step: Step) -> Result<Option<u64>> {
+    async fn take(&self, step: Step) -> Result<Option<u64>> {
         let shard = step.user.shard();
         if step.entries.len() + step.recalling.len() <= MAX_ROWS_TO_SHARE {
-            let shared = self.shared[cluster.server_of(shard)].submit(step.clone());
+            let shared = self.shared[self.cluster.server_of(shard)].submit(step.clone());
             if let Ok(Ok(Some(unread))) = timeout(PATIENCE, shared).await {
                 return Ok(Some(unread));
             }
         }
-        step.take_alone(cluster.shard(shard)).await
+        step.take_alone(self.cluster.shard(shard)).await
     }
 }

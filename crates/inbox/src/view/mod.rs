@@ -8,6 +8,7 @@ mod fold;
 mod history;
 mod order;
 mod reads;
+mod standing;
 mod step;
 mod turns;
 
@@ -16,3 +17,4 @@ pub use edit::forget;
 pub(crate) use fold::Folds;
 pub use order::Key;
 pub use reads::View;
+pub(crate) use standing::Standing;

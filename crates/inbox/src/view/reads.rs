@@ -3,7 +3,7 @@
 use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
 use fanfare_model::{MessageId, Timestamp, UserId};
 
-use super::{Conversation, Folds, Key, history, step};
+use super::{Conversation, Folds, Key, Standing, history, step};
 use crate::log::{self, Clock, Entry, Kind, Reader};
 
 /// One user's view, brought up to date.
@@ -19,9 +19,10 @@ impl<'a> View<'a> {
         reader: &'a Reader,
         folds: &Folds,
         user: UserId,
+        standing: Standing,
         recalling: &[MessageId],
     ) -> Result<Self> {
-        let unread = folds.catch_up(reader, user, recalling).await?;
+        let unread = folds.catch_up(reader, user, standing, recalling).await?;
         Ok(Self { pool: reader.cluster().shard(user.shard()), user, unread })
     }
 

@@ -10,8 +10,13 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 pub struct Turns(parking_lot::Mutex<HashMap<UserId, Weak<Mutex<()>>>>);
 
 impl Turns {
-    pub async fn take(&self, user: UserId) -> OwnedMutexGuard<()> {
-        self.of(user).lock_owned().await
+    /// Also says whether another fold had to end first.
+    pub async fn take(&self, user: UserId) -> (OwnedMutexGuard<()>, bool) {
+        let turn = self.of(user);
+        match turn.clone().try_lock_owned() {
+            Ok(turn) => (turn, false),
+            Err(_) => (turn.lock_owned().await, true),
+        }
     }
 
     fn of(&self, user: UserId) -> Arc<Mutex<()>> {
