@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 /// Waiting syncs wake in groups, whose statements and commit are then shared.
-const WAKING_AT_ONCE: usize = 10;
-const LEAST_BETWEEN_WAKINGS: Duration = Duration::from_millis(20);
+const WAKING_AT_ONCE: usize = 8;
+const LEAST_BETWEEN_WAKINGS: Duration = Duration::from_millis(10);
 /// Delivery never stalls, whatever else is slowing chat down.
 const MAX_REST: Duration = Duration::from_millis(250);
 
