@@ -1,6 +1,7 @@
 //! Turning a batch of packets into few transactions.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use metrics::{counter, histogram};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tracing::warn;
 
@@ -25,9 +27,12 @@ use crate::doubts::Doubts;
 const TRANSACTION_ROWS: usize = 5000;
 /// A larger transaction is reported to the planner with its time for this many rows.
 const REPORTED_ROWS: u32 = 2000;
-/// While people chat, a writer uses one in this many of its connections. An even stream of single
+/// While people chat, a writer has large transactions on one in this many of its connections.
+/// An even stream of single
 /// transactions leaves chat a free core, where the same rows in bunches would take them all.
 const SPARING_BESIDE_CHAT: usize = 4;
+/// A shard that takes longer is waiting for a lock, and lets the next begin.
+const TURN: Duration = Duration::from_millis(300);
 /// A packet that comes again this soon may be one whose writer died before notifying.
 const RENOTIFY_WITHIN: Duration = Duration::from_mins(5);
 
@@ -82,12 +87,14 @@ impl Writer {
             let round = Round {
                 broadcasts: broadcasts.into_iter().map(|it| (it.id, it)).collect(),
                 braked: sending.paused,
+                turns: Semaphore::new(at_once),
                 began: Instant::now(),
                 is_hung: AtomicBool::new(false),
             };
             let writes =
                 waiting.into_iter().map(|shard| self.write_in_time(&round, shard)).collect_vec();
-            let outcomes: Vec<_> = stream::iter(writes).buffer_unordered(at_once).collect().await;
+            let outcomes: Vec<_> =
+                stream::iter(writes).buffer_unordered(self.connections).collect().await;
             let (notifications, late): (Vec<_>, _) = outcomes.into_iter().partition_result();
             self.producer.publish(notifications.concat()).await?;
             waiting = if round.is_hung.load(Relaxed) { Vec::new() } else { late };
@@ -101,7 +108,17 @@ impl Writer {
         round: &Round,
         shard: ShardPackets<'a>,
     ) -> Result<Vec<Outgoing>, ShardPackets<'a>> {
-        if round.is_open() { Ok(self.write_shard(round, &shard).await) } else { Err(shard) }
+        let rows: usize = shard.1.iter().map(|(_, packet)| packet.user_ids.len()).sum();
+        let turn = if rows < Packet::MAX_USERS { None } else { round.turns.acquire().await.ok() };
+        if !round.is_open() {
+            return Err(shard);
+        }
+        let mut write = pin!(self.write_shard(round, &shard));
+        if let Ok(notifications) = timeout(TURN, &mut write).await {
+            return Ok(notifications);
+        }
+        drop(turn);
+        Ok(write.await)
     }
 
     /// Returns the notifications for what it wrote.
@@ -162,6 +179,8 @@ impl Writer {
 struct Round {
     broadcasts: HashMap<BroadcastId, Broadcast>,
     braked: bool,
+    /// For shards that have a full packet or more.
+    turns: Semaphore,
     began: Instant,
     /// The server let a transaction time out, so its other shards are not worth waiting for.
     is_hung: AtomicBool,

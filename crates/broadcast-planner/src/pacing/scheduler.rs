@@ -18,7 +18,7 @@ use super::{Allowance, Bucket, Limit};
 const MAX_SHARDS_IN_FLIGHT: usize = 1000;
 /// A shard on which this many sends have stalled is given no more, or they would fill their class.
 const STALLS_TO_HOLD_A_SHARD: usize = 4;
-const BURSTS_TO_KEEP_BUSY: u64 = 8;
+const BURSTS_TO_KEEP_BUSY: u64 = 4;
 const MIN_PATIENCE: Duration = Duration::from_secs(2);
 
 type RunKey = (BroadcastId, Phase);

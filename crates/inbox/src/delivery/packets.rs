@@ -36,8 +36,12 @@ impl Work<'_> {
     }
 
     fn begins_a_period(&self, ledger: &Ledger) -> bool {
-        let rows = self.broadcast.targeted.unwrap_or(0) / u64::from(Shard::INBOXES);
-        ledger.first_period.is_none() && rows >= ROWS_FOR_A_PERIOD.into()
+        let rows = match self.phase {
+            Phase::Deliver => self.broadcast.targeted.unwrap_or(0),
+            Phase::Recall => self.broadcast.tally.delivered,
+        };
+        ledger.first_period.is_none()
+            && rows / u64::from(Shard::INBOXES) >= ROWS_FOR_A_PERIOD.into()
     }
 
     /// Splits the users at the ledger. Packets after a gap are dropped, and will be sent again.

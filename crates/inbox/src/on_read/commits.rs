@@ -43,7 +43,7 @@ impl SharedCommits {
         Self { servers: cluster.servers().iter().map(server).collect(), cluster }
     }
 
-    /// Tries again for about a second if another transaction holds the shard's clock.
+    /// Tries again for a while if another transaction holds the shard's clock.
     pub async fn serve(&self, reader: Reader) -> Result<()> {
         let server = &self.servers[self.cluster.server_of(reader.user.shard())];
         let attempt = || async {
@@ -65,8 +65,9 @@ impl Server {
         }
         let started = Instant::now();
         let outcome = arrivals::apply(&self.pool, &readers).await;
-        let rest = self.pace.rest_after(started.elapsed());
-        *self.rests_until.lock() = Instant::now() + rest;
+        if outcome.as_ref().is_ok_and(|served| served.contains(&true)) {
+            *self.rests_until.lock() = Instant::now() + self.pace.rest_after(started.elapsed());
+        }
         outcome
     }
 }

@@ -8,7 +8,7 @@ mod marks;
 mod pace;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fanfare_broadcast_store::broadcasts::Broadcast;
 use fanfare_broadcast_store::sets::Membership;
@@ -25,6 +25,8 @@ use crate::live::Snapshot;
 
 /// How long a read waits for its messages. Their delivery goes on after that.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// By then the brake may be on, so the rest is left for another read.
+const LAST_COMMIT_AFTER: Duration = Duration::from_secs(2);
 /// Keeps shared statements short, however many sends each of their readers is due.
 const SENDS_AT_ONCE: usize = 10;
 
@@ -75,7 +77,11 @@ impl FirstReads {
         user: UserId,
         undecided: Vec<(u64, Arc<Broadcast>)>,
     ) -> Result<()> {
+        let started = Instant::now();
         for some in undecided.chunks(SENDS_AT_ONCE) {
+            if started.elapsed() > LAST_COMMIT_AFTER {
+                return Err(Error::Busy);
+            }
             let (sends, sets): (Vec<_>, _) =
                 some.iter().filter_map(|(_, it)| Some((it.clone(), it.set?))).unzip();
             let due = sends.into_iter().zip(self.membership.test(user, sets).await?);

@@ -65,9 +65,11 @@ impl Folds {
         recalling: &[MessageId],
     ) -> Result<u64> {
         let pool = self.cluster.shard(user.shard());
-        let (_turn, mut has_moved) = self.turns.take(user).await;
+        let (_turn, has_waited) = self.turns.take(user).await;
+        // A recall changes a view with no row to show it.
+        let mut may_have_moved = has_waited || !recalling.is_empty();
         loop {
-            if std::mem::replace(&mut has_moved, true) {
+            if std::mem::replace(&mut may_have_moved, true) {
                 standing = self.standing(user).await?;
             }
             let start = standing.position.unwrap_or_default();
@@ -87,7 +89,7 @@ impl Folds {
 
     async fn take(&self, step: Step) -> Result<Option<u64>> {
         let shard = step.user.shard();
-        if step.entries.len() + step.recalling.len() <= MAX_ROWS_TO_SHARE {
+        if step.entries.len() + step.recalling.len() <= MAX_ROWS_TO_SHARE && !step.might_wait() {
             let shared = self.shared[self.cluster.server_of(shard)].submit(step.clone());
             if let Ok(Ok(Some(unread))) = timeout(PATIENCE, shared).await {
                 return Ok(Some(unread));

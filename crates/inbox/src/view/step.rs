@@ -43,16 +43,18 @@ impl Step {
 
     /// The same for many users of a server. A step also gets `None` where it would have to wait.
     pub async fn take_together(pool: Pool, steps: Vec<Self>) -> Result<Vec<Option<u64>>> {
+        // A user has two if their first was given up on.
+        let mut ready = steps.iter().unique_by(|it| it.user).collect_vec();
         let mut transaction = pool.begin().await?;
-        let mut take = sql::claim(steps.iter().map(|it| it.user.shard()).unique().map(table));
+        let mut take = sql::claim(ready.iter().map(|it| it.user.shard()).unique().map(table));
         take.push(
-            steps.iter().map(|it| it.count_remaining(sql!("FOR UPDATE SKIP LOCKED"))).collect(),
+            ready.iter().map(|it| it.count_remaining(sql!("FOR UPDATE SKIP LOCKED"))).collect(),
         );
         let remaining: Vec<(UserId, u64)> = transaction.all(take).await?;
         let is_whole = |it: &&Self| {
             it.entries.is_empty() || remaining.contains(&(it.user, it.entries.len() as u64))
         };
-        let mut ready = steps.iter().unique_by(|it| it.user).filter(is_whole).collect_vec();
+        ready.retain(is_whole);
 
         let mut lock = create_views(ready.iter().filter(|it| it.from.is_none()).map(|it| it.user));
         lock.push(list(ready.iter().map(|it| it.user)).if_any(|users| {
@@ -66,6 +68,11 @@ impl Step {
         ready.retain(|it| views.contains(&(it.user, it.from.unwrap_or_default().0)));
         let mut totals = commit(transaction, &ready).await?;
         Ok(steps.iter().map(|it| totals.remove(&it.user)).collect())
+    }
+
+    /// Creating a view waits for another that is being created, which only locked rows would show.
+    pub fn might_wait(&self) -> bool {
+        self.from.is_none() && self.entries.is_empty()
     }
 
     fn count_remaining(&self, lock: Sql) -> Sql {
