@@ -165,7 +165,10 @@ impl Deployment {
         let consumer: BaseConsumer =
             bus.config(&[("group.id", &bus.prefixed(group))]).create().unwrap();
         let mut start = rdkafka::TopicPartitionList::new();
-        for partition in 0..bus.partitions(topic).await.unwrap() {
+        // Kafka may only just have come back.
+        let partitions =
+            crate::eventually("the topic", async || bus.partitions(topic).await.ok()).await;
+        for partition in 0..partitions {
             let first = rdkafka::Offset::Offset(0);
             start.add_partition_offset(&bus.name(topic), partition.into(), first).unwrap();
         }

@@ -13,8 +13,8 @@ use super::{Clients, RETRY_PAUSE, everyone, post, string};
 use crate::dice::Dice;
 
 const SENDER: u64 = 1;
-/// A quarter of them do, which leaves room under the limit of 200.
-const SENDS_THAT_MAY_STAY_LIVE: u64 = 400;
+/// Of the sends on read, which leaves room under their limit of 200.
+const MOST_STAYING_LIVE: u64 = 100;
 
 /// What is done to a broadcast, and the states that it may then end in.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +43,7 @@ impl Clients<'_> {
         let chosen = everyone().into_iter().filter(|_| dice.below(100) < share);
         let audience = Some(BTreeSet::from_iter(chosen)).filter(|it| !it.is_empty());
         let mut body = json!({"sender_id": SENDER, "audience": {"all": true}, "parts": [{"type": "text", "text": text}]});
-        let is_on_read = audience.is_some() && self.stack.has_additions && dice.below(3) == 0;
+        let is_on_read = audience.is_some() && self.stack.has_additions && dice.below(2) == 0;
         let life @ Life { actions, endings } = match &audience {
             None => {
                 self.count("messages to all users", 1);
@@ -53,13 +53,12 @@ impl Clients<'_> {
                 self.count("sends on read", 1);
                 (body["audience"], body["delivery"]) =
                     (self.describe(users, dice).await, "on_read".into());
-                let may_stay = self.tally.borrow()["sends on read"] < SENDS_THAT_MAY_STAY_LIVE;
-                dice.pick(&[
-                    if may_stay { STAYS_LIVE } else { EXPIRES },
-                    EXPIRES,
-                    CANCELLED,
-                    RECALLED,
-                ])
+                let number = self.tally.borrow()["sends on read"];
+                if number % 3 == 1 && number < 3 * MOST_STAYING_LIVE {
+                    STAYS_LIVE
+                } else {
+                    dice.pick(&[EXPIRES, CANCELLED, RECALLED])
+                }
             }
             Some(users) => {
                 self.count("mass sends", 1);
