@@ -25,7 +25,7 @@ pub const BURST: u64 = 5000;
 /// Less, so that a cut shows sooner.
 const IN_FLIGHT_BESIDE_CHAT: f64 = 0.6;
 /// Chat waits for a transaction on its shard.
-const BURST_BESIDE_CHAT: u64 = 3500;
+const BURST_BESIDE_CHAT: u64 = 3000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Allowance {
