@@ -236,6 +236,12 @@ impl Device {
         self.page(api, "").await.0
     }
 
+    /// One waiting sync, which has to be woken: at its deadline it would read anyway.
+    pub async fn woken(&mut self, api: &Client) -> Vec<Value> {
+        let page = tokio::time::timeout(Duration::from_secs(29), self.page(api, "wait=30"));
+        page.await.expect("the sync was not woken").0
+    }
+
     /// Syncs until something comes.
     pub async fn next(&mut self, api: &Client) -> Vec<Value> {
         eventually("an item", async || Some(self.sync(api).await).filter(|items| !items.is_empty()))

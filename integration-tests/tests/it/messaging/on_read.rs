@@ -229,10 +229,7 @@ async fn waiting_syncs_wake_for_it_and_its_schedule_and_the_brake_hold() {
     world.patch(&id, json!({"send_at": from_now(1)})).await;
 
     let [member, looking, stranger] = &mut devices[..] else { unreachable!() };
-    let started = Timestamp::now();
-    let (items, _) = member.page(&world.api, "wait=30").await;
-    assert_eq!(texts(&items), ["news"]);
-    assert!(Timestamp::now().since(started) < Duration::from_secs(25));
+    assert_eq!(texts(&member.woken(&world.api).await), ["news"]);
     assert!(looking.page(&world.api, "wait=1&deliver=false").await.0.is_empty());
     assert!(stranger.page(&world.api, "wait=1").await.0.is_empty());
 
@@ -245,7 +242,7 @@ async fn waiting_syncs_wake_for_it_and_its_schedule_and_the_brake_hold() {
         until("it to wait", async || world.dm.metric("fanfare_syncs_waiting").await == 1.0).await;
         world.brake(false).await;
     };
-    let ((items, _), ()) = tokio::join!(looking.page(&world.api, "wait=30"), release);
+    let (items, ()) = tokio::join!(looking.woken(&world.api), release);
     assert_eq!(texts(&items)[0], "news");
     world.reaches(&held, "live").await;
     assert_eq!(world.inbox(8).await, ["news", "held"]);

@@ -47,7 +47,7 @@ async fn a_read_is_served_while_its_shard_is_held_and_other_shards_get_theirs() 
         .await;
         drop(lock);
     };
-    let ((items, _), ()) = tokio::join!(device.page(&world.api, "wait=30"), release);
+    let (items, ()) = tokio::join!(device.woken(&world.api), release);
     assert_eq!(texts(&items), ["late"]);
 }
 
