@@ -7,7 +7,9 @@ mod algebra;
 mod followers;
 mod resolver;
 mod sorter;
+mod value_sorter;
 
 pub use followers::FollowersArgs;
 pub use resolver::Resolver;
 pub use sorter::Sorter;
+pub use value_sorter::ValueSorter;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use fanfare_broadcast_store::follower_pages::Pages;
+use fanfare_broadcast_store::reads::Interest;
 use fanfare_broadcast_store::sets::{Draft, IdSet, Member, Members, Writer};
-use fanfare_broadcast_store::{Result, broadcasts, follows, ledger, lists, passed};
+use fanfare_broadcast_store::{Result, broadcasts, follows, ledger, lists, passed, reads};
 use fanfare_db::{Cluster, Pool};
 use fanfare_model::messaging::{Audience, ByPriority, Phase, Priority, SetOp, Source};
 use fanfare_model::{BroadcastId, Invalid, UserId};
@@ -67,7 +68,7 @@ impl Resolver {
         }
     }
 
-    /// Stores who came for a send on read whose ledgers are sealed.
+    /// Stores who came for a send on read so far.
     pub async fn freeze_arrivals(
         &self,
         broadcast: BroadcastId,
@@ -140,6 +141,15 @@ impl Resolver {
                 }
                 Ok(Resolved { members: combine(*op, streams), work, stored: None })
             }
+            Audience::Sampled(sample, of) => {
+                let (Resolved { members, work, .. }, has) =
+                    (self.operand(of, fetched).await?, sample.test());
+                let members = members.map_ok(move |mut batch| {
+                    batch.retain(|&Member(user)| has(user));
+                    batch
+                });
+                Ok(Resolved { members: members.boxed(), work, stored: None })
+            }
         }
     }
 
@@ -175,10 +185,19 @@ impl Resolver {
                     streamed(follows::followers(&self.cluster, account), work)
                 }
             },
+            Source::ReadersOf(id) | Source::ClickersOf(id) => {
+                broadcasts::referenced(control, id).await?.check_source(source, true)?;
+                let interest =
+                    if *source == Source::ReadersOf(id) { Interest::Read } else { Interest::Click };
+                streamed(
+                    reads::members(&self.cluster, id, interest),
+                    reads::total(&self.cluster, id).await?.read,
+                )
+            }
             Source::TargetedBy(id) | Source::RecipientsOf(id) => {
                 let recipients = matches!(source, Source::RecipientsOf(_));
                 let other = broadcasts::referenced(control, id).await?;
-                other.check_ready(recipients)?;
+                other.check_source(source, true)?;
                 // It was stopped before it had an audience, so it reached no one.
                 let Some(set) = other.set else { return Ok(streamed(stream::empty().boxed(), 0)) };
                 let set = IdSet::load(control, set).await?;

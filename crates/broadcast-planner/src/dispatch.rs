@@ -95,7 +95,7 @@ impl Dispatcher {
     async fn tick(&mut self) -> fanfare_db::Result<()> {
         for (broadcast, loaded) in self.runner.collect() {
             self.scheduler.insert(&loaded);
-            self.take(broadcast, Step::Send(loaded.phase));
+            self.take(&broadcast, Step::Send(loaded.phase));
         }
         if Instant::now() >= self.next_scan {
             self.scan().await?;
@@ -147,31 +147,29 @@ impl Dispatcher {
         self.next_scan = started + SCAN.max(started.elapsed() * 5).min(3 * SCAN);
         gauge!("fanfare_broadcasts_active").set(due.len() as f64);
 
-        let steps: HashMap<_, _> =
-            due.iter().filter_map(|it| Some((it.id, it.step(now)?))).collect();
-        self.runner.abandon_all_but(&steps);
+        let steps =
+            due.iter().flat_map(|it| it.steps(now).map(|step| ((it.id, step.track()), step)));
+        self.runner.abandon_all_but(&steps.collect());
         self.active.clear();
         for broadcast in due {
-            if let Some(&step) = steps.get(&broadcast.id) {
-                self.take(broadcast, step);
-            }
+            broadcast.steps(now).for_each(|step| self.take(&broadcast, step));
         }
         self.scheduler.retain(|key| self.active.contains_key(key));
         Ok(())
     }
 
-    fn take(&mut self, broadcast: Broadcast, step: Step) {
+    fn take(&mut self, broadcast: &Broadcast, step: Step) {
         match step {
-            // A recall goes on under the brake: that is when it is most needed.
+            // Edits and recalls go on under the brake: that is when they are most needed.
             Step::Send(Phase::Deliver) if self.sending.paused => {}
             Step::Start if self.sending.paused && broadcast.starts_live() => {}
             Step::Send(phase) => {
-                if !self.scheduler.configure(&broadcast, phase) {
-                    self.runner.start(&broadcast, Job::Take(step));
+                if !self.scheduler.configure(broadcast, phase) {
+                    self.runner.start(broadcast, Job::Take(step));
                 }
-                self.active.insert((broadcast.id, phase), broadcast);
+                self.active.insert((broadcast.id, phase), broadcast.clone());
             }
-            _ => self.runner.start(&broadcast, Job::Take(step)),
+            _ => self.runner.start(broadcast, Job::Take(step)),
         }
     }
 

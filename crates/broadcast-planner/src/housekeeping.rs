@@ -11,7 +11,7 @@ use fanfare_runtime::{CancellationToken, every, parse_duration};
 #[derive(Debug, Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Retention")]
 pub struct Retention {
-    /// How long a finished broadcast can be referred to and recalled
+    /// How long a finished broadcast can be referred to, edited and recalled
     #[arg(long, env = "FANFARE_BROADCAST_RETENTION", default_value = "90d", value_parser = parse_duration)]
     broadcast_retention: Duration,
 
@@ -55,6 +55,7 @@ impl Retention {
         housekeeping::broadcasts(cluster, now - self.broadcast_retention).await?;
         housekeeping::lists(cluster.control(), now - self.list_retention).await?;
         housekeeping::sets(cluster.control(), now).await?;
-        housekeeping::leftovers(cluster, now, replay_horizon).await
+        housekeeping::leftovers(cluster, now, replay_horizon).await?;
+        housekeeping::values(cluster, now, self.inbox_retention).await
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fanfare_broadcast_store::broadcasts::events::{self, Pending};
 use fanfare_broadcast_store::health::PLANNER_LEASE;
-use fanfare_bus::{Outgoing, Producer, topics};
+use fanfare_bus::{Outgoing, topics};
 use fanfare_db::{Fence, Lease, Pool};
 use fanfare_runtime::{CancellationToken, every};
 use metrics::gauge;
@@ -56,8 +56,8 @@ async fn lead(settings: &Settings, fence: Fence, term: &CancellationToken) -> an
         dispatcher.run(term),
         queued_sends::run(settings, ceiling, term),
         every("relaying broadcast events", RELAY_PAUSE, term.clone(), || relay_events(
-            background.control(),
-            bus.producer()
+            settings,
+            background.control()
         )),
         retention.run(&background, bus.replay_horizon(), term.clone()),
         InboxUpkeep::run(map, *retention, pace, term),
@@ -65,14 +65,24 @@ async fn lead(settings: &Settings, fence: Fence, term: &CancellationToken) -> an
     Ok(())
 }
 
-async fn relay_events(control: &Pool, producer: &Producer) -> anyhow::Result<()> {
-    let record = |Pending { broadcast, is_notification, json }| {
-        let topic =
-            if is_notification { topics::INBOX_NOTIFICATIONS } else { topics::BROADCAST_EVENTS };
-        Outgoing::new(topic, json).keyed(broadcast)
-    };
-    let publish = |events: Vec<_>| async move {
-        anyhow::Ok(producer.publish(Vec::from_iter(events.into_iter().map(record))).await?)
+async fn relay_events(
+    Settings { bus, previews, .. }: &Settings,
+    control: &Pool,
+) -> anyhow::Result<()> {
+    let publish = |events: Vec<Pending>| async move {
+        let mut records = Vec::new();
+        for Pending { broadcast, is_notification, json } in events {
+            let record = if is_notification {
+                Outgoing::new(
+                    topics::INBOX_NOTIFICATIONS,
+                    previews.add_to_hint(control, json).await?,
+                )
+            } else {
+                Outgoing::new(topics::BROADCAST_EVENTS, json)
+            };
+            records.push(record.keyed(broadcast));
+        }
+        anyhow::Ok(bus.producer().publish(records).await?)
     };
     events::relay(control, publish).await.map(drop)
 }

@@ -1,6 +1,6 @@
 //! broadcast-planner: freezes audiences, and paces their packets to the writers.
 //!
-//! Every replica accepts requests from Kafka. One holds the lease and does the rest, so that
+//! Every replica accepts requests from Kafka, and posts webhooks. One holds the lease and does the rest, so that
 //! pacing is one function in one process; the others stand by.
 
 mod dispatch;
@@ -13,6 +13,7 @@ mod queued_sends;
 mod requests;
 mod settings;
 mod steps;
+mod webhooks;
 
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use clap::Parser;
 use fanfare_audience::{FollowersArgs, Resolver};
 use fanfare_broadcast_store::heartbeats::{self, Role};
+use fanfare_broadcast_store::previews::Previews;
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_db::MysqlArgs;
 use fanfare_messaging_schema::SCHEMA;
@@ -31,6 +33,7 @@ use crate::housekeeping::Retention;
 use crate::pacing::Tolerance;
 use crate::requests::Requests;
 use crate::settings::Settings;
+use crate::webhooks::{WebhookArgs, Webhooks};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -44,6 +47,10 @@ struct Args {
     #[command(flatten)]
     retention: Retention,
     #[command(flatten)]
+    previews: Previews,
+    #[command(flatten)]
+    webhooks: WebhookArgs,
+    #[command(flatten)]
     followers: FollowersArgs,
     #[command(flatten)]
     mysql: MysqlArgs,
@@ -54,10 +61,20 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    let Args { queued_send_rate, tolerance, retention, followers, mysql, kafka, runtime } =
-        Args::parse();
+    let Args {
+        queued_send_rate,
+        tolerance,
+        retention,
+        previews,
+        webhooks,
+        followers,
+        mysql,
+        kafka,
+        runtime,
+    } = Args::parse();
     fanfare_runtime::run(runtime, async |service| {
         retention.check(kafka.replay_horizon)?;
+        let webhooks = Webhooks::new(webhooks, service.stopping())?;
         let (map, bus) = (mysql.shard_map()?, Bus::new(&kafka)?);
         let resolver = Arc::new(Resolver::new(map.pools("audiences", 6), followers)?);
         let cluster = map.pools("requests", Requests::CONNECTIONS);
@@ -75,6 +92,9 @@ fn main() -> ExitCode {
 
         let requests = Requests { cluster, producer: bus.producer().clone() };
         service.spawn("requests", |stop| bus.clone().consume(requests, stop));
+        if let Some(webhooks) = webhooks {
+            service.spawn("webhooks", |stop| bus.clone().consume(webhooks, stop));
+        }
         let ((pace, latest), control) =
             (watch::channel(None), map.pools("reports", 1).control().clone());
         let latest = move || latest.borrow().clone();
@@ -85,6 +105,7 @@ fn main() -> ExitCode {
             resolver,
             partitions,
             queued_send_rate,
+            previews,
             tolerance,
             retention,
             pace,

@@ -28,7 +28,7 @@ impl Requests {
     ) -> Result<Vec<Rejection<'a>>, Error> {
         let mut rejections = Vec::new();
         for (record, request) in requests {
-            if let Err(error) = broadcasts::accept(&self.cluster, &request, record.at).await {
+            if let Err(error) = broadcasts::accept(&self.cluster, &request, record.at, None).await {
                 rejections.push((record, error.into_refusal()?));
             }
         }

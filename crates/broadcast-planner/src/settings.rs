@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use fanfare_audience::Resolver;
+use fanfare_broadcast_store::previews::Previews;
 use fanfare_bus::Bus;
 use fanfare_db::ShardMap;
 use fanfare_model::messaging::Pace;
@@ -19,6 +20,7 @@ pub struct Settings {
     /// Of the topic of packets.
     pub partitions: u16,
     pub queued_send_rate: NonZeroU32,
+    pub previews: Previews,
     pub tolerance: Tolerance,
     pub retention: Retention,
     /// For the heartbeat. Empty unless this planner leads.

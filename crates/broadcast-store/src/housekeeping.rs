@@ -6,12 +6,13 @@
 use std::time::Duration;
 
 use fanfare_db::{Cluster, Executor, Pool, Sql, sql};
+use fanfare_model::messaging::{State, Stats};
 use fanfare_model::{BroadcastId, ListId, Timestamp};
 use uuid::Uuid;
 
 use crate::broadcasts::has_known_state;
 use crate::sets::IdSet;
-use crate::{Error, Result, lists};
+use crate::{Error, Result, lists, reads};
 
 const ROWS: u64 = 1000;
 /// For rows of up to some megabytes.
@@ -27,7 +28,7 @@ async fn purge(pool: &Pool, rows: Sql, limit: u64) -> Result<()> {
     Ok(())
 }
 
-/// Removes the audiences and ledgers of broadcasts that finished before `cutoff`.
+/// Removes the audiences, ledgers and readers of broadcasts that finished before `cutoff`.
 pub async fn broadcasts(cluster: &Cluster, cutoff: Timestamp) -> Result<()> {
     let control = cluster.control();
     // Marked first, so that a reference or a recall is refused before it could see part of the data.
@@ -41,10 +42,22 @@ pub async fn broadcasts(cluster: &Cluster, cutoff: Timestamp) -> Result<()> {
     control.execute(mark).await?;
     let marked = sql!("SELECT id, set_id FROM broadcasts WHERE cleaned = 1 LIMIT {ROWS}", ROWS);
     for (id, set) in control.all::<(BroadcastId, Option<Uuid>)>(marked).await? {
+        // From here on no read is counted, so the totals are final.
+        for pool in cluster.servers() {
+            purge(pool, sql!("ledgers WHERE broadcast_id = {id}", id), ROWS).await?;
+        }
+        let Stats { read, clicked } = reads::total(cluster, id).await?;
+        let keep_totals = sql!(
+            "UPDATE broadcasts SET readers = GREATEST(readers, {read}), clickers = GREATEST(clickers, {clicked})
+             WHERE id = {id}",
+            read, clicked, id,
+        );
+        control.execute(keep_totals).await?;
         for pool in cluster.servers() {
             purge(pool, sql!("arrivals WHERE broadcast_id = {id}", id), ROWS).await?;
             purge(pool, sql!("skips WHERE broadcast_id = {id}", id), ROWS).await?;
-            purge(pool, sql!("ledgers WHERE broadcast_id = {id}", id), ROWS).await?;
+            purge(pool, sql!("broadcast_reads WHERE broadcast_id = {id}", id), ROWS).await?;
+            purge(pool, sql!("broadcast_read_totals WHERE broadcast_id = {id}", id), ROWS).await?;
         }
         let finish = sql!(
             "UPDATE broadcasts SET cleaned = 2, set_id = NULL WHERE id = {id};
@@ -72,6 +85,47 @@ pub async fn lists(control: &Pool, cutoff: Timestamp) -> Result<()> {
             Ok(()) | Err(Error::ListInUse | Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
+    }
+    Ok(())
+}
+
+/// Removes what uploads have put aside, and the personal values that no list or message needs.
+///
+/// Inboxes keep no message that is older than `inbox_retention`.
+pub async fn values(
+    cluster: &Cluster,
+    now: Timestamp,
+    inbox_retention: Option<Duration>,
+) -> Result<()> {
+    let control = cluster.control();
+    let spilled = sql!(
+        "SELECT list_id FROM value_lists WHERE busy_until < {now}
+            AND EXISTS (SELECT 1 FROM value_runs WHERE value_runs.list_id = value_lists.list_id)",
+        now,
+    );
+    for id in control.all::<ListId>(spilled).await? {
+        purge(control, sql!("value_runs WHERE list_id = {id}", id), LARGE_ROWS).await?;
+    }
+    let unneeded = sql!(
+        "SELECT list_id FROM value_lists WHERE busy_until < {now}
+            AND NOT EXISTS (SELECT 1 FROM lists WHERE id = value_lists.list_id)
+            AND NOT EXISTS (SELECT 1 FROM value_runs WHERE value_runs.list_id = value_lists.list_id)
+            AND NOT EXISTS (SELECT 1 FROM value_list_broadcasts JOIN broadcasts ON id = broadcast_id
+                WHERE value_list_broadcasts.list_id = value_lists.list_id AND state <> {recalled}
+                    AND (NOT settled OR (delivered > 0 AND finished_at >= {oldest})))
+         LIMIT {ROWS}",
+        now,
+        ROWS,
+        recalled = <&str>::from(State::Recalled),
+        // The day is for retention that is behind.
+        oldest = now - inbox_retention.unwrap_or(Duration::MAX) - DAY,
+    );
+    for id in control.all::<ListId>(unneeded).await? {
+        for pool in cluster.servers() {
+            purge(pool, sql!("personal_values WHERE list_id = {id}", id), ROWS).await?;
+        }
+        purge(control, sql!("value_list_broadcasts WHERE list_id = {id}", id), ROWS).await?;
+        control.execute(sql!("DELETE FROM value_lists WHERE list_id = {id}", id)).await?;
     }
     Ok(())
 }

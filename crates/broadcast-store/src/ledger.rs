@@ -1,14 +1,14 @@
 //! The truth about a broadcast's progress: a row for each phase and shard, beside that shard's inbox.
 
-use std::time::Duration;
-
 use fanfare_db::sql::list;
 use fanfare_db::{
     Cluster, Error, Executor, FromRow, Pool, Result, Row, Sql, Transaction, any_key, retry, sql,
 };
 use fanfare_model::messaging::{Delivery, Phase, SkipCounts};
 use fanfare_model::{BroadcastId, Shard};
-use futures::future::{join_all, try_join_all};
+use futures::future::join_all;
+
+use crate::everywhere;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -18,8 +18,9 @@ pub struct Key {
 }
 
 impl Key {
-    fn columns(self) -> (BroadcastId, bool, Shard) {
-        (self.broadcast, self.phase == Phase::Recall, self.shard)
+    /// The column `recall` holds the code of any phase.
+    fn columns(self) -> (BroadcastId, Phase, Shard) {
+        (self.broadcast, self.phase, self.shard)
     }
 }
 
@@ -38,8 +39,7 @@ pub struct Ledger {
 
 impl FromRow for Ledger {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (broadcast, recall, shard, next_offset, sealed, first_period) = FromRow::from_row(row)?;
-        let phase = if recall { Phase::Recall } else { Phase::Deliver };
+        let (broadcast, phase, shard, next_offset, sealed, first_period) = FromRow::from_row(row)?;
         Ok(Self {
             key: Key { broadcast, phase, shard },
             next_offset,
@@ -90,15 +90,9 @@ fn select(condition: Sql) -> Sql {
 }
 
 fn select_keys(keys: &[Key]) -> Sql {
-    let keys =
-        keys.iter().map(|key| key.columns()).map(|(id, recall, shard)| ((id, recall), shard));
-    let test = |(id, recall), shards| {
-        sql!(
-            "broadcast_id = {id} AND recall = {recall} AND shard IN ({shards})",
-            id,
-            recall,
-            shards
-        )
+    let keys = keys.iter().map(|key| ((key.broadcast, key.phase), key.shard));
+    let test = |(id, phase), shards| {
+        sql!("broadcast_id = {id} AND recall = {phase} AND shard IN ({shards})", id, phase, shards)
     };
     any_key(keys, test).if_any(select)
 }
@@ -110,39 +104,18 @@ pub async fn get(pool: &Pool, keys: &[Key]) -> Result<Vec<Ledger>> {
 
 /// All ledgers of one phase of a broadcast.
 pub async fn all(cluster: &Cluster, broadcast: BroadcastId, phase: Phase) -> Result<Vec<Ledger>> {
-    let reads = per_server(cluster, &[broadcast], phase);
-    Ok(try_join_all(reads).await?.concat())
+    everywhere::all(cluster, select_phase(&[broadcast], phase), |it: &Ledger| it.key.shard).await
 }
 
 /// The ledgers on the servers that answer promptly, for when a low figure beats none.
 pub async fn reachable(cluster: &Cluster, broadcasts: &[BroadcastId], phase: Phase) -> Vec<Ledger> {
-    let prompt = |read| tokio::time::timeout(Duration::from_secs(2), read);
-    let reads = join_all(per_server(cluster, broadcasts, phase).into_iter().map(prompt)).await;
-    reads.into_iter().flatten().flatten().flatten().collect()
+    everywhere::reachable(cluster, select_phase(broadcasts, phase), |it: &Ledger| it.key.shard)
+        .await
 }
 
-fn per_server<'a>(
-    cluster: &'a Cluster,
-    broadcasts: &[BroadcastId],
-    phase: Phase,
-) -> Vec<impl Future<Output = Result<Vec<Ledger>>> + use<'a>> {
-    let query = list(broadcasts).if_any(|ids| {
-        select(sql!(
-            "broadcast_id IN ({ids}) AND recall = {recall}",
-            ids,
-            recall = phase == Phase::Recall
-        ))
-    });
-    let read = |(pool, shards): (&'a Pool, Vec<Shard>)| {
-        let query = query.clone();
-        async move {
-            let mut ledgers: Vec<Ledger> = pool.all(query).await?;
-            // A shard that has moved may have left rows behind.
-            ledgers.retain(|it| shards.contains(&it.key.shard));
-            Ok(ledgers)
-        }
-    };
-    cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter().map(read).collect()
+fn select_phase(broadcasts: &[BroadcastId], phase: Phase) -> Sql {
+    list(broadcasts)
+        .if_any(|ids| select(sql!("broadcast_id IN ({ids}) AND recall = {phase}", ids, phase)))
 }
 
 /// Creates the ledgers if need be, and locks them. `keys` is sorted, and so is the result.
@@ -165,9 +138,9 @@ pub async fn lock(transaction: &mut Transaction, keys: &[Key]) -> Result<Vec<Led
 
 pub fn save<'a>(ledgers: impl IntoIterator<Item = &'a Ledger>) -> Sql {
     let rows = ledgers.into_iter().map(|it| {
-        let (broadcast, recall, shard) = it.key.columns();
+        let (broadcast, phase, shard) = it.key.columns();
         let (total, others) = it.skipped.to_columns();
-        (broadcast, recall, shard, it.next_offset, total, others, it.first_period)
+        (broadcast, phase, shard, it.next_offset, total, others, it.first_period)
     });
     list(rows).if_any(|rows| {
         sql!(
@@ -188,7 +161,7 @@ pub async fn seal(cluster: &Cluster, broadcast: BroadcastId, delivery: Delivery)
         sql!(
             "INSERT INTO ledgers (broadcast_id, recall, shard, sealed) VALUES {rows}
              ON DUPLICATE KEY UPDATE sealed = TRUE",
-            rows = list(shards.iter().map(|shard| (broadcast, false, shard, true))),
+            rows = list(shards.iter().map(|shard| (broadcast, Phase::Deliver, shard, true))),
         )
     };
     let seals =

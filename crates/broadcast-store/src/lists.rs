@@ -1,45 +1,90 @@
 //! Uploaded lists: a name for a stored set.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Transaction, sql};
-use fanfare_model::{BroadcastId, Invalid, ListId, Timestamp};
+use fanfare_db::{Executor, FromRow, Pool, Row, Sql, Transaction, sql};
+use fanfare_model::messaging::Field;
+use fanfare_model::{BroadcastId, Invalid, ListId, Timestamp, json};
 use uuid::Uuid;
 
+use crate::error::take_json;
 use crate::sets::IdSet;
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct List {
     pub id: ListId,
     pub set: Uuid,
     pub size: u64,
     pub duplicates: u64,
     pub created_at: Timestamp,
+    pub name: Option<String>,
+    /// The columns whose values it keeps.
+    pub fields: Vec<Field>,
 }
 
-/// Names a set that was made from a file of `rows` ids.
-pub async fn create(pool: &Pool, set: &IdSet, rows: u64) -> Result<List> {
-    let (id, size, created_at) = (ListId::generate(), set.size(), Timestamp::now());
-    let list = List { id, set: set.id, size, duplicates: rows - size, created_at };
-    let row = (id, set.id, size, list.duplicates, created_at);
-    pool.execute(sql!(
-        "INSERT INTO lists (id, set_id, size, duplicates, created_at) VALUES {row}",
-        row
-    ))
-    .await?;
-    Ok(list)
+impl List {
+    /// For a set that was made from a file of `rows` ids.
+    pub fn new(set: &IdSet, rows: u64) -> Self {
+        let (id, size, created_at) = (ListId::generate(), set.size(), Timestamp::now());
+        Self {
+            id,
+            set: set.id,
+            size,
+            duplicates: rows - size,
+            created_at,
+            name: None,
+            fields: Vec::new(),
+        }
+    }
+}
+
+impl FromRow for List {
+    fn from_row(row: &mut Row) -> fanfare_db::Result<Self> {
+        let (id, set, size, duplicates, created_at, name) = FromRow::from_row(row)?;
+        Ok(Self {
+            id,
+            set,
+            size,
+            duplicates,
+            created_at,
+            name,
+            fields: take_json(row)?.unwrap_or_default(),
+        })
+    }
+}
+
+pub async fn create(pool: &Pool, list: &List) -> Result<()> {
+    let List { id, set, size, duplicates, created_at, name, fields } = list;
+    let insert = sql!(
+        "INSERT INTO lists (id, set_id, size, duplicates, created_at, name, fields) VALUES {row}",
+        row = (id, set, size, duplicates, created_at, name, json::to_vec(fields)),
+    );
+    Ok(pool.execute(insert).await.map(drop)?)
 }
 
 pub async fn get(pool: &Pool, id: ListId) -> Result<Option<List>> {
-    let query = sql!("SELECT set_id, size, duplicates, created_at FROM lists WHERE id = {id}", id);
-    let row = pool.optional(query).await?;
-    Ok(row.map(|(set, size, duplicates, created_at)| List {
-        id,
-        set,
-        size,
-        duplicates,
-        created_at,
-    }))
+    Ok(pool.optional(select(sql!("WHERE id = {id}", id))).await?)
+}
+
+/// Newest first.
+pub async fn page(
+    pool: &Pool,
+    before: Option<(Timestamp, ListId)>,
+    limit: usize,
+) -> Result<Vec<List>> {
+    let before = before.map(|(at, id)| {
+        sql!("WHERE created_at < {at} OR (created_at = {at} AND id < {id})", at, id)
+    });
+    let rest = sql!(
+        "{before} ORDER BY created_at DESC, id DESC LIMIT {limit}",
+        before = before.unwrap_or_default(),
+        limit
+    );
+    Ok(pool.all(select(rest)).await?)
+}
+
+fn select(rest: Sql) -> Sql {
+    sql!("SELECT id, set_id, size, duplicates, created_at, name, fields FROM lists {rest}", rest)
 }
 
 pub async fn delete(pool: &Pool, id: ListId) -> Result<()> {

@@ -8,12 +8,11 @@ use std::collections::HashSet;
 use fanfare_db::{Cluster, Executor, Result, Sql, sql};
 use fanfare_model::UserId;
 use fanfare_model::messaging::Delivery;
-use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use crate::arrivals;
 use crate::broadcasts::Broadcast;
-use crate::ledger::{Key, Ledger};
+use crate::ledger::Ledger;
 use crate::sets::{IdSet, Member, Members};
 
 /// All whom these ledgers of its delivery count. `set` is its audience.
@@ -63,24 +62,14 @@ pub async fn among(
     })
 }
 
-/// The users that a table has for these ledgers.
+/// The users that a table has for these ledgers of one broadcast.
 fn listed_in<'a>(
     table: Sql,
     cluster: &Cluster,
     ledgers: impl Iterator<Item = &'a Ledger>,
 ) -> Members {
-    let (keys, cluster) = (ledgers.map(|it| it.key).sorted(), cluster.clone());
-    let shards = stream::iter(keys).map(move |Key { broadcast, shard, .. }| {
-        let table = table.clone();
-        let pages = Member::pages(cluster.shard(shard).clone(), move |after| {
-            let after = after.map(|Member(id)| sql!("AND user_id > {id}", id)).unwrap_or_default();
-            sql!(
-                "SELECT user_id FROM {table} WHERE broadcast_id = {broadcast} AND shard = {shard} {after}
-                 ORDER BY user_id",
-                table, broadcast, shard, after,
-            )
-        });
-        crate::Result::<_>::Ok(pages)
-    });
-    shards.try_flatten().boxed()
+    let keys = ledgers.map(|it| it.key).sorted().collect_vec();
+    let broadcast = keys.first().map(|key| key.broadcast);
+    let rows = sql!("{table} WHERE broadcast_id = {broadcast}", table, broadcast);
+    Member::listed_in(rows, cluster, keys.iter().map(|key| key.shard).collect())
 }

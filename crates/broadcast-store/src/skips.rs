@@ -1,16 +1,25 @@
 //! The recipients whom a broadcast passed over, and why. They are kept on their own shard.
 
-use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, Result, Sql, sql};
+use std::collections::BTreeMap;
+
+use fanfare_db::sql::for_each_user;
+use fanfare_db::{Sql, sql};
 use fanfare_model::messaging::SkipReason;
 use fanfare_model::{BroadcastId, UserId};
 
 pub type Skip = ((BroadcastId, UserId), SkipReason);
 
 pub fn insert(skips: impl IntoIterator<Item = Skip>) -> Sql {
-    let rows = skips.into_iter().map(|((id, user), reason)| (id, user.shard(), user, reason));
-    list(rows).if_any(|rows| {
-        sql!("INSERT INTO skips (broadcast_id, shard, user_id, reason) VALUES {rows}", rows)
+    let mut groups = BTreeMap::<_, Vec<UserId>>::new();
+    for ((id, user), reason) in skips {
+        groups.entry((id, user.shard(), reason.code())).or_default().push(user);
+    }
+    let groups = groups.into_iter().map(|((id, shard, reason), mut users)| {
+        users.sort_unstable();
+        (sql!("{id}, {shard}, {reason}", id, shard, reason), users)
+    });
+    for_each_user(groups, |rows| {
+        sql!("INSERT INTO skips (broadcast_id, shard, reason, user_id) {rows}", rows)
     })
 }
 
@@ -21,13 +30,4 @@ pub fn select(broadcast: BroadcastId, first: UserId, last: UserId) -> Sql {
          WHERE broadcast_id = {broadcast} AND shard = {shard} AND user_id BETWEEN {first} AND {last}",
         broadcast, first, last, shard = first.shard(),
     )
-}
-
-pub async fn reason(
-    cluster: &Cluster,
-    broadcast: BroadcastId,
-    user: UserId,
-) -> Result<Option<SkipReason>> {
-    let skip = cluster.shard(user.shard()).optional::<Skip>(select(broadcast, user, user)).await?;
-    Ok(skip.map(|(_, reason)| reason))
 }

@@ -25,6 +25,9 @@ impl Bus {
 
     /// Records wait up to `linger` for others to share a request with.
     pub fn with_linger(args: &KafkaArgs, linger: Duration) -> anyhow::Result<Self> {
+        // If librdkafka were the first to use OpenSSL, that would free its memory at exit, under
+        // the threads that still run, and a clean stop could end in a crash.
+        openssl::init();
         let settings = Arc::new(Settings::new(args, linger)?);
         let producer = Producer::new(settings.clone()).map_err(without_value)?;
         Ok(Self { settings, producer })

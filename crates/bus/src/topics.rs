@@ -25,6 +25,8 @@ impl Topic {
 pub const BROADCAST_REQUESTS: Topic = Topic::durable("broadcast-requests", 4);
 pub const MESSAGE_REQUESTS: Topic = Topic::durable("message-requests", 4);
 pub const BROADCAST_EVENTS: Topic = Topic::durable("broadcast-events", 4);
+/// The consumer group that posts those to a webhook, if there is one.
+pub const WEBHOOKS_GROUP: &str = "webhooks";
 /// Twenty partitions share the 100 shards evenly, and allow twenty writers.
 pub const PACKETS: Topic = Topic::transient("packets", 20);
 pub const INBOX_NOTIFICATIONS: Topic = Topic::transient("inbox-notifications", 4);

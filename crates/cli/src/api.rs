@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use fanfare_runtime::Secret;
-use reqwest::{Method, RequestBuilder, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
 
 use crate::output::{plain, print};
@@ -60,6 +60,10 @@ impl Api {
         call(self.request(Method::GET, path)?).await
     }
 
+    pub async fn page(&self, path: &[&str], paging: &Paging) -> anyhow::Result<Value> {
+        call(self.request(Method::GET, path)?.query(paging)).await
+    }
+
     pub fn print(
         &self,
         reply: &Value,
@@ -70,13 +74,26 @@ impl Api {
 }
 
 pub async fn call(request: RequestBuilder) -> anyhow::Result<Value> {
+    open(request).await?.json().await.context("the reply is not Fanfare's")
+}
+
+/// A successful reply, whose body is yet to be read.
+pub async fn open(request: RequestBuilder) -> anyhow::Result<Response> {
     let response = request.send().await.context("cannot reach the service")?;
     let status = response.status();
-    let reply = response.json::<Value>().await;
     if status.is_success() {
-        return reply.context("the reply is not Fanfare's");
+        return Ok(response);
     }
-    let problem = reply.unwrap_or_default();
+    let problem: Value = response.json().await.unwrap_or_default();
     let field = problem.get("field").map(|field| format!("{}: ", plain(field))).unwrap_or_default();
     Err(Refused { status, detail: field + &plain(&problem["detail"]) }.into())
+}
+
+// The query parameters of a route that gives pages.
+#[derive(clap::Args, serde::Serialize)]
+pub struct Paging {
+    #[arg(long)]
+    limit: Option<u16>,
+    #[arg(long)]
+    cursor: Option<String>,
 }

@@ -39,6 +39,8 @@ pub struct Service {
     pub name: &'static str,
     /// With the consumer group of each.
     pub consumes: &'static [(Topic, &'static str)],
+    /// The same, for those that it consumes only with some setting.
+    pub may_consume: &'static [(Topic, &'static str)],
     /// What every replica reads whole.
     pub tails: &'static [Topic],
     pub writes: &'static [Topic],
@@ -48,18 +50,21 @@ const MESSAGING: &[Service] = &[
     Service {
         name: "dm-api",
         consumes: &[],
+        may_consume: &[],
         tails: &[INBOX_NOTIFICATIONS],
         writes: &[MESSAGE_REQUESTS, INBOX_NOTIFICATIONS],
     },
     Service {
         name: "broadcast-planner",
         consumes: &[(BROADCAST_REQUESTS, "broadcast-planner"), (MESSAGE_REQUESTS, "single-sends")],
+        may_consume: &[(BROADCAST_EVENTS, WEBHOOKS_GROUP)],
         tails: &[],
         writes: &[PACKETS, BROADCAST_EVENTS, INBOX_NOTIFICATIONS, DEAD_LETTERS],
     },
     Service {
         name: "shard-writer",
         consumes: &[(PACKETS, "shard-writer")],
+        may_consume: &[],
         tails: &[],
         writes: &[INBOX_NOTIFICATIONS, DEAD_LETTERS],
     },
@@ -68,6 +73,7 @@ const MESSAGING: &[Service] = &[
 const COUNTERS: &[Service] = &[Service {
     name: "counter-service",
     consumes: &[(COUNTER_INCREMENTS, "counter-increments"), (LIKE_COUNTS, "like-counts")],
+    may_consume: &[],
     tails: &[],
     writes: &[DEAD_LETTERS],
 }];
@@ -75,6 +81,7 @@ const COUNTERS: &[Service] = &[Service {
 const LIKES: &[Service] = &[Service {
     name: "like-graph-service",
     consumes: &[(LIKE_EVENTS, ITEM_SIDE_GROUP)],
+    may_consume: &[],
     tails: &[],
     writes: &[LIKE_EVENTS, LIKE_COUNTS, DEAD_LETTERS],
 }];

@@ -18,6 +18,9 @@ pub enum Command {
     /// Add blocks, from the columns user_id and blocked_id
     Blocks(Import),
 
+    /// Add opt-outs, from the columns user_id and category
+    OptOuts(Import),
+
     /// Add likes, from the columns user_id, item_id and optionally liked_at
     #[command(mut_arg("url", |url| url.env("FANFARE_LIKES_URL").help("Where like-graph-service is")))]
     Likes(ImportOfItems),
@@ -54,6 +57,7 @@ impl Command {
         match self {
             Self::Follows(import) => import.run(&["follows", "import"]).await,
             Self::Blocks(import) => import.run(&["blocks", "import"]).await,
+            Self::OptOuts(import) => import.run(&["opt-outs", "import"]).await,
             Self::Likes(ImportOfItems { kind, import }) => {
                 import.run(&["likes", kind.as_str(), "import"]).await
             }

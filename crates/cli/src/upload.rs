@@ -18,7 +18,8 @@ const CHUNK_BYTES: usize = 64 << 10;
 const GZIP_SIGNATURE: &[u8] = b"\x1f\x8b";
 
 /// A service's advice names query parameters, which here are flags.
-const FLAGS: [(&str, &str); 5] = [
+const FLAGS: [(&str, &str); 6] = [
+    ("?keep=", "--keep "),
     ("?columns=", "--columns "),
     ("?timezone=", "--timezone "),
     ("?time_format=", "--time-format "),
@@ -110,6 +111,6 @@ fn report_unread(reply: &Value) {
     }
 }
 
-fn with_flags(advice: &str) -> String {
+pub fn with_flags(advice: &str) -> String {
     FLAGS.iter().fold(advice.to_owned(), |text, (parameter, flag)| text.replace(parameter, flag))
 }

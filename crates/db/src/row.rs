@@ -3,7 +3,7 @@
 use std::any::type_name;
 
 use fanfare_model::engagement::Name;
-use fanfare_model::messaging::SkipReason;
+use fanfare_model::messaging::{Phase, SkipReason};
 use fanfare_model::{
     BroadcastId, Fingerprint, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
 };
@@ -78,7 +78,7 @@ macro_rules! columns {
 columns! {
     u8, u16, u32, u64, i32, i64, Name, String => |bytes| str::from_utf8(bytes).ok()?.parse().ok();
     bool => |bytes| Some(bytes != b"0");
-    SkipReason => |bytes| u8::parse(bytes).map(Self::from_code);
+    Phase, SkipReason => |bytes| u8::parse(bytes).map(Self::from_code);
     Vec<u8> => |bytes| Some(bytes.to_vec());
     Uuid => |bytes| Self::from_slice(bytes).ok();
     Fingerprint => |bytes| bytes.try_into().ok().map(Self);

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use fanfare_model::engagement::Name;
-use fanfare_model::messaging::SkipReason;
+use fanfare_model::messaging::{Phase, SkipReason};
 use fanfare_model::{
     BroadcastId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
 };
@@ -19,6 +19,9 @@ use uuid::Uuid;
 
 /// The most tables that MySQL joins.
 pub(crate) const MAX_JOINED: usize = 61;
+
+/// A statement of its own on a [`user_table`] pays off from this many.
+pub const MANY_USERS: usize = 20;
 
 /// Builds an [`Sql`] from a template and the [`Literal`]s that it names.
 ///
@@ -153,6 +156,30 @@ pub fn any_key<P: Ord, L: Literal>(
     join(" OR ", groups.into_iter().map(|(prefix, lasts)| test(prefix, list(lasts))))
 }
 
+/// A table `users` with these in its column `id`. MySQL reads this far faster than as many rows.
+pub fn user_table(users: &[UserId]) -> Sql {
+    crate::sql!(
+        "JSON_TABLE('[{users}]', '$[*]' COLUMNS (id BIGINT UNSIGNED PATH '$' ERROR ON ERROR)) users",
+        users = list(users),
+    )
+}
+
+/// Runs `insert` on rows that each have their group's values, and then a user.
+pub fn for_each_user(
+    groups: impl IntoIterator<Item = (Sql, Vec<UserId>)>,
+    insert: impl Fn(Sql) -> Sql,
+) -> Sql {
+    let (large, small): (Vec<_>, _) =
+        groups.into_iter().partition(|(_, it)| it.len() >= MANY_USERS);
+    let selects = large.iter().map(|(values, users)| {
+        crate::sql!("SELECT {values}, users.id FROM {users}", values, users = user_table(users))
+    });
+    let rows =
+        small.iter().flat_map(|(values, users)| users.iter().map(move |user| (values, user)));
+    let rows = list(rows).if_any(|rows| crate::sql!("VALUES {rows}", rows));
+    selects.chain([rows]).map(|rows| rows.if_any(&insert)).collect()
+}
+
 /// The name of a shard's table, such as `inbox_07`.
 pub fn table(stem: &'static str, shard: Shard) -> Sql {
     Sql { text: format!("{stem}_{shard}"), tables: vec![Table { stem, shard }] }
@@ -233,6 +260,7 @@ by_way_of! {
     ListId => |it| it.0,
     MessageId => |it| it.0,
     Name => |it| it.as_str(),
+    Phase => |it| it.code(),
     Shard => |it| it.0,
     SkipReason => |it| it.code(),
     Timestamp => |it| it.micros(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use fanfare_audience::{FollowersArgs, Resolver};
 use fanfare_broadcast_store::heartbeats::{self, Role};
 use fanfare_broadcast_store::load;
+use fanfare_broadcast_store::previews::Previews;
 use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Record, topics};
 use fanfare_db::{Cluster, MysqlArgs};
 use fanfare_inbox::chat::Chat;
@@ -62,6 +63,7 @@ impl App {
     pub async fn start(
         service: &mut Service,
         capacity: Capacity,
+        previews: Previews,
         followers: FollowersArgs,
         mysql: &MysqlArgs,
         kafka: &KafkaArgs,
@@ -87,7 +89,8 @@ impl App {
         };
         let inbox = Arc::new(wait_for("MySQL", open).await?);
         let (pools, it) = (map.pools("chat", capacity.chat_connections), inbox.clone());
-        let chat = Chat::new(pools, capacity.chat_connections, move |hint| it.notify(&hint));
+        let chat =
+            Chat::new(pools, capacity.chat_connections, previews, move |hint| it.notify(&hint));
         let (chat_load, producer) =
             (load::Reporter::new(load::Workload::Chat), bus.producer().clone());
         let app = Arc::new(Self { db, bulk, chat, chat_load, inbox, resolver, producer });

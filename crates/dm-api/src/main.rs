@@ -3,12 +3,14 @@
 //! Replicas share nothing but MySQL and Kafka, so any of them can answer any request.
 
 mod app;
+mod list_files;
 mod routes;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use fanfare_audience::FollowersArgs;
+use fanfare_broadcast_store::previews::Previews;
 use fanfare_bus::KafkaArgs;
 use fanfare_db::MysqlArgs;
 use fanfare_http::{HttpArgs, Server};
@@ -24,6 +26,8 @@ struct Args {
     #[command(flatten)]
     http: HttpArgs,
     #[command(flatten)]
+    previews: Previews,
+    #[command(flatten)]
     followers: FollowersArgs,
     #[command(flatten)]
     mysql: MysqlArgs,
@@ -34,10 +38,10 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    let Args { capacity, http, followers, mysql, kafka, runtime } = Args::parse();
+    let Args { capacity, http, previews, followers, mysql, kafka, runtime } = Args::parse();
     fanfare_runtime::run(runtime, async |service| {
         let server = Server::bind(http).await?;
-        let app = App::start(service, capacity, followers, &mysql, &kafka).await?;
+        let app = App::start(service, capacity, previews, followers, &mysql, &kafka).await?;
         service.spawn("http", |stop| async move {
             server.serve(routes::all(app.clone()), stop).await?;
             app.producer.flush().await;

@@ -9,14 +9,19 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use governor::{DefaultDirectRateLimiter, Quota};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 use strum::EnumString;
+use tracing::warn;
+use utoipa::ToSchema;
 
-use crate::{Problem, Result};
+use crate::{Json, Problem, Result};
 
 const MIN_KEY_BYTES: usize = 16;
+const MAX_NAME_BYTES: usize = 64;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 enum Scope {
     Read,
@@ -26,8 +31,13 @@ enum Scope {
 }
 
 /// What one key may do.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Key)]
 pub(crate) struct Grant {
+    /// Null unless `--api-key-names` gives it one.
+    name: Option<Arc<str>>,
     scopes: Vec<Scope>,
+    #[serde(skip)]
     limiter: Option<DefaultDirectRateLimiter>,
 }
 
@@ -44,6 +54,23 @@ impl Keys {
         }
         ensure!(!keys.is_empty(), "configure at least one key, as KEY:SCOPE,SCOPE");
         Ok(Self(keys))
+    }
+
+    /// Takes `KEY:NAME` entries. One for a key that has been removed stops no service from starting.
+    pub fn name(&mut self, text: &str) -> anyhow::Result<()> {
+        for (number, entry) in (1..).zip(text.split_whitespace()) {
+            let named = entry
+                .rsplit_once(':')
+                .filter(|(_, name)| (1..=MAX_NAME_BYTES).contains(&name.len()));
+            let (key, name) = named.with_context(|| {
+                format!("entry {number}: write KEY:NAME, with a name of up to 64 bytes")
+            })?;
+            match self.0.get_mut::<[u8; 32]>(&Sha256::digest(key).into()).and_then(Arc::get_mut) {
+                Some(grant) => grant.name = Some(name.into()),
+                None => warn!(entry = number, "--api-key-names has a key that --api-keys lacks"),
+            }
+        }
+        Ok(())
     }
 
     pub fn admit(&self, headers: &HeaderMap) -> Result<Arc<Grant>> {
@@ -74,7 +101,34 @@ fn parse_entry(entry: &str) -> anyhow::Result<(&str, Grant)> {
     let rate = rate.map(str::parse::<NonZeroU32>).transpose();
     let rate = rate.context("after @ comes a number of requests per second")?;
     let limiter = rate.map(|rate| DefaultDirectRateLimiter::direct(Quota::per_second(rate)));
-    Ok((key, Grant { scopes, limiter }))
+    Ok((key, Grant { name: None, scopes, limiter }))
+}
+
+/// Describe the key that this is called with
+#[utoipa::path(
+    get, path = "/v1/key", security(("key" = [])),
+    responses((status = 200, body = Grant, description = "For any valid key")),
+)]
+pub(crate) async fn get_key(Caller(grant): Caller) -> Json<Arc<Grant>> {
+    Json(grant)
+}
+
+/// The request's key, whatever its scopes.
+pub struct Caller(Arc<Grant>);
+
+impl Caller {
+    pub fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let grant = parts.extensions.get().cloned();
+        grant.map(Self).ok_or_else(|| Problem::internal("the request has no key"))
+    }
 }
 
 macro_rules! extractors {

@@ -20,8 +20,9 @@ use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-use crate::auth::Keys;
+use crate::auth::{self, Keys};
 use crate::listener::{self, Limits};
 use crate::middleware::{self, Gate};
 use crate::{Problem, describe, docs};
@@ -40,6 +41,10 @@ pub struct HttpArgs {
     /// write, broadcast and admin. Add `@N` to allow a key N requests a second on each replica
     #[arg(long, env = "FANFARE_API_KEYS", hide_env_values = true)]
     api_keys: Secret,
+
+    /// `KEY:NAME` entries separated by white space, or `file:PATH`. A broadcast's history shows the names
+    #[arg(long, env = "FANFARE_API_KEY_NAMES", hide_env_values = true)]
+    api_key_names: Option<Secret>,
 
     /// Requests in progress beyond this get 503. Waiting syncs and uploads have their own limits
     #[arg(long, env = "FANFARE_MAX_REQUESTS", default_value_t = 2048)]
@@ -72,7 +77,9 @@ pub struct Server {
 impl Server {
     /// Call this first, so that bad settings are refused before waiting for any dependency.
     pub async fn bind(args: HttpArgs) -> anyhow::Result<Self> {
-        let keys = Keys::parse(args.api_keys.expose()).context("--api-keys")?;
+        let mut keys = Keys::parse(args.api_keys.expose()).context("--api-keys")?;
+        keys.name(args.api_key_names.as_ref().map_or("", Secret::expose))
+            .context("--api-key-names")?;
         ensure!(
             args.max_bytes_in_flight >= LEAST_BUDGET,
             "--max-bytes-in-flight must be at least {LEAST_BUDGET}"
@@ -120,7 +127,7 @@ impl Server {
 }
 
 fn assemble(api: OpenApiRouter, gate: Gate) -> Router {
-    let (router, openapi) = api.split_for_parts();
+    let (router, openapi) = api.routes(routes!(auth::get_key)).split_for_parts();
     let document = describe(&openapi);
     let page = Html(Bytes::from(docs::render(&document)));
     let document =

@@ -1,8 +1,8 @@
 //! Who blocks whom.
 
-use fanfare_db::sql::{join, list};
+use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, Result, Sql, any_key, retry, sql};
-use fanfare_model::{Shard, UserId};
+use fanfare_model::UserId;
 
 pub async fn set(cluster: &Cluster, user: UserId, blocked: UserId, active: bool) -> Result<()> {
     let upsert = sql!(
@@ -30,33 +30,15 @@ pub async fn import(cluster: &Cluster, mut pairs: Vec<(UserId, UserId)>) -> Resu
 
 /// Those of one server's `(user, sender)` pairs in which the user blocks the sender.
 pub(crate) fn select_pairs(pairs: &[(UserId, UserId)]) -> Sql {
-    select(pairs.iter().copied(), [])
-}
-
-/// The same for senders, each with sorted recipients of one shard. It may select more than those.
-pub(crate) fn select_among(sends: Vec<(UserId, &[UserId])>) -> Sql {
-    // A few users may span all of a much-blocked sender's range.
-    let (listed, ranged): (Vec<_>, _) =
-        sends.into_iter().partition(|(_, users)| users.len() <= 100);
-    let pairs =
-        listed.iter().flat_map(|&(sender, users)| users.iter().map(move |&user| (user, sender)));
-    let ranges = ranged.iter().filter_map(|&(sender, users)| {
-        let (first, last) = (users.first()?, users.last()?);
-        Some(of_sender((sender, first.shard()), sql!("BETWEEN {first} AND {last}", first, last)))
-    });
-    select(pairs, ranges)
-}
-
-fn select(
-    pairs: impl Iterator<Item = (UserId, UserId)>,
-    ranges: impl IntoIterator<Item = Sql>,
-) -> Sql {
-    let keys = pairs.map(|(user, sender)| ((sender, user.shard()), user));
-    let exact = any_key(keys, |sender, users| of_sender(sender, sql!("IN ({users})", users)));
-    let tests = join(" OR ", ranges.into_iter().chain([exact]).filter(|it| !it.is_empty()));
-    tests.if_any(|it| sql!("SELECT user_id, blocked_id FROM blocks WHERE ({it}) AND active", it))
-}
-
-fn of_sender((sender, shard): (UserId, Shard), users: Sql) -> Sql {
-    sql!("blocked_id = {sender} AND shard = {shard} AND user_id {users}", sender, shard, users)
+    let keys = pairs.iter().map(|&(user, sender)| ((sender, user.shard()), user));
+    let test = |(sender, shard), users| {
+        sql!(
+            "blocked_id = {sender} AND shard = {shard} AND user_id IN ({users})",
+            sender,
+            shard,
+            users
+        )
+    };
+    any_key(keys, test)
+        .if_any(|it| sql!("SELECT user_id, blocked_id FROM blocks WHERE ({it}) AND active", it))
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fanfare_broadcast_store::broadcasts;
+use fanfare_broadcast_store::broadcasts::{self, Readable};
+use fanfare_broadcast_store::values;
 use fanfare_db::{Cluster, Result};
 use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
 use itertools::Itertools;
@@ -13,7 +14,7 @@ use moka::sync::Cache;
 use crate::chat;
 use crate::log::{Body, Entry};
 
-/// How long any replica may go on showing a broadcast that has been withdrawn.
+/// How long any replica may go on showing a broadcast as it was before an edit or a recall.
 pub const STALE_FOR: Duration = Duration::from_millis(500);
 const CACHE_BYTES: u64 = 32 << 20;
 
@@ -32,7 +33,7 @@ impl From<Arc<[u8]>> for StoredBody {
 
 pub struct Bodies {
     cluster: Cluster,
-    /// Trusted only briefly, because any broadcast may be recalled.
+    /// Trusted only briefly, because any broadcast may be edited or recalled.
     broadcasts: Cache<BroadcastId, Cached>,
 }
 
@@ -40,12 +41,13 @@ pub struct Bodies {
 struct Cached {
     asked_at: Instant,
     /// `None` if recalled.
-    json: Option<Arc<[u8]>>,
+    content: Option<Readable>,
 }
 
 impl Bodies {
     pub fn new(cluster: Cluster) -> Self {
-        let weigh = |_: &_, it: &Cached| 200 + it.json.as_ref().map_or(0, |json| json.len() as u32);
+        let weigh =
+            |_: &_, it: &Cached| 200 + it.content.as_ref().map_or(0, Readable::bytes) as u32;
         let cache =
             Cache::builder().max_capacity(CACHE_BYTES).weigher(weigh).time_to_live(STALE_FOR);
         Self { cluster, broadcasts: cache.build() }
@@ -71,8 +73,21 @@ impl Bodies {
             bodies
                 .insert(copy.id, StoredBody { client_ref: copy.client_ref, ..copy.content.into() });
         }
-        for (id, json) in self.of_broadcasts(broadcasts).await? {
-            bodies.extend(json.map(|json| (id.into(), json.into())));
+        let mut templates = Vec::new();
+        for (id, content) in self.of_broadcasts(broadcasts).await? {
+            match content {
+                Some(Readable::Plain(json)) => drop(bodies.insert(id.into(), json.into())),
+                Some(Readable::Personal(template)) => templates.push((id, template)),
+                None => {}
+            }
+        }
+        let lists = templates.iter().map(|(_, it)| it.list).unique().collect_vec();
+        let values = values::of(&self.cluster, user, &lists).await?;
+        for (id, template) in templates {
+            bodies.insert(
+                id.into(),
+                Arc::<[u8]>::from(template.fill(values.get(&template.list))).into(),
+            );
         }
         Ok(bodies)
     }
@@ -80,20 +95,18 @@ impl Bodies {
     async fn of_broadcasts(
         &self,
         ids: Vec<BroadcastId>,
-    ) -> Result<Vec<(BroadcastId, Option<Arc<[u8]>>)>> {
+    ) -> Result<Vec<(BroadcastId, Option<Readable>)>> {
         let fresh = |id| {
             let cached = self.broadcasts.get(&id).filter(|it| it.asked_at.elapsed() < STALE_FOR);
-            cached.map(|it| (id, it.json)).ok_or(id)
+            cached.map(|it| (id, it.content)).ok_or(id)
         };
         let (mut found, missing): (Vec<_>, Vec<_>) = ids.into_iter().map(fresh).partition_result();
         let asked_at = Instant::now();
-        let mut read = HashMap::<_, _>::from_iter(
-            broadcasts::readable(self.cluster.control(), &missing).await?,
-        );
+        let mut read = broadcasts::readable(self.cluster.control(), &missing).await?;
         for id in missing {
-            let json = read.remove(&id).map(Arc::from);
-            self.broadcasts.insert(id, Cached { asked_at, json: json.clone() });
-            found.push((id, json));
+            let content = read.remove(&id);
+            self.broadcasts.insert(id, Cached { asked_at, content: content.clone() });
+            found.push((id, content));
         }
         Ok(found)
     }

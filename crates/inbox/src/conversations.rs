@@ -1,4 +1,4 @@
-//! Conversations, history, read marks and the unread total.
+//! Conversations, history, read marks, clicks and the unread total.
 
 use fanfare_model::messaging::{Notification, NotificationKind};
 use fanfare_model::page::{self, Page};
@@ -67,6 +67,12 @@ impl Inbox {
             .ok_or(Error::NoSuchMessage("this user"))
     }
 
+    /// Counts in the results of a broadcast, and changes nothing in the inbox.
+    pub async fn click(&self, user: UserId, id: MessageId) -> Result<()> {
+        let (_, view) = self.view(Visit { user, delivers: true }).await?;
+        view.click(view.message(id).await?.ok_or(Error::NoSuchMessage("this user"))?).await
+    }
+
     /// Up to the message, or without one up to the last that the peer sent.
     pub async fn mark_read(
         &self,
@@ -85,15 +91,7 @@ impl Inbox {
         if let Some(last_read) = last_read
             && view.mark_read(peer, last_read.key()).await?
         {
-            self.notify(&Notification {
-                kind: NotificationKind::Read,
-                user_ids: vec![user],
-                all: false,
-                message_id: Some(last_read.id),
-                broadcast_id: None,
-                sender_id: peer,
-                strong_notify: false,
-            });
+            self.notify(&Notification::new(NotificationKind::Read, vec![user], last_read.id, peer));
         }
         Ok(())
     }

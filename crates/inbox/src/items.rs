@@ -22,6 +22,8 @@ const ENTRIES_PER_READ: usize = 64;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Item {
     Message(Box<Message>),
+    /// Replace that message, if the device has it.
+    Edit(Box<Message>),
     /// Drop that message. The device may never have had it.
     Recall {
         id: MessageId,
@@ -55,7 +57,7 @@ pub struct Message {
 }
 
 impl Item {
-    /// `None` for a message that has been withdrawn, and for what only a later release can show.
+    /// `None` for a message that has gone, and for what only a later release can show.
     fn of(entry: Entry, body: Option<&StoredBody>, now: Timestamp) -> Result<Option<Self>> {
         let Entry { kind, id, peer: peer_id, at: sent_at, unread } = entry;
         let message = |broadcast_id| {
@@ -72,7 +74,14 @@ impl Item {
             Kind::Broadcast => message(Some(BroadcastId(id.0))),
             Kind::Recall => Ok(Some(Self::Recall { id, peer_id, broadcast_id: BroadcastId(id.0) })),
             Kind::Read => Ok(Some(Self::Read { peer_id, unread: unread.unwrap_or(0) })),
-            Kind::Unknown(_) => Ok(None),
+            Kind::Edit | Kind::Unknown(_) => Ok(None),
+        }
+    }
+
+    fn into_edit(self) -> Self {
+        match self {
+            Self::Message(message) => Self::Edit(message),
+            other => other,
         }
     }
 }
@@ -86,13 +95,23 @@ impl Inbox {
     ) -> Result<Vec<Option<Item>>> {
         let (mut items, mut bytes, now) = (Vec::new(), 0, Timestamp::now());
         for entries in entries.chunks(ENTRIES_PER_READ) {
-            let bodies = self.bodies.of(inbox.user, entries, |id| inbox.body(id)).await?;
+            // An edit shows its message, whose own entry says when that came and where its body is.
+            let edited = entries.iter().filter(|it| it.kind == Kind::Edit).map(|it| it.id);
+            let originals = inbox.originals(edited.collect()).await?;
+            let shown = |entry: &Entry| {
+                let original =
+                    originals.iter().find(|it| entry.kind == Kind::Edit && it.id == entry.id);
+                *original.unwrap_or(entry)
+            };
+            let shown = Vec::from_iter(entries.iter().map(shown));
+            let bodies = self.bodies.of(inbox.user, &shown, |id| inbox.body(id)).await?;
             // Once for the items, and once for the reply that is made of them.
             let size: usize = bodies.values().map(|body| body.json.len()).sum();
             memory::reserve(2 * size).or(Err(Error::NoMemory))?;
-            for &entry in entries {
-                let body = entry.kind.body().and(bodies.get(&entry.id));
-                items.push(Item::of(entry, body, now)?);
+            for (entry, shown) in entries.iter().zip(shown) {
+                let body = shown.kind.body().and(bodies.get(&shown.id));
+                let item = Item::of(shown, body, now)?;
+                items.push(if entry.kind == Kind::Edit { item.map(Item::into_edit) } else { item });
                 bytes += body.map_or(0, |body| body.json.len());
                 if bytes > MAX_REPLY_BYTES {
                     return Ok(items);

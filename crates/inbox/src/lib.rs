@@ -19,6 +19,7 @@ mod live;
 pub mod log;
 mod merged;
 mod on_read;
+pub mod opt_outs;
 mod retention;
 mod sync;
 mod table;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fanfare_broadcast_store::broadcasts::numbers::{self, Head};
-use fanfare_broadcast_store::broadcasts::{self, Broadcast};
+use fanfare_broadcast_store::broadcasts::{self, Broadcast, Readable};
 use fanfare_broadcast_store::live;
 use fanfare_db::{Cluster, Pool, Result};
 use fanfare_model::messaging::{Delivery, State};
@@ -31,7 +31,7 @@ pub struct Snapshot {
     /// How far a cursor may go: to `loaded_at`, but not past a later release's state.
     pub head: u64,
     loaded_at: Head,
-    /// Goings-live and recalls of messages to all users, by number.
+    /// Goings-live, edits and recalls of messages to all users, by number.
     changes: Vec<(u64, Entry)>,
     announcements: HashMap<MessageId, Announcement>,
     /// The live sends on read, by number.
@@ -128,8 +128,7 @@ impl Snapshot {
             .filter(|it| (it.delivery, it.state) == (Delivery::ToAll, State::Live))
             .map(|it| it.id)
             .collect();
-        let mut contents: HashMap<_, _> =
-            broadcasts::readable(control, &live).await?.into_iter().collect();
+        let mut contents = broadcasts::readable(control, &live).await?;
 
         let mut snapshot = Self { head, loaded_at, ..Self::default() };
         for broadcast in current {
@@ -150,7 +149,7 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    fn announce(&mut self, broadcast: &Broadcast, content: Option<Vec<u8>>) {
+    fn announce(&mut self, broadcast: &Broadcast, content: Option<Readable>) {
         let Broadcast { id, sender, live_at: Some(live_at), expires_at, .. } = *broadcast else {
             return;
         };
@@ -161,7 +160,9 @@ impl Snapshot {
         } else if let Some((number, content)) = seen(broadcast.live_number).zip(content) {
             self.changes.push((number, entry(Kind::Broadcast)));
             self.announcements
-                .insert(id.into(), Announcement { expires_at, content: content.into() });
+                .insert(id.into(), Announcement { expires_at, content: content.for_anyone() });
+            self.changes
+                .extend(seen(broadcast.edit_number).map(|number| (number, entry(Kind::Edit))));
         }
     }
 
@@ -184,7 +185,8 @@ impl Snapshot {
     }
 
     pub fn announced(&self) -> impl Iterator<Item = Entry> {
-        self.changes.iter().map(|&(_, entry)| entry).filter(|entry| self.is_live(entry.id))
+        let entries = self.changes.iter().map(|&(_, entry)| entry);
+        entries.filter(|entry| entry.kind == Kind::Broadcast && self.is_live(entry.id))
     }
 
     /// By this replica's clock, so expiry holds with no planner running.

@@ -59,8 +59,10 @@ impl<'a> Merged<'a> {
 
     /// The last `limit` entries, newest first, and the cursor after them.
     pub async fn newest(&self, limit: usize) -> Result<(Vec<Entry>, Cursor)> {
-        let Slice { clock, entries, end } = self.log.newest(self.user, limit).await?;
-        let announced = self.snapshot.after(0).filter(|(_, entry)| entry.kind != Kind::Recall);
+        let Slice { clock, mut entries, end } = self.log.newest(self.user, limit).await?;
+        let announced = self.snapshot.after(0).filter(|(_, entry)| entry.kind == Kind::Broadcast);
+        // A new device gets each message as it is now.
+        entries.retain(|(_, entry)| entry.kind != Kind::Edit);
         let all = interleave(entries, announced).collect_vec();
         let cursor = Cursor {
             user: self.user,
@@ -79,6 +81,18 @@ impl<'a> Merged<'a> {
             expires_at: announcement.expires_at,
             ..announcement.content.clone().into()
         })
+    }
+
+    /// The entries that added those of these messages that the user still has.
+    pub async fn originals(&self, ids: Vec<MessageId>) -> Result<Vec<Entry>> {
+        let mut found = Vec::from_iter(
+            ids.iter().filter_map(|&id| self.snapshot.announced().find(|it| it.id == id)),
+        );
+        if ids.iter().any(|&id| self.snapshot.get(id).is_none()) {
+            let standing = self.folds.standing(self.user).await?;
+            found.extend(self.view(standing).await?.stored.messages(&ids).await?);
+        }
+        Ok(found)
     }
 
     /// Brings the user's conversations up to date.
@@ -145,7 +159,7 @@ impl MergedView<'_> {
     pub async fn message(&self, id: MessageId) -> Result<Option<Entry>> {
         match self.live.iter().find(|it| it.id == id) {
             Some(&announcement) => Ok(Some(announcement)),
-            None => Ok(self.stored.message(id).await?),
+            None => Ok(self.stored.messages(&[id]).await?.pop()),
         }
     }
 
@@ -158,6 +172,10 @@ impl MergedView<'_> {
     pub async fn mark_read(&self, peer: UserId, mark: Key) -> Result<bool> {
         let unread = self.live_from(peer).filter(|it| it.is_incoming(self.user) && it.key() > mark);
         Ok(self.stored.mark_read(peer, mark, unread.count() as u64).await?)
+    }
+
+    pub async fn click(&self, message: Entry) -> Result<()> {
+        Ok(self.stored.click(message).await?)
     }
 
     fn announcers(&self) -> Vec<UserId> {

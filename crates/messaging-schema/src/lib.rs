@@ -45,6 +45,29 @@ pub const SCHEMA: Schema = Schema {
             server: || vec![Step::Repeatable(Sql::script(include_str!("3_server.sql")))],
             shard: |_| Vec::new(),
         },
+        Migration {
+            control: || {
+                let add = |table, column, definition| Step::AddColumn { table, column, definition };
+                vec![
+                    Step::Repeatable(Sql::script(include_str!("4_control.sql"))),
+                    add_to_broadcasts(sql!("category"), sql!("VARBINARY(32)")),
+                    // Null where reads are not kept. Until clean-up, the shards have the figures.
+                    add_to_broadcasts(sql!("readers"), sql!("BIGINT UNSIGNED")),
+                    add_to_broadcasts(sql!("clickers"), sql!("BIGINT UNSIGNED")),
+                    add_to_broadcasts(
+                        sql!("revision"),
+                        sql!("TINYINT UNSIGNED NOT NULL DEFAULT 0"),
+                    ),
+                    add_to_broadcasts(sql!("editing"), sql!("BOOL NOT NULL DEFAULT FALSE")),
+                    add_to_broadcasts(sql!("edit_number"), sql!("BIGINT UNSIGNED")),
+                    add(sql!("broadcast_bodies"), sql!("personalization"), sql!("MEDIUMBLOB")),
+                    add(sql!("lists"), sql!("name"), sql!("VARBINARY(255)")),
+                    add(sql!("lists"), sql!("fields"), sql!("BLOB")),
+                ]
+            },
+            server: || vec![Step::Repeatable(Sql::script(include_str!("4_server.sql")))],
+            shard: |_| Vec::new(),
+        },
     ],
 };
 

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use fanfare_broadcast_store::heartbeats::{self, Role};
 use fanfare_broadcast_store::load;
+use fanfare_broadcast_store::previews::Previews;
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_db::MysqlArgs;
 use fanfare_messaging_schema::SCHEMA;
@@ -26,6 +27,8 @@ struct Args {
     writer_connections: u16,
 
     #[command(flatten)]
+    previews: Previews,
+    #[command(flatten)]
     mysql: MysqlArgs,
     #[command(flatten)]
     kafka: KafkaArgs,
@@ -34,7 +37,7 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    let Args { writer_connections, mysql, kafka, runtime } = Args::parse();
+    let Args { writer_connections, previews, mysql, kafka, runtime } = Args::parse();
     fanfare_runtime::run(runtime, async |service| {
         let (map, bus) = (mysql.shard_map()?, Bus::new(&kafka)?);
         let cluster = map.pools("writes", writer_connections);
@@ -54,8 +57,14 @@ fn main() -> ExitCode {
         });
         let producer = bus.producer().clone();
         let doubts = Doubts::new(map.pools("doubts", 1), producer.clone());
-        let writer =
-            Writer { cluster, connections: writer_connections.into(), producer, commits, doubts };
+        let writer = Writer {
+            cluster,
+            connections: writer_connections.into(),
+            producer,
+            previews,
+            commits,
+            doubts,
+        };
         service.spawn("packets", |stop| bus.consume(writer, stop));
         Ok(())
     })

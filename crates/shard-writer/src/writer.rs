@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use fanfare_broadcast_store::broadcasts::{self, Broadcast, Step};
+use fanfare_broadcast_store::previews::Previews;
 use fanfare_broadcast_store::{load, sending};
 use fanfare_bus::{Failure, Handler, Outgoing, Producer, Record, Rejection, Topic, topics};
 use fanfare_db::Cluster;
@@ -25,6 +26,8 @@ use crate::doubts::Doubts;
 
 /// Larger transactions are hardly faster, and chat on the shard waits for each.
 const TRANSACTION_ROWS: usize = 5000;
+/// A cap is counted while chat waits, and makes each recipient cost about as much as this many rows.
+const ROWS_FOR_A_CAPPED_RECIPIENT: usize = 2;
 /// A larger transaction is reported to the planner with its time for this many rows.
 const REPORTED_ROWS: u32 = 2000;
 /// While people chat, a writer has large transactions on one in this many of its connections.
@@ -46,6 +49,7 @@ pub struct Writer {
     pub cluster: Cluster,
     pub connections: usize,
     pub producer: Producer,
+    pub previews: Previews,
     pub commits: load::Reporter,
     pub doubts: Doubts,
 }
@@ -78,11 +82,12 @@ impl Writer {
             let packets = waiting.iter().flat_map(|(_, packets)| packets);
             let ids = packets.map(|(_, packet)| packet.broadcast_id).unique().collect_vec();
             let control = self.cluster.control();
-            let (broadcasts, sending, load) = tokio::try_join!(
+            let (mut broadcasts, sending, load) = tokio::try_join!(
                 broadcasts::by_ids(control, &ids),
                 sending::get(control),
                 load::current(control)
             )?;
+            self.previews.add_to(control, &mut broadcasts).await?;
             let at_once = self.connections.div_ceil(load.chat.map_or(1, |_| SPARING_BESIDE_CHAT));
             let round = Round {
                 broadcasts: broadcasts.into_iter().map(|it| (it.id, it)).collect(),
@@ -194,8 +199,8 @@ impl Round {
     /// Packets of a broadcast that is paused or stopped are dropped; on resuming it sends them again.
     fn wants(&self, packet: &Packet, sent_at: Timestamp) -> Option<&Broadcast> {
         let (broadcast, now) = (self.broadcasts.get(&packet.broadcast_id)?, Timestamp::now());
-        let is_sending = broadcast.step(now) == Some(Step::Send(packet.phase))
-            && (packet.phase == Phase::Recall || !self.braked);
+        let is_sending = broadcast.steps(now).contains(&Step::Send(packet.phase))
+            && (packet.phase.follows_up() || !self.braked);
         let may_be_unannounced = (broadcast.state, packet.phase)
             == (State::Completed, Phase::Deliver)
             && !broadcast.cleaned
@@ -214,11 +219,13 @@ fn check(packet: Packet) -> Result<Packet, Invalid> {
 fn transactions<'a>(packets: Vec<(&'a Broadcast, &'a Packet)>) -> Vec<Vec<Work<'a>>> {
     let (mut all, mut open, mut rows) = (Vec::new(), Vec::<Work>::new(), 0);
     for (broadcast, packet) in packets {
-        if rows + packet.user_ids.len() > TRANSACTION_ROWS {
+        let is_capped = broadcast.cap.is_some() && packet.phase == Phase::Deliver;
+        let cost = packet.user_ids.len() * if is_capped { ROWS_FOR_A_CAPPED_RECIPIENT } else { 1 };
+        if rows + cost > TRANSACTION_ROWS {
             all.push(std::mem::take(&mut open));
             rows = 0;
         }
-        rows += packet.user_ids.len();
+        rows += cost;
         match open.last_mut() {
             Some(work) if (work.broadcast.id, work.phase) == (broadcast.id, packet.phase) => {
                 work.packets.push(packet)

@@ -11,7 +11,7 @@ image:
 #   redis-url                         for counters and likes
 #   counter-key                       for likes: one of api-keys, with the scope read
 #   api-key                           for the console: one of api-keys, with every scope
-#   mysql-shards, kafka-options, followers-token    optional
+# and optionally mysql-shards, kafka-options, followers-token, api-key-names, webhook-url and webhook-secret.
 existingSecret: ""
 
 # An optional Secret of certificates, mounted at /etc/fanfare/tls for those settings to name.

@@ -95,7 +95,7 @@ pub async fn statements_alone(servers: &Servers) -> f64 {
     let request = json!({"sender_id": 1, "parts": parts(), "audience": {"users": []}}).to_string();
     let request =
         serde_json::from_str::<BroadcastRequest>(&request).unwrap().validate(None).unwrap();
-    let broadcast = broadcasts::accept(&cluster, &request, Timestamp::now()).await.unwrap();
+    let broadcast = broadcasts::accept(&cluster, &request, Timestamp::now(), None).await.unwrap();
     let packets = batches(2000).map(|(shard, offset, users)| {
         let user_ids = users.into_iter().map(UserId).collect();
         Packet {

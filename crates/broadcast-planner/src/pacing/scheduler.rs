@@ -64,8 +64,8 @@ impl Scheduler {
 
     /// Takes the broadcast's current options. Returns false if it has no run.
     pub fn configure(&mut self, broadcast: &Broadcast, phase: Phase) -> bool {
-        // A recall is urgent, however gently the message was sent.
-        let rate = broadcast.rate.filter(|_| phase == Phase::Deliver);
+        // An edit or a recall is urgent, however gently the message was sent.
+        let rate = broadcast.rate.filter(|_| !phase.follows_up());
         self.set_options((broadcast.id, phase), broadcast.version, rate, broadcast.priority)
     }
 

@@ -55,7 +55,7 @@ impl Courier {
             (settings.map.pools("singles", CONNECTIONS), settings.bus.producer().clone());
         let notify =
             move |hint| producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, &hint));
-        let chat = Chat::new(cluster.clone(), CONNECTIONS, notify);
+        let chat = Chat::new(cluster.clone(), CONNECTIONS, settings.previews, notify);
         let rate = settings.queued_send_rate.get().into();
         Self { cluster, chat, rate, bucket: Mutex::default(), ceiling, term }
     }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fanfare_audience::Resolver;
-use fanfare_broadcast_store::broadcasts::{Broadcast, Step};
+use fanfare_broadcast_store::broadcasts::{Broadcast, Step, Track};
 use fanfare_db::{Cluster, Fence};
 use fanfare_model::BroadcastId;
 use fanfare_model::messaging::{ByPriority, Priority};
@@ -19,13 +19,16 @@ use self::worker::{Frozen, Outcome, Ready, Worker};
 /// Of one priority.
 const MAX_FREEZES: usize = 1000;
 
+/// Each has one job at a time.
+type Subject = (BroadcastId, Track);
+
 pub struct StepRunner {
     workers: ByPriority<Arc<Worker>>,
-    tasks: JoinSet<(BroadcastId, Outcome)>,
-    running: HashMap<BroadcastId, Running>,
+    tasks: JoinSet<(Subject, Outcome)>,
+    running: HashMap<Subject, Running>,
     freezes: ByPriority<usize>,
     /// The broadcasts whose last job failed, with the audience if it had got that far.
-    failed: HashMap<BroadcastId, Option<Frozen>>,
+    failed: HashMap<Subject, Option<Frozen>>,
     monitor: Monitor,
 }
 
@@ -55,9 +58,9 @@ impl StepRunner {
         self.running.is_empty()
     }
 
-    /// Does nothing if the broadcast has a job already. The next scan asks again.
+    /// Does nothing if the broadcast has a job on that track already. The next scan asks again.
     pub fn start(&mut self, broadcast: &Broadcast, job: Job) {
-        let Broadcast { id, priority, .. } = *broadcast;
+        let (id, priority) = ((broadcast.id, job.track()), broadcast.priority);
         if self.running.contains_key(&id)
             || (job.is_freeze() && self.freezes[priority] >= MAX_FREEZES)
         {
@@ -71,7 +74,7 @@ impl StepRunner {
     }
 
     /// Takes the step that each broadcast is due for. One that was paused or stopped is frozen no further.
-    pub fn abandon_all_but(&mut self, steps: &HashMap<BroadcastId, Step>) {
+    pub fn abandon_all_but(&mut self, steps: &HashMap<Subject, Step>) {
         for (id, Running { job, task, .. }) in &self.running {
             if job.is_freeze() && !matches!(steps.get(id), Some(Step::Freeze(_) | Step::Send(_))) {
                 task.abort();
@@ -92,7 +95,7 @@ impl StepRunner {
                     all_ready.extend(ready.map(|it| *it));
                 }
                 Outcome::Failed(error, frozen) => {
-                    self.monitor.failed(format_args!("{id}: {error}"));
+                    self.monitor.failed(format_args!("{}: {error}", id.0));
                     self.failed.insert(id, frozen);
                 }
             }

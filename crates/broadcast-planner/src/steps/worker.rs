@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use backon::{ConstantBuilder, Retryable};
 use fanfare_audience::Resolver;
-use fanfare_broadcast_store::broadcasts::{self, Advance, Broadcast, Step};
+use fanfare_broadcast_store::broadcasts::{self, Advance, Broadcast, Step, Track};
 use fanfare_broadcast_store::sets::IdSet;
 use fanfare_broadcast_store::{Error, Result, ledger, passed};
 use fanfare_db::{Cluster, Fence};
+use fanfare_inbox::STALE_FOR;
 use fanfare_model::messaging::{Action, Phase};
 use fanfare_model::{BroadcastId, Timestamp};
 use fanfare_runtime::Batcher;
@@ -40,6 +41,13 @@ pub enum Job {
 impl Job {
     pub fn is_freeze(self) -> bool {
         matches!(self, Self::Take(Step::Freeze(_)))
+    }
+
+    pub fn track(self) -> Track {
+        match self {
+            Self::Take(step) => step.track(),
+            Self::Complete(phase) => Step::Send(phase).track(),
+        }
     }
 }
 
@@ -113,14 +121,14 @@ impl Worker {
                 Err(Error::Invalid(why)) => self.advance(id, Advance::Fail(why)).await?,
                 Err(error) => return Err(error),
             },
-            Job::Take(Step::Send(_)) => return self.load(broadcast, None).await,
+            Job::Take(Step::Send(_)) => return self.load(broadcast, job.track(), None).await,
             Job::Complete(phase) => {
                 let ledgers = self.in_turn(ledger::all(cluster, id, phase)).await?;
                 self.advance(id, Advance::Complete(phase, ledgers.iter().collect())).await?
             }
         };
         info!(broadcast = %id, state = %after.state, targeted = after.targeted, "took a step");
-        self.load(after, frozen.take().map(|it| it.set)).await
+        self.load(after, job.track(), frozen.take().map(|it| it.set)).await
     }
 
     async fn freeze(
@@ -135,7 +143,10 @@ impl Worker {
         let Broadcast { id, priority, .. } = *broadcast;
         let set = match phase {
             Phase::Deliver => self.in_turn(self.resolver.freeze(id, priority)).await?,
-            Phase::Recall => self.in_turn(self.resolver.freeze_arrivals(id, priority)).await?,
+            Phase::Recall | Phase::Edit(_) => {
+                outlast_cached_bodies(phase).await;
+                self.in_turn(self.resolver.freeze_arrivals(id, priority)).await?
+            }
         };
         *frozen = Some(Frozen { phase, set: set.clone(), at: Instant::now() });
         Ok(set)
@@ -162,25 +173,41 @@ impl Worker {
         attempt.retry(pauses.with_max_times(TRIES_WHILE_LOCKED)).await??
     }
 
-    async fn load(&self, broadcast: Broadcast, frozen: Option<IdSet>) -> Result<Option<Ready>> {
-        let Some(Step::Send(phase)) = broadcast.step(Timestamp::now()) else { return Ok(None) };
+    async fn load(
+        &self,
+        broadcast: Broadcast,
+        track: Track,
+        frozen: Option<IdSet>,
+    ) -> Result<Option<Ready>> {
+        let step = broadcast.steps(Timestamp::now()).find(|step| step.track() == track);
+        let Some(Step::Send(phase)) = step else { return Ok(None) };
         let Some(set) = broadcast.set_of(phase) else { return Ok(None) };
         let id = broadcast.id;
         let loaded = match frozen.filter(|it| it.id == set && phase == Phase::Deliver) {
             Some(set) => LoadedPhase { id, phase, set, ledgers: Vec::new() },
-            None => self.in_turn(self.resume(id, phase, set)).await?,
+            None => {
+                outlast_cached_bodies(phase).await;
+                self.in_turn(self.resume(id, phase, set)).await?
+            }
         };
         Ok(Some((broadcast, loaded)))
     }
 
     async fn resume(&self, id: BroadcastId, phase: Phase, set: Uuid) -> Result<LoadedPhase> {
         let mut set = IdSet::load(self.cluster.control(), set).await?;
-        if phase == Phase::Recall {
+        if phase.follows_up() {
             // Of a set of arrivals, that is all of it.
             set = passed::prefix(&set, &ledger::all(&self.cluster, id, Phase::Deliver).await?);
         }
         // A shard whose server is away starts from 0, and catches up with its ledger later.
         let ledgers = ledger::reachable(&self.cluster, &[id], phase).await;
         Ok(LoadedPhase { id, phase, set, ledgers })
+    }
+}
+
+/// Whoever has their turn after this sees the edited text, and so does whoever reads an edit's row.
+async fn outlast_cached_bodies(phase: Phase) {
+    if matches!(phase, Phase::Edit(_)) {
+        tokio::time::sleep(STALE_FOR).await;
     }
 }

@@ -2,22 +2,23 @@
 
 use fanfare_db::{Cluster, Executor, Sql, Transaction, sql};
 use fanfare_model::messaging::{
-    Action, Audience, Delivery, MAX_ON_READ, NewBroadcast, SetOp, Source, State,
+    Action, Audience, Delivery, MAX_ON_READ, NewBroadcast, Personalization, Source, State, Template,
 };
-use fanfare_model::{IdempotencyKey, Invalid, Timestamp, json};
-use serde_json::{Value, json};
+use fanfare_model::{IdempotencyKey, Invalid, Timestamp};
 
-use super::{Broadcast, events, is_unfinished_on_read, queries};
-use crate::{Error, Result, lists, sending};
+use super::history::{Caller, Entries};
+use super::{Broadcast, bodies, events, is_unfinished_on_read, queries};
+use crate::{Error, Result, lists, sending, values};
 
 /// Stores a request that was made at `asked_at`, or finds it if it was stored before.
 pub async fn accept(
     cluster: &Cluster,
     request: &NewBroadcast,
     asked_at: Timestamp,
+    caller: Caller<'_>,
 ) -> Result<Broadcast> {
     // A repeat gets its first result, even if what it refers to has gone since.
-    let refusal = match insert(cluster, request, asked_at).await {
+    let refusal = match insert(cluster, request, asked_at, caller).await {
         Ok(broadcast) => return Ok(broadcast),
         Err(Error::Db(error)) if !error.is_duplicate_key() => return Err(error.into()),
         Err(refusal) => refusal,
@@ -44,13 +45,17 @@ pub async fn accept(
 pub fn is_plain(request: &NewBroadcast) -> bool {
     matches!(request.audience, Audience::Source(Source::Users(_)))
         && request.expires_at.is_none()
+        && request.personalize.is_none()
         && request.delivery == Delivery::Immediate
 }
 
 /// Stores [plain](is_plain) requests in one commit. If a key is taken, stores none and says `false`.
 pub async fn accept_together(cluster: &Cluster, requests: &[&NewBroadcast]) -> Result<bool> {
     let now = Timestamp::now();
-    let rows: Sql = requests.iter().map(|it| writes(&Broadcast::new(it, now), it)).collect();
+    let broadcasts = Vec::from_iter(requests.iter().map(|request| Broadcast::new(request, now)));
+    let mut rows: Sql =
+        broadcasts.iter().zip(requests).map(|(it, request)| writes(it, request, None)).collect();
+    rows.push(begin_history(&broadcasts, None));
     if rows.is_empty() {
         return Ok(true);
     }
@@ -65,6 +70,7 @@ async fn insert(
     cluster: &Cluster,
     request: &NewBroadcast,
     asked_at: Timestamp,
+    caller: Caller<'_>,
 ) -> Result<Broadcast> {
     let (control, now) = (cluster.control(), Timestamp::now());
     let broadcast = Broadcast::new(request, now);
@@ -76,23 +82,38 @@ async fn insert(
     for source in request.audience.sources() {
         match *source {
             Source::List(id) => lists.push(id),
-            Source::RecipientsOf(id) | Source::TargetedBy(id) => {
-                let other = queries::referenced(control, id).await?;
-                if starts_now {
-                    other.check_ready(matches!(source, Source::RecipientsOf(_)))?;
-                }
+            Source::RecipientsOf(id)
+            | Source::TargetedBy(id)
+            | Source::ReadersOf(id)
+            | Source::ClickersOf(id) => {
+                queries::referenced(control, id).await?.check_source(source, starts_now)?;
             }
             Source::Users(_) | Source::FollowersOf(_) => {}
         }
     }
 
+    let mut personalization = None;
+    if let Some(option) = &request.personalize {
+        Template::check(
+            &request.content,
+            personalization.insert(values::personalization(control, option).await?),
+        )?;
+    }
+
     let mut transaction = control.begin().await?;
+    if let Some(option) = &request.personalize {
+        values::pin(&mut transaction, option.list, broadcast.id).await?;
+    }
     lists::pin(&mut transaction, &lists, broadcast.id).await?;
     if broadcast.delivery == Delivery::OnRead && !has_room_on_read(&mut transaction).await? {
         transaction.rollback().await?;
         return Err(Error::TooManyLive);
     }
-    transaction.commit(writes(&broadcast, request)).await?;
+    let rows = [
+        writes(&broadcast, request, personalization.as_ref()),
+        begin_history([&broadcast], caller),
+    ];
+    transaction.commit(Sql::from_iter(rows)).await?;
 
     if broadcast.delivery == Delivery::ToAll && starts_now {
         let start = async {
@@ -119,33 +140,21 @@ async fn has_room_on_read(transaction: &mut Transaction) -> fanfare_db::Result<b
     Ok(transaction.one::<u64>(count).await? < MAX_ON_READ)
 }
 
-fn writes(broadcast: &Broadcast, NewBroadcast { content, audience, .. }: &NewBroadcast) -> Sql {
-    let body = (
-        broadcast.id,
-        json::to_vec(content),
-        json::to_vec(&outline(audience)),
-        json::to_vec(audience),
-    );
-    sql!(
-        "{row}; INSERT INTO broadcast_bodies (id, content, outline, audience) VALUES {body}; {event}",
-        body,
-        row = broadcast.insert(),
-        event = events::insert(broadcast),
-    )
+/// All but the history, whose entries can share a statement.
+fn writes(
+    broadcast: &Broadcast,
+    request: &NewBroadcast,
+    personalization: Option<&Personalization>,
+) -> Sql {
+    let body = bodies::insert(broadcast.id, request, personalization);
+    Sql::from_iter([broadcast.insert(), body, events::insert(broadcast)])
 }
 
-/// The audience with a count in place of each array of ids.
-fn outline(audience: &Audience) -> Value {
-    match audience {
-        Audience::Source(Source::Users(users)) => json!({"user_count": users.len()}),
-        Audience::Combined(op, operands) => {
-            let name = match op {
-                SetOp::Union => "union",
-                SetOp::Intersection => "intersection",
-                SetOp::Difference => "difference",
-            };
-            json!({name: operands.iter().map(outline).collect::<Value>()})
-        }
-        other => json!(other),
+fn begin_history<'a>(broadcasts: impl IntoIterator<Item = &'a Broadcast>, caller: Caller) -> Sql {
+    let mut entries = Entries::default();
+    for broadcast in broadcasts {
+        entries.call(broadcast, broadcast.created_at, "create", caller);
+        entries.state(broadcast, broadcast.created_at);
     }
+    entries.insert()
 }

@@ -7,6 +7,7 @@ use fanfare_db::{Cluster, Executor, Sql, Transaction, sql};
 use fanfare_model::messaging::{Delivery, Phase, State, WrongState};
 use fanfare_model::{BroadcastId, Timestamp};
 
+use super::history::{Caller, Entries};
 use super::{Broadcast, events, numbers};
 use crate::sets::IdSet;
 use crate::{Error, Result};
@@ -14,7 +15,9 @@ use crate::{Error, Result};
 pub(super) struct Changes {
     pub transaction: Transaction,
     locked: HashMap<BroadcastId, Broadcast>,
-    writes: Sql,
+    locked_at: Timestamp,
+    pub writes: Sql,
+    history: Entries,
 }
 
 impl Changes {
@@ -34,7 +37,13 @@ impl Changes {
         let mut transaction = cluster.control().begin().await?;
         let rows: Vec<Broadcast> = transaction.all(Broadcast::select(filter)).await?;
         let locked = rows.into_iter().map(|it| (it.id, it)).collect();
-        Ok(Self { transaction, locked, writes: Sql::default() })
+        Ok(Self {
+            transaction,
+            locked,
+            locked_at: Timestamp::now(),
+            writes: Sql::default(),
+            history: Entries::default(),
+        })
     }
 
     pub fn holds(&self, id: BroadcastId) -> bool {
@@ -64,7 +73,13 @@ impl Changes {
         Ok(Ok(after))
     }
 
-    pub async fn commit(self) -> fanfare_db::Result<()> {
+    /// Adds the call that led to `after` to its history, whether or not it changed anything.
+    pub fn note_call(&mut self, after: &Broadcast, action: &str, caller: Caller) {
+        self.history.call(after, self.locked_at, action, caller);
+    }
+
+    pub async fn commit(mut self) -> fanfare_db::Result<()> {
+        self.writes.push(self.history.insert());
         self.transaction.commit(self.writes).await
     }
 
@@ -90,7 +105,15 @@ impl Changes {
                 _ => {}
             }
         }
-        if let Some(set) = after.arrivals_set.take_if(|_| !after.recalling) {
+        if after.delivery == Delivery::ToAll && after.revision != before.revision {
+            after.edit_number = Some(numbers::next(&mut self.transaction).await?);
+            self.writes.push(events::notify_all(after, Phase::Edit(after.revision)));
+        }
+        if moved {
+            self.history.state(after, Timestamp::now());
+        }
+        let has_new_follow_up = after.follow_up() != before.follow_up();
+        if let Some(set) = after.arrivals_set.take_if(|_| has_new_follow_up) {
             self.writes.push(IdSet::release(set));
         }
         // The event of a stop waits for the final figures, unless another state overtakes it.

@@ -1,29 +1,55 @@
 //! Changing a broadcast. Any process may, at any time: the row's lock puts the changes in order.
 
 use fanfare_db::{Cluster, Fence};
-use fanfare_model::messaging::{Action, BroadcastPatch, Delivery, Phase, State};
+use fanfare_model::messaging::{Action, Delivery, Phase, State};
 use fanfare_model::{BroadcastId, Invalid, Timestamp};
 
 use super::Broadcast;
 use super::changes::Changes;
+use super::history::Caller;
 use crate::Result;
 use crate::ledger::{self, Tally};
 use crate::sets::IdSet;
 
+/// For Fanfare's own actions.
 pub async fn act(cluster: &Cluster, id: BroadcastId, action: Action) -> Result<Broadcast> {
+    change(cluster, id, |broadcast, now| broadcast.apply(action, now).map(drop)).await
+}
+
+/// For an operator's, which go into the history.
+pub async fn control(
+    cluster: &Cluster,
+    id: BroadcastId,
+    action: Action,
+    caller: Caller<'_>,
+) -> Result<Broadcast> {
     let tally = match action {
         Action::Pause | Action::Resume => {
             Some(ledger::reachable(cluster, &[id], Phase::Deliver).await.iter().collect())
         }
         _ => None,
     };
-    change(cluster, id, |broadcast, now| {
-        if let (true, Some(tally)) = (broadcast.apply(action, now)?, tally) {
-            broadcast.tally = tally;
-        }
-        Ok(())
-    })
-    .await
+    let mut changes = Changes::lock(cluster, id).await?;
+    let outcome =
+        changes.edit(id, |broadcast, now| apply_with(broadcast, action, tally, now)).await?;
+    if let Ok(after) = &outcome {
+        changes.note_call(after, action.into(), caller);
+    }
+    changes.commit().await?;
+    outcome
+}
+
+/// The figures are for the event, so they are kept only if there is one.
+fn apply_with(
+    broadcast: &mut Broadcast,
+    action: Action,
+    tally: Option<Tally>,
+    now: Timestamp,
+) -> Result<()> {
+    if let (true, Some(tally)) = (broadcast.apply(action, now)?, tally) {
+        broadcast.tally = tally;
+    }
+    Ok(())
 }
 
 /// Ends a broadcast whose `expires_at` has come.
@@ -33,17 +59,8 @@ pub async fn expire(cluster: &Cluster, expired: &Broadcast) -> Result<Broadcast>
         Delivery::OnRead => Some(ledger::seal(cluster, expired.id, expired.delivery).await?),
         _ => None,
     };
-    change(cluster, expired.id, |broadcast, now| {
-        if let (true, Some(tally)) = (broadcast.apply(Action::Expire, now)?, tally) {
-            broadcast.tally = tally;
-        }
-        Ok(())
-    })
-    .await
-}
-
-pub async fn patch(cluster: &Cluster, id: BroadcastId, patch: BroadcastPatch) -> Result<Broadcast> {
-    change(cluster, id, |broadcast, _| broadcast.patch(patch)).await
+    change(cluster, expired.id, |broadcast, now| apply_with(broadcast, Action::Expire, tally, now))
+        .await
 }
 
 /// What the planner has found out about a broadcast.
@@ -60,7 +77,7 @@ impl Advance {
     fn apply(self, broadcast: &mut Broadcast, now: Timestamp) -> Result<()> {
         match self {
             Self::Freeze(phase, _) if broadcast.set_of(phase).is_some() => {}
-            Self::Freeze(Phase::Recall, set) if broadcast.recalling => {
+            Self::Freeze(phase, set) if broadcast.follow_up() == Some(phase) => {
                 broadcast.arrivals_set = Some(set.id)
             }
             Self::Freeze(Phase::Deliver, set) if broadcast.state == State::Planning => {
@@ -78,6 +95,10 @@ impl Advance {
             }
             Self::Complete(Phase::Recall, tally) => {
                 broadcast.recalling &= tally.passed() != broadcast.tally.passed()
+            }
+            // Whom it was for is not stored: those whom delivery had passed when the planner looked.
+            Self::Complete(Phase::Edit(revision), _) => {
+                broadcast.editing &= revision != broadcast.revision
             }
             Self::Freeze(..) | Self::Fail(_) => {}
         }

@@ -1,19 +1,23 @@
 //! Broadcasts: one row each, changed under its lock, with an event for each change of state.
 
 mod accept;
+mod bodies;
 mod changes;
 pub mod events;
+pub mod history;
 mod lifecycle;
 pub mod numbers;
+mod patch;
 mod queries;
 mod record;
 mod row;
+mod step;
 
 pub use accept::{accept, accept_together, is_plain};
-pub use lifecycle::{Advance, act, advance, expire, patch, settle};
-pub use queries::{
-    Body, Filter, audience, bodies, by_ids, due, get, page, readable, recipient, referenced,
-    refresh,
-};
-pub use record::{Broadcast, Step};
+pub use bodies::{Body, Readable, audience, bodies, readable};
+pub use lifecycle::{Advance, act, advance, control, expire, settle};
+pub use patch::patch;
+pub use queries::{Filter, by_ids, due, get, page, referenced, refresh};
+pub use record::Broadcast;
 pub(crate) use row::{has_known_state, is_unfinished_on_read};
+pub use step::{Step, Track};

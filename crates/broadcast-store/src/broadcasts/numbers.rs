@@ -1,4 +1,4 @@
-//! The numbers that going live and being recalled take.
+//! The numbers that going live, being edited and being recalled take.
 //!
 //! They come from a row that is locked until commit, so a reader that has seen a number has seen
 //! all before it.
@@ -6,7 +6,7 @@
 use fanfare_db::{Executor, Pool, Result, Transaction, sql};
 use fanfare_model::Timestamp;
 
-pub(super) async fn next(transaction: &mut Transaction) -> Result<u64> {
+pub(crate) async fn next(transaction: &mut Transaction) -> Result<u64> {
     let next = sql!(
         "UPDATE messaging_state SET announcements = announcements + 1;
          SELECT announcements FROM messaging_state"
@@ -17,7 +17,7 @@ pub(super) async fn next(transaction: &mut Transaction) -> Result<u64> {
 /// What tells a replica that its copy of the live broadcasts is out of date.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Head {
-    /// The latest. It also moves when any broadcast is recalled, or its recall finishes.
+    /// The latest. It also moves when any broadcast is recalled, or its recall finishes, and when a cap changes.
     pub number: u64,
     pub is_braked: bool,
 }

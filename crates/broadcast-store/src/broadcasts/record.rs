@@ -1,10 +1,10 @@
 //! A broadcast's record, and the rules for changing it.
 
 use fanfare_model::messaging::{
-    Action, BroadcastPatch, Delivery, Facts, Failure, NewBroadcast, Notification, Phase, Priority,
-    Progress, Rate, State, WrongState,
+    Action, BroadcastPatch, Cap, Content, Delivery, Facts, Failure, NewBroadcast, Notification,
+    Phase, Priority, Progress, Rate, Source, State, Stats, WrongState,
 };
-use fanfare_model::{BroadcastId, Fingerprint, Invalid, Timestamp, UserId};
+use fanfare_model::{BroadcastId, Fingerprint, Invalid, Name, Timestamp, UserId};
 use uuid::Uuid;
 
 use crate::Result;
@@ -18,6 +18,11 @@ pub struct Broadcast {
     pub fingerprint: Fingerprint,
     pub biz_code: Option<String>,
     pub delivery: Delivery,
+    pub category: Option<Name>,
+    /// The category's, as it was when this was read.
+    pub cap: Option<Cap>,
+    /// For its push hints, once [`crate::previews`] has added it.
+    pub preview: Option<String>,
     /// Until when it asks for a prominent notification.
     pub strong_until: Option<Timestamp>,
     pub created_at: Timestamp,
@@ -33,32 +38,28 @@ pub struct Broadcast {
     pub finished_at: Option<Timestamp>,
     /// The frozen audience.
     pub set: Option<Uuid>,
-    /// While a send on read is being recalled: the members who came, frozen for its packets.
+    /// While a send on read is being edited or recalled: the members who came, frozen for its packets.
     pub arrivals_set: Option<Uuid>,
     pub targeted: Option<u64>,
     /// Final once `settled`. Until then the ledgers are ahead of it.
     pub tally: Tally,
+    /// `None` where reads are not kept. Until it is cleaned up, the shards are ahead of it.
+    pub stats: Option<Stats>,
     /// Finished, and no writer can deliver any more.
     pub settled: bool,
     /// Recall rows are still to be sent.
     pub recalling: bool,
+    /// How often it has been edited since anyone could have it.
+    pub revision: u8,
+    /// The rows of that edit are still to be sent.
+    pub editing: bool,
     /// Its audience and ledgers have been removed.
     pub cleaned: bool,
     pub live_at: Option<Timestamp>,
     pub live_number: Option<u64>,
+    pub edit_number: Option<u64>,
     pub recall_number: Option<u64>,
     pub error: Option<Failure>,
-}
-
-/// What the planner has to do next.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Step {
-    Expire,
-    Start,
-    /// Whom a phase is for.
-    Freeze(Phase),
-    Send(Phase),
-    Settle,
 }
 
 impl Broadcast {
@@ -82,6 +83,9 @@ impl Broadcast {
             fingerprint: *fingerprint,
             biz_code: content.biz_code.clone(),
             delivery: *delivery,
+            category: request.category.clone(),
+            cap: None,
+            preview: None,
             strong_until: content.strong_until(),
             created_at: now,
             state: if waits { State::Scheduled } else { State::Planning },
@@ -96,6 +100,10 @@ impl Broadcast {
             arrivals_set: None,
             targeted: None,
             tally: Tally::default(),
+            stats: delivery.has_recipients().then(Stats::default),
+            revision: 0,
+            editing: false,
+            edit_number: None,
             settled: false,
             recalling: false,
             cleaned: false,
@@ -119,16 +127,17 @@ impl Broadcast {
         self.expires_at.is_some_and(|end| end <= now)
     }
 
-    pub fn notification(&self, phase: Phase, user_ids: Vec<UserId>) -> Notification {
-        let is_strong = self.strong_until.is_some_and(|until| Timestamp::now() < until);
+    pub fn notification(&self, phase: Phase, users: Vec<UserId>) -> Notification {
+        let is_visible = phase == Phase::Deliver;
         Notification {
-            kind: phase.notifies(),
-            user_ids,
-            all: false,
-            message_id: Some(self.id.into()),
             broadcast_id: Some(self.id),
-            sender_id: self.sender,
-            strong_notify: phase == Phase::Deliver && is_strong,
+            strong_notify: is_visible
+                && self.strong_until.is_some_and(|until| Timestamp::now() < until),
+            biz_code: self.biz_code.clone(),
+            category: self.category.clone(),
+            expires_at: self.expires_at,
+            preview: self.preview.clone().filter(|_| is_visible),
+            ..Notification::new(phase.into(), users, self.id.into(), self.sender)
         }
     }
 
@@ -137,50 +146,22 @@ impl Broadcast {
         self.state.is_finished() && !self.settled
     }
 
-    pub fn step(&self, now: Timestamp) -> Option<Step> {
-        match self.state {
-            State::Unknown => None,
-            _ if self.is_stopping() => Some(Step::Settle),
-            _ if self.recalling && self.set_of(Phase::Recall).is_none() => {
-                Some(Step::Freeze(Phase::Recall))
-            }
-            _ if self.recalling => Some(Step::Send(Phase::Recall)),
-            state if state.is_finished() => None,
-            _ if self.has_expired(now) => Some(Step::Expire),
-            State::Scheduled if self.is_due(now) => Some(Step::Start),
-            State::Planning if self.set.is_some() => Some(Step::Start),
-            State::Planning => Some(Step::Freeze(Phase::Deliver)),
-            State::Sending => Some(Step::Send(Phase::Deliver)),
-            _ => None,
-        }
-    }
-
-    /// Whether [`Step::Start`] would make it live, and not begin its planning.
-    pub fn starts_live(&self) -> bool {
-        self.set.is_some() || !self.delivery.has_recipients()
+    /// The pass that those who have had it are still due.
+    pub fn follow_up(&self) -> Option<Phase> {
+        let edit = self.editing.then_some(Phase::Edit(self.revision));
+        self.recalling.then_some(Phase::Recall).or(edit)
     }
 
     /// The set whose offsets a phase's packets name.
     pub fn set_of(&self, phase: Phase) -> Option<Uuid> {
-        match (self.delivery, phase) {
-            (Delivery::OnRead, Phase::Recall) => self.arrivals_set,
-            _ => self.set,
+        if self.delivery == Delivery::OnRead && phase.follows_up() {
+            self.arrivals_set
+        } else {
+            self.set
         }
     }
 
-    /// From when [`Self::step`] has something to do.
-    pub(super) fn due_at(&self) -> Option<Timestamp> {
-        let always = Timestamp::from_micros(0);
-        match self.state {
-            _ if self.is_stopping() || self.recalling => Some(always),
-            State::Planning | State::Sending => Some(always),
-            State::Scheduled => Some(self.send_at.unwrap_or(always)),
-            State::Paused | State::Live => self.expires_at,
-            _ => None,
-        }
-    }
-
-    fn is_due(&self, now: Timestamp) -> bool {
+    pub(super) fn is_due(&self, now: Timestamp) -> bool {
         self.send_at.is_none_or(|start| start <= now)
     }
 
@@ -206,12 +187,13 @@ impl Broadcast {
             self.finished_at.get_or_insert(now);
             self.settled |= !facts.frozen || next == State::Completed;
             self.recalling = facts.frozen && next == State::Recalled;
+            self.editing &= !self.recalling;
         }
         self.state = next;
         Ok(true)
     }
 
-    pub(super) fn patch(&mut self, patch: BroadcastPatch) -> Result<()> {
+    pub(super) fn patch(&mut self, patch: &BroadcastPatch) -> Result<()> {
         if self.state.is_finished() {
             return Err(WrongState::Finished(self.state).into());
         }
@@ -226,29 +208,52 @@ impl Broadcast {
         Ok(self.delivery.check_options(self.send_at, self.expires_at, self.rate.is_some())?)
     }
 
+    /// Takes note of parts that replace its own, if they differ.
+    pub(super) fn edit(&mut self, corrected: Option<&Content>) -> Result<(), WrongState> {
+        if self.state == State::Recalled {
+            return Err(WrongState::Finished(self.state));
+        } else if self.cleaned {
+            return Err(WrongState::CleanedUp);
+        }
+        let Some(content) = corrected else { return Ok(()) };
+        self.strong_until = content.strong_until();
+        if self.set.is_some() || self.state == State::Live {
+            if self.revision == Phase::MAX_EDITS {
+                return Err(WrongState::EditedTooOften);
+            }
+            (self.revision, self.editing) = (self.revision + 1, self.set.is_some());
+        }
+        Ok(())
+    }
+
     /// Refuses a reference to this broadcast that can never be resolved.
     pub fn check_referable(&self) -> Result<(), Invalid> {
-        let refuse =
-            |why| Err(Invalid::field("audience", format_args!("broadcast {} {why}", self.id)));
         if !self.delivery.has_recipients() {
-            refuse("is to all users, so it has no list of recipients")
+            self.refuse("is to all users, so it has no list of recipients")
         } else if self.cleaned {
-            refuse("is too old: its recipients have been cleaned up")
+            self.refuse("is too old: its recipients have been cleaned up")
         } else {
             Ok(())
         }
     }
 
-    /// Refuses a reference to its audience or, with `recipients`, to those who got it, if it is too early.
-    pub fn check_ready(&self, recipients: bool) -> Result<(), Invalid> {
-        let refuse =
-            |why| Err(Invalid::field("audience", format_args!("broadcast {} {why}", self.id)));
-        if recipients && !self.settled {
-            refuse("has not finished: wait for it, cancel it, or use targeted_by")
-        } else if !recipients && self.set.is_none() {
-            refuse("has no resolved audience")
-        } else {
-            Ok(())
+    /// Refuses a reference that asks for what it does not have, or with `is_now` does not have yet.
+    pub fn check_source(&self, source: &Source, is_now: bool) -> Result<(), Invalid> {
+        match source {
+            Source::RecipientsOf(_) if is_now && !self.settled => {
+                self.refuse("has not finished: wait for it, cancel it, or use targeted_by")
+            }
+            Source::TargetedBy(_) if is_now && self.set.is_none() => {
+                self.refuse("has no resolved audience")
+            }
+            Source::ReadersOf(_) | Source::ClickersOf(_) if self.stats.is_none() => {
+                self.refuse("is from before reads and clicks were kept: use recipients_of")
+            }
+            _ => Ok(()),
         }
+    }
+
+    fn refuse(&self, why: &str) -> Result<(), Invalid> {
+        Err(Invalid::field("audience", format_args!("broadcast {} {why}", self.id)))
     }
 }

@@ -3,11 +3,11 @@
 use fanfare_db::sql::list;
 use fanfare_db::{FromRow, Result, Row, Sql, sql};
 use fanfare_model::json;
-use fanfare_model::messaging::{Delivery, Priority, State};
+use fanfare_model::messaging::{Delivery, Priority, State, Stats};
 use strum::VariantArray;
 
 use super::Broadcast;
-use crate::error::stored;
+use crate::error::take_json;
 use crate::ledger::{Tally, take_skip_counts};
 use crate::sending::rate_of;
 
@@ -48,7 +48,17 @@ impl FromRow for Broadcast {
             live_at: row.take()?,
             live_number: row.take()?,
             recall_number: row.take()?,
-            error: row.take::<Option<Vec<u8>>>()?.as_deref().map(stored).transpose()?,
+            error: take_json(row)?,
+            category: row.take()?,
+            cap: take_json(row)?,
+            preview: None,
+            stats: row
+                .take::<Option<_>>()?
+                .zip(row.take()?)
+                .map(|(read, clicked)| Stats { read, clicked }),
+            revision: row.take()?,
+            editing: row.take()?,
+            edit_number: row.take()?,
         })
     }
 }
@@ -72,18 +82,19 @@ impl Broadcast {
             "SELECT state, priority, id, sender_id, idempotency_key, fingerprint, biz_code, to_all,
                 on_read, strong_until, created_at, version, rate, send_at, expires_at, finished_at,
                 set_id, arrivals_set_id, targeted, delivered, blocked, other_skips, settled,
-                recalling, cleaned, live_at, live_number, recall_number, error
+                recalling, cleaned, live_at, live_number, recall_number, error, category,
+                (SELECT cap FROM categories WHERE name = category), readers, clickers, revision, editing, edit_number
              FROM broadcasts WHERE {condition}",
             condition,
         )
     }
 
     pub(super) fn insert(&self) -> Sql {
-        let Self { id, sender, key, fingerprint, biz_code, strong_until, created_at, .. } = self;
+        let Self { id, sender, key, fingerprint, biz_code, category, created_at, .. } = self;
         sql!(
             "INSERT INTO broadcasts SET id = {id}, sender_id = {sender}, idempotency_key = {key},
                 fingerprint = {fingerprint}, biz_code = {biz_code}, to_all = {to_all}, on_read = {on_read},
-                strong_until = {strong_until}, created_at = {created_at}, {changing}",
+                category = {category}, readers = {none}, clickers = {none}, created_at = {created_at}, {changing}",
             id,
             sender,
             key,
@@ -91,7 +102,8 @@ impl Broadcast {
             biz_code,
             to_all = self.delivery == Delivery::ToAll,
             on_read = self.delivery == Delivery::OnRead,
-            strong_until,
+            category,
+            none = self.stats.map(|_| 0),
             created_at,
             changing = self.changing_columns(),
         )
@@ -116,7 +128,8 @@ impl Broadcast {
              due_at = {due_at}, set_id = {set}, targeted = {targeted}, delivered = {delivered},
              blocked = {blocked}, settled = {settled}, recalling = {recalling}, cleaned = {cleaned},
              live_at = {live_at}, live_number = {live_number}, recall_number = {recall_number},
-             other_skips = {other_skips}, arrivals_set_id = {arrivals_set}, error = {error}",
+             other_skips = {other_skips}, arrivals_set_id = {arrivals_set}, error = {error},
+             strong_until = {strong_until}, revision = {revision}, editing = {editing}, edit_number = {edit_number}",
             version,
             send_at,
             expires_at,
@@ -136,6 +149,10 @@ impl Broadcast {
             priority = <&str>::from(self.priority),
             rate = self.rate.map(|it| it.0.get()),
             due_at = self.due_at(),
+            strong_until = self.strong_until,
+            revision = self.revision,
+            editing = self.editing,
+            edit_number = self.edit_number,
             arrivals_set = self.arrivals_set,
             error = self.error.as_ref().map(json::to_vec),
         )

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fanfare_db::{Executor, Pool};
+use fanfare_db::{Executor, Pool, Sql};
 use tokio::runtime::Handle;
 use uuid::Uuid;
 
@@ -11,11 +11,16 @@ use super::IdSet;
 /// Gives its set up when dropped, so that work that fails again and again piles nothing up.
 ///
 /// If MySQL does not hear of that, the set goes when its day of grace is over.
-pub struct Draft(Option<(Pool, Uuid)>);
+pub struct Draft(Option<(Pool, Sql)>);
 
 impl Draft {
     pub fn of(pool: &Pool, set: Uuid) -> Self {
-        Self(Some((pool.clone(), set)))
+        Self::given_up_by(pool, IdSet::review(set, Duration::ZERO))
+    }
+
+    /// For anything else that housekeeping removes once `statement` has run.
+    pub(crate) fn given_up_by(pool: &Pool, statement: Sql) -> Self {
+        Self(Some((pool.clone(), statement)))
     }
 
     pub fn keep(&mut self) {
@@ -25,8 +30,8 @@ impl Draft {
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        if let Some(((pool, set), runtime)) = self.0.take().zip(Handle::try_current().ok()) {
-            runtime.spawn(async move { pool.execute(IdSet::review(set, Duration::ZERO)).await });
+        if let Some(((pool, statement), runtime)) = self.0.take().zip(Handle::try_current().ok()) {
+            runtime.spawn(async move { pool.execute(statement).await });
         }
     }
 }

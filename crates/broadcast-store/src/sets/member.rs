@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use fanfare_db::{Executor, Pool, Sql, sql};
-use fanfare_model::UserId;
+use fanfare_db::{Cluster, Executor, Pool, Sql, sql};
+use fanfare_model::{Shard, UserId};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
@@ -43,5 +43,24 @@ impl Member {
             }
         });
         pages.boxed()
+    }
+
+    /// The users in `rows`, a table and its condition, that each of these ascending shards holds.
+    pub(crate) fn listed_in(rows: Sql, cluster: &Cluster, shards: Vec<Shard>) -> Members {
+        let cluster = cluster.clone();
+        let pages_of = move |shard| {
+            let rows = rows.clone();
+            Self::pages(cluster.shard(shard).clone(), move |after| {
+                let after =
+                    after.map(|Self(id)| sql!("AND user_id > {id}", id)).unwrap_or_default();
+                sql!(
+                    "SELECT user_id FROM {rows} AND shard = {shard} {after} ORDER BY user_id",
+                    rows,
+                    shard,
+                    after
+                )
+            })
+        };
+        stream::iter(shards).flat_map(pages_of).boxed()
     }
 }

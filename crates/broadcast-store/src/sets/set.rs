@@ -60,20 +60,22 @@ impl IdSet {
     /// The same set, cut to the first so many members of each shard.
     pub fn prefix(&self, lengths: impl IntoIterator<Item = (Shard, u64)>) -> Self {
         let lengths: HashMap<_, _> = lengths.into_iter().collect();
-        let sizes = Shard::inboxes().map(|shard| lengths.get(&shard).copied().unwrap_or(0));
+        let cut = |(shard, &size): (Shard, &u64)| lengths.get(&shard).map_or(0, |&it| size.min(it));
+        let sizes = Shard::inboxes().zip(self.sizes.iter()).map(cut);
         Self { id: self.id, sizes: sizes.collect() }
     }
 
+    /// All of it in order, up to `length` members at a time.
+    pub fn spans(&self, length: u64) -> impl Iterator<Item = Span> + use<> {
+        let set = self.id;
+        Shard::inboxes().zip(self.sizes.to_vec()).flat_map(move |(shard, size)| {
+            let starts = (0..size).step_by(length as usize);
+            starts.map(move |start| Span { set, shard, offsets: start..size.min(start + length) })
+        })
+    }
+
     pub fn members(&self, pool: &Pool) -> Members {
-        let (set, pool) = (self.id, pool.clone());
-        let chunks = Shard::inboxes().zip(self.sizes.to_vec()).flat_map(move |(shard, size)| {
-            let starts = (0..size).step_by(chunk::IDS as usize);
-            starts.map(move |start| Span {
-                set,
-                shard,
-                offsets: start..size.min(start + chunk::IDS),
-            })
-        });
+        let (chunks, pool) = (self.spans(chunk::IDS), pool.clone());
         let batches = stream::iter(chunks).chunks(CHUNKS_PER_READ).then(move |spans| {
             let pool = pool.clone();
             async move { Ok(read(&pool, &spans).await?.into_iter().flatten().map(Member).collect()) }

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 
-use super::api::{Api, call};
+use super::api::{Api, Paging, call};
+use super::message::Message;
 use super::{show, start_time};
 use crate::output;
 
@@ -43,9 +44,42 @@ impl Status {
             None => api.print(&api.get(&["broadcasts", &id]).await?, show::broadcast),
             Some(user) => {
                 let reply = api.get(&["broadcasts", &id, "recipients", &user.to_string()]).await?;
-                api.print(&reply, |reply| output::plain(&reply["status"]))
+                api.print(&reply, |reply| output::plain(&reply["status"]))?;
+                // Apart from the status, which scripts compare.
+                remark(&reply).filter(|_| !api.json).inspect(|remark| eprintln!("{remark}"));
+                Ok(())
             }
         }
+    }
+}
+
+fn remark(recipient: &Value) -> Option<&'static str> {
+    let remarks = [
+        (
+            recipient["certain"] == false,
+            "This is a guess: the audience is not resolved, or the message is to all users.",
+        ),
+        (recipient["clicked"] == true, "They have read and clicked it."),
+        (recipient["read"] == true, "They have read it."),
+    ];
+    remarks.into_iter().find_map(|(applies, remark)| applies.then_some(remark))
+}
+
+/// Correct a broadcast's text, also for those who have it already
+#[derive(clap::Args)]
+pub struct Edit {
+    #[command(flatten)]
+    message: Message,
+
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Edit {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let (Target { id, api }, patch) = (self.target, json!({"parts": self.message.parts()}));
+        let request = api.request(Method::PATCH, &["broadcasts", &id])?.json(&patch);
+        api.print(&call(request).await?, show::broadcast)
     }
 }
 
@@ -60,10 +94,10 @@ pub struct List {
     biz_code: Option<String>,
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
-    #[arg(long)]
-    limit: Option<u16>,
-    #[arg(long)]
-    cursor: Option<String>,
+
+    #[command(flatten)]
+    #[serde(skip)]
+    paging: Paging,
 
     #[command(flatten)]
     #[serde(skip)]
@@ -72,7 +106,8 @@ pub struct List {
 
 impl List {
     pub async fn run(self) -> anyhow::Result<()> {
-        let page = call(self.api.request(Method::GET, &["broadcasts"])?.query(&self)).await?;
+        let request = self.api.request(Method::GET, &["broadcasts"])?.query(&self);
+        let page = call(request.query(&self.paging)).await?;
         self.api.print(&page, show::broadcasts)
     }
 }

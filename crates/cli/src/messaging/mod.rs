@@ -1,7 +1,12 @@
 //! The subcommands for broadcasts and inboxes.
 
+mod audience;
+mod categories;
 mod control;
 mod database;
+mod lists;
+mod message;
+mod results;
 mod send;
 mod show;
 mod start_time;
@@ -12,7 +17,9 @@ use crate::api;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Send(Box<send::Send>),
-    Count(send::Count),
+    Count(audience::Count),
+    Upload(lists::Upload),
+    Lists(lists::Lists),
     Watch(watch::Watch),
     /// Show a broadcast, or what became of it for one user
     Status(control::Status),
@@ -25,7 +32,13 @@ pub enum Command {
     Cancel(control::Target),
     /// Stop a broadcast, and withdraw what it delivered
     Recall(control::Target),
+    Edit(control::Edit),
     Set(control::Set),
+    Recipients(results::Recipients),
+    History(results::History),
+    Cap(categories::Cap),
+    Categories(categories::Categories),
+    OptOuts(categories::OptOuts),
     Sending(control::Sending),
     Inbox(control::Inbox),
     Audit(database::Audit),
@@ -44,6 +57,14 @@ impl Command {
             Self::Resume(target) => target.act("resume").await,
             Self::Cancel(target) => target.act("cancel").await,
             Self::Recall(target) => target.act("recall").await,
+            Self::Upload(command) => command.run().await,
+            Self::Lists(command) => command.run().await,
+            Self::Edit(command) => command.run().await,
+            Self::Recipients(command) => command.run().await,
+            Self::History(command) => command.run().await,
+            Self::Cap(command) => command.run().await,
+            Self::Categories(command) => command.run().await,
+            Self::OptOuts(command) => command.run().await,
             Self::Set(command) => command.run().await,
             Self::Sending(command) => command.run().await,
             Self::Inbox(command) => command.run().await,

@@ -30,28 +30,47 @@ pub fn broadcast(broadcast: &Value) -> String {
         "biz_code",
         "audience",
         "delivery",
+        "category",
         "send_at",
         "expires_at",
         "rate",
         "priority",
+        "edited_at",
     ];
     let fields = fields.map(|name| (name, plain(&broadcast[name])));
     let more = [
         ("message", parts(broadcast)),
         ("progress", progress(&broadcast["progress"])),
+        ("results", stats(broadcast)),
         ("error", plain(&broadcast["error"]["detail"])),
     ];
     let lines = fields.into_iter().chain(more).filter(|(_, value)| value != "-");
     lines.map(|(name, value)| format!("{name:<11}{value}")).join("\n")
 }
 
-pub fn broadcasts(page: &Value) -> String {
+pub fn broadcasts(all: &Value) -> String {
     let line = |it: &Value| {
         let [id, state] = ["id", "state"].map(|name| plain(&it[name]));
         format!("{id}  {state:<9}  {}  {}", time(&it["created_at"]), progress(&it["progress"]))
     };
+    page(all, line, "No broadcasts.")
+}
+
+pub fn page(page: &Value, line: impl Fn(&Value) -> String, if_empty: &str) -> String {
     let more = page["next_cursor"].as_str().map(|cursor| format!("More with --cursor {cursor}"));
-    or_none(items(page).map(line).chain(more).join("\n"), "No broadcasts.")
+    or_none(items(page).map(line).chain(more).join("\n"), if_empty)
+}
+
+fn stats(broadcast: &Value) -> String {
+    let (stats, delivered) = (&broadcast["stats"], count(&broadcast["progress"]["delivered"]).0);
+    if stats.is_null() || delivered == 0 {
+        return "-".to_owned();
+    }
+    let share = |what: &str| {
+        let count = count(&stats[what]);
+        format!("{count} {what} ({:.1}%)", 100.0 * count.0 as f64 / delivered as f64)
+    };
+    ["read", "clicked"].map(share).join(", ")
 }
 
 pub fn inbox(sync: &Value) -> String {
@@ -70,7 +89,7 @@ pub fn inbox(sync: &Value) -> String {
     or_none(items(sync).map(line).join("\n"), "The inbox is empty.")
 }
 
-fn parts(message: &Value) -> String {
+pub fn parts(message: &Value) -> String {
     let part = |part: &Value| {
         let texts =
             ["title", "text", "url", "image_url"].into_iter().filter_map(|name| part.get(name));
@@ -79,7 +98,7 @@ fn parts(message: &Value) -> String {
     message["parts"].as_array().into_iter().flatten().map(part).join(" | ")
 }
 
-fn time(time: &Value) -> String {
+pub fn time(time: &Value) -> String {
     format!("{:.19}Z", plain(time))
 }
 

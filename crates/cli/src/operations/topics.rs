@@ -62,6 +62,7 @@ impl Topics {
         let (read, groups): (Vec<_>, Vec<_>) = service
             .consumes
             .iter()
+            .chain(service.may_consume)
             .copied()
             .chain(tails)
             .map(|(topic, group)| (self.name(topic.name), self.name(group)))

@@ -3,15 +3,17 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_broadcast_store::broadcasts::{self, Body, Broadcast, Filter};
+use fanfare_broadcast_store::values;
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Idempotency, Json, Path, Problem, Query, Result, auth, opaque};
 use fanfare_model::messaging::{
-    self, BroadcastRequest, Content, DeliveryOption, Failure, Priority, Progress, Rate,
-    RecipientStatus, StoredContent,
+    self, BroadcastRequest, Content, DeliveryOption, Failure, Part, Personalize, PreviewRequest,
+    Priority, Progress, Rate, Stats, StoredContent,
 };
-use fanfare_model::{BroadcastId, Timestamp, UserId};
+use fanfare_model::{BroadcastId, Name, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -21,7 +23,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create_broadcast, list_broadcasts))
         .routes(routes!(get_broadcast))
-        .routes(routes!(get_recipient))
+        .routes(routes!(preview_broadcast))
 }
 
 /// A mass send, and where it stands.
@@ -37,12 +39,16 @@ pub struct Report {
     error: Option<Failure>,
     /// Null until the audience is known, and always for all users.
     progress: Option<Progress>,
+    /// Null for all users, and for a send from before reads were kept.
+    stats: Option<Stats>,
     idempotency_key: Option<String>,
     /// As it was sent, with `{"user_count": N}` in place of `users`.
     #[schema(value_type = Object)]
     audience: Value,
     /// Null for all users.
     delivery: Option<DeliveryOption>,
+    category: Option<Name>,
+    personalize: Option<Personalize>,
     send_at: Option<Timestamp>,
     expires_at: Option<Timestamp>,
     rate: Option<Rate>,
@@ -59,12 +65,13 @@ impl Report {
         let ids: Vec<_> = all.iter().map(|it| it.id).collect();
         let mut bodies = broadcasts::bodies(app.db.control(), &ids).await?;
         let report = |broadcast: Broadcast| {
-            let Body { content, outline: audience } = bodies.remove(&broadcast.id)?;
+            let Body { content, outline: audience, personalization } =
+                bodies.remove(&broadcast.id)?;
             let (progress, content) = (broadcast.progress(), content.at(Timestamp::now()));
             let state = broadcast.state_name().to_owned();
             let Broadcast { id, created_at, finished_at, error, key: idempotency_key, .. } =
                 broadcast;
-            let Broadcast { send_at, expires_at, rate, priority, .. } = broadcast;
+            let Broadcast { stats, category, send_at, expires_at, rate, priority, .. } = broadcast;
             Some(Self {
                 id,
                 state,
@@ -72,6 +79,9 @@ impl Report {
                 finished_at,
                 error,
                 progress,
+                stats,
+                category,
+                personalize: personalization.map(|it| it.option),
                 idempotency_key,
                 audience,
                 delivery: broadcast.delivery.option(),
@@ -100,11 +110,13 @@ impl Report {
 async fn create_broadcast(
     _: auth::Broadcast,
     State(app): Shared,
+    caller: auth::Caller,
     Idempotency(key): Idempotency,
     Json(request): Json<BroadcastRequest>,
 ) -> Result<(StatusCode, Json<Report>)> {
     Idempotency::refuse_in_body(&request.idempotency_key)?;
-    let broadcast = broadcasts::accept(&app.db, &request.validate(key)?, Timestamp::now()).await?;
+    let request = request.validate(key)?;
+    let broadcast = broadcasts::accept(&app.db, &request, Timestamp::now(), caller.name()).await?;
     Ok((StatusCode::ACCEPTED, Report::of(&app, broadcast).await?))
 }
 
@@ -157,21 +169,24 @@ async fn list_broadcasts(
 }
 
 #[derive(Serialize, ToSchema)]
-struct Recipient {
-    status: RecipientStatus,
+struct Preview {
+    #[schema(value_type = Vec<Part>)]
+    parts: Option<Box<RawValue>>,
 }
 
-/// See what became of a broadcast for one user
+/// Show a message as one user would see it
+///
+/// Sends nothing, and refuses the same mistakes in the text as a send does.
 #[utoipa::path(
-    get, path = "/v1/broadcasts/{id}/recipients/{user}", security(("key" = ["read"]), ("key" = ["broadcast"])),
-    params(("id" = String, Path), ("user" = UserId, Path)),
-    responses((status = 200, body = Recipient, description = "Until the audience is known, everyone is `pending`")),
+    post, path = "/v1/broadcasts/preview", security(("key" = ["broadcast"])), request_body = PreviewRequest,
+    responses((status = 200, body = Preview, description = "With that user's values, or else the defaults")),
 )]
-async fn get_recipient(
-    _: auth::ReadOrBroadcast,
+async fn preview_broadcast(
+    _: auth::Broadcast,
     State(app): Shared,
-    Path((id, user)): Path<(String, UserId)>,
-) -> Result<Json<Recipient>> {
-    let status = broadcasts::recipient(&app.db, opaque(&id)?, user).await?;
-    Ok(Json(Recipient { status }))
+    Json(request): Json<PreviewRequest>,
+) -> Result<Json<Preview>> {
+    let (content, option) = (request.content()?, request.personalize.as_ref());
+    let shown = values::preview(&app.db, &content, option, request.user_id).await?;
+    Ok(Json(Preview { parts: shown.at(Timestamp::now()).into_parts() }))
 }

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use axum::extract::State;
 use fanfare_broadcast_store::{broadcasts, health, sending};
+use fanfare_http::auth::Caller;
 use fanfare_http::{Json, Path, Result, auth, opaque};
 use fanfare_inbox::STALE_FOR;
 use fanfare_model::messaging::{Action, BroadcastPatch, Health, Sending};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use utoipa_axum::routes;
 
 use super::broadcasts::Report;
@@ -26,8 +27,8 @@ pub fn routes() -> Routes {
         .routes(routes!(get_health))
 }
 
-async fn act(app: &App, id: &str, action: Action) -> Result<Json<Report>> {
-    let broadcast = broadcasts::act(&app.db, opaque(id)?, action).await?;
+async fn act(app: &App, id: &str, action: Action, caller: Caller) -> Result<Json<Report>> {
+    let broadcast = broadcasts::control(&app.db, opaque(id)?, action, caller.name()).await?;
     let is_withdrawn = action == Action::Recall
         || (action == Action::Cancel && !broadcast.delivery.has_recipients());
     let hidden_everywhere = Instant::now() + if is_withdrawn { STALE_FOR } else { Duration::ZERO };
@@ -44,8 +45,8 @@ macro_rules! actions {
             post, path = $path, security(("key" = ["broadcast"])), params(("id" = String, Path)),
             responses((status = 200, body = Report, description = "The broadcast; repeating this is harmless")),
         )]
-        async fn $name(_: auth::Broadcast, State(app): Shared, Path(id): Path<String>) -> Result<Json<Report>> {
-            act(&app, &id, Action::$action).await
+        async fn $name(_: auth::Broadcast, caller: Caller, State(app): Shared, Path(id): Path<String>) -> Result<Json<Report>> {
+            act(&app, &id, Action::$action, caller).await
         }
     )*};
 }
@@ -68,7 +69,9 @@ actions! {
     recall: Recall at "/v1/broadcasts/{id}/recall";
 }
 
-/// Change a broadcast's rate, priority or start
+/// Change a broadcast's text, rate, priority or start
+///
+/// `parts` can be replaced until it is recalled or past its retention, and the rest until it has finished.
 #[utoipa::path(
     patch, path = "/v1/broadcasts/{id}", security(("key" = ["broadcast"])), params(("id" = String, Path)),
     request_body = BroadcastPatch, responses((status = 200, body = Report, description = "The broadcast")),
@@ -77,9 +80,15 @@ async fn patch_broadcast(
     _: auth::Broadcast,
     State(app): Shared,
     Path(id): Path<String>,
+    caller: Caller,
     Json(patch): Json<BroadcastPatch>,
 ) -> Result<Json<Report>> {
-    Report::of(&app, broadcasts::patch(&app.db, opaque(&id)?, patch).await?).await
+    let broadcast = broadcasts::patch(&app.db, opaque(&id)?, &patch, caller.name()).await?;
+    if patch.parts.is_some() {
+        // By then no replica shows the old text.
+        sleep(STALE_FOR).await;
+    }
+    Report::of(&app, broadcast).await
 }
 
 /// Get the brake and the ceiling

@@ -21,6 +21,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(sync))
         .routes(routes!(get_message))
+        .routes(routes!(click))
         .routes(routes!(list_conversations))
         .routes(routes!(list_history))
         .routes(routes!(mark_read))
@@ -105,6 +106,22 @@ async fn get_message(
     Query(VisitQuery { deliver }): Query<VisitQuery>,
 ) -> Result<Json<Item>> {
     Ok(Json(app.inbox.message(visit(user, deliver), opaque(&id)?).await?))
+}
+
+/// Report a click on a message
+///
+/// It counts once in a broadcast's `stats`, as a read too, and moves no read mark.
+#[utoipa::path(
+    post, path = "/v1/users/{id}/messages/{message}/click", security(("key" = ["write"])),
+    params(("id" = UserId, Path), ("message" = String, Path)), responses((status = 204, description = "Counted")),
+)]
+async fn click(
+    _: auth::Write,
+    State(app): Shared,
+    Path((user, id)): Path<(UserId, String)>,
+) -> Result<StatusCode> {
+    app.inbox.click(user, opaque(&id)?).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// List a user's conversations

@@ -1,48 +1,47 @@
-//! Uploaded lists, and counting an audience.
+//! Uploaded lists.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use fanfare_audience::Sorter;
 use fanfare_broadcast_store::lists::{self, List};
-use fanfare_http::files::{Columns, Next, Options, Report, Row, Upload};
-use fanfare_http::{Admission, Json, Path, Problem, Result, auth, opaque};
-use fanfare_model::messaging::Audience;
-use fanfare_model::{Invalid, ListId, Timestamp, UserId};
-use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
+use fanfare_http::files::{Options, Report, Upload};
+use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::{Json, Path, Problem, Query, Result, auth, opaque};
+use fanfare_model::{ListId, Name, Timestamp};
+use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::app::{Routes, Shared};
-
-const COLUMN: &str = "user_id";
-/// Counting reads whole audiences, so it has limits of its own.
-const COUNT_TIMEOUT: Duration = Duration::from_mins(10);
-static COUNTS: Semaphore = Semaphore::const_new(32);
+use crate::list_files;
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(upload_list))
-        .routes(routes!(get_list, delete_list))
-        .routes(routes!(count_audience))
+    Routes::new().routes(routes!(upload_list, list_lists)).routes(routes!(get_list, delete_list))
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = List)]
 struct Summary {
     id: ListId,
+    name: Option<String>,
     /// Distinct ids.
     size: u64,
     /// Rows that repeated an id.
     duplicates: u64,
+    /// The columns that it keeps, by the names that placeholders use.
+    fields: Vec<Name>,
+    /// For each of those, how many users have no value.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    blanks: BTreeMap<Name, u64>,
     created_at: Timestamp,
 }
 
 impl From<List> for Summary {
-    fn from(List { id, size, duplicates, created_at, .. }: List) -> Self {
-        Self { id, size, duplicates, created_at }
+    fn from(List { id, name, size, duplicates, fields, created_at, .. }: List) -> Self {
+        let blanks = fields.iter().map(|it| (it.name.clone(), it.blanks)).collect();
+        let fields = fields.into_iter().map(|it| it.name).collect();
+        Self { id, name, size, duplicates, fields, blanks, created_at }
     }
 }
 
@@ -62,6 +61,8 @@ struct UploadedList {
     post, path = "/v1/lists", security(("key" = ["broadcast"])),
     params(
         ("column" = Option<String>, Query, description = "The name of the column of ids. By default `user_id`, or the only column."),
+        ("keep" = Option<String>, Query, description = "Columns to keep as personal values, as in `First Name,coupon`: up to 20, and 1 KiB a row."),
+        ("name" = Option<String>, Query, description = "To tell the list by; up to 255 bytes."),
         Options,
     ),
     request_body(content = String, content_type = "text/csv", description = "Up to 50 million rows and 2 GiB"),
@@ -72,26 +73,24 @@ async fn upload_list(
     State(app): Shared,
     upload: Upload,
 ) -> Result<(StatusCode, Json<UploadedList>)> {
-    let mut rows = upload.rows(Columns::alone(&[COLUMN]), |header| {
-        let column = header.required(COLUMN)?;
-        Ok(move |row: &Row| row.id(&column).map(UserId))
-    });
-    let mut sorter = Sorter::new(app.bulk.control());
-    let report = loop {
-        match rows.next().await? {
-            Next::Batch(ids) => sorter.extend(&ids).await?,
-            Next::End(report) => break report,
-        }
-    };
-    let count = sorter.count();
-    if count == 0 {
-        let first = report.errors.iter().flatten().next();
-        let why = first.map(|row| format!("; line {}: {}", row.line, row.detail));
-        return Err(Invalid::new(format!("the file has no ids{}", why.unwrap_or_default())).into());
-    }
-    let set = sorter.finish().await?;
-    let list = lists::create(app.bulk.control(), &set, count).await?.into();
-    Ok((StatusCode::CREATED, Json(UploadedList { list, report })))
+    let (list, report) = list_files::store(&app.bulk, upload).await?;
+    Ok((StatusCode::CREATED, Json(UploadedList { list: list.into(), report })))
+}
+
+/// List the uploaded lists
+#[utoipa::path(
+    get, path = "/v1/lists", security(("key" = ["read"]), ("key" = ["broadcast"])), params(PageQuery),
+    responses((status = 200, body = Page<Summary>, description = "Newest first")),
+)]
+async fn list_lists(
+    _: auth::ReadOrBroadcast,
+    State(app): Shared,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<Summary>>> {
+    let limit = page.limit()?;
+    let mut found = lists::page(app.db.control(), page.after()?, limit + 1).await?;
+    let next_cursor = page::cut(&mut found, limit, |it| (it.created_at, it.id));
+    Ok(Json(Page { items: found.into_iter().map(Summary::from).collect(), next_cursor }))
 }
 
 /// Get a list's summary
@@ -110,7 +109,7 @@ async fn get_list(
 
 /// Delete a list
 ///
-/// 409 while an unfinished broadcast needs it.
+/// 409 while it is in an unfinished broadcast's audience. Messages keep their personal values.
 #[utoipa::path(
     delete, path = "/v1/lists/{id}", security(("key" = ["broadcast"])), params(("id" = String, Path)),
     responses((status = 204, description = "Deleted")),
@@ -122,36 +121,4 @@ async fn delete_list(
 ) -> Result<StatusCode> {
     lists::delete(app.db.control(), opaque(&id)?).await?;
     Ok(StatusCode::NO_CONTENT)
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct CountRequest {
-    audience: Audience,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Count {
-    /// Exact, before blocks.
-    count: u64,
-}
-
-/// Count an audience without sending
-#[utoipa::path(
-    post, path = "/v1/audiences/count", security(("key" = ["broadcast"])), request_body = CountRequest,
-    responses((status = 200, body = Count, description = "The count")),
-)]
-async fn count_audience(
-    _: auth::Broadcast,
-    State(app): Shared,
-    admission: Admission,
-    Json(CountRequest { audience }): Json<CountRequest>,
-) -> Result<Json<Count>> {
-    audience.validate()?;
-    let _turn =
-        COUNTS.try_acquire().map_err(|_| Problem::overloaded("too many counts are in progress"))?;
-    admission.lift_limits();
-    let count = tokio::time::timeout(COUNT_TIMEOUT, app.resolver.count(&audience)).await;
-    let count = count.map_err(|_| Problem::overloaded("the count took over 10 minutes"))?;
-    Ok(Json(Count { count: count? }))
 }

@@ -1,11 +1,14 @@
 //! The routes. A handler parses, calls one function and shapes the reply.
 
+mod audiences;
 mod broadcasts;
+mod categories;
 mod control;
 mod inbox;
 mod lists;
 mod messages;
 mod relations;
+mod results;
 
 use std::sync::Arc;
 
@@ -29,6 +32,9 @@ pub fn all(app: Arc<App>) -> OpenApiRouter {
         .merge(relations::routes())
         .merge(broadcasts::routes())
         .merge(control::routes())
+        .merge(results::routes())
+        .merge(categories::routes())
         .merge(lists::routes())
+        .merge(audiences::routes())
         .with_state(app)
 }

@@ -46,6 +46,15 @@ pub fn is_number(cell: &str) -> bool {
     is_digits(before_zeros(text).unwrap_or(text))
 }
 
+/// A cell as someone is to read it. `Nan` and `None` are names, so only a database's nulls are blank.
+pub fn text(cell: &[u8]) -> Result<&str, Invalid> {
+    let not_text = |_| Invalid::new("the cell is not UTF-8: save the file as \"CSV UTF-8\"");
+    let cell = str::from_utf8(cell).map_err(not_text)?;
+    // A space after the separator hides the quotes from csv.
+    let text = if cell.starts_with(' ') { tidy(cell) } else { cell.trim() };
+    Ok(if matches!(text, "NULL" | "\\N") { "" } else { text })
+}
+
 pub fn id(cell: &str) -> Result<u64, Invalid> {
     if is_digits(cell)
         && let Ok(id) = cell.parse()

@@ -52,6 +52,19 @@ impl Header {
         Ok(Some(Column { index, name: ours.to_owned() }))
     }
 
+    /// A column of `?keep=`, which may also be read as something else.
+    pub fn kept(&mut self, ours: &str) -> Result<Column, Invalid> {
+        let index = self.find(ours)?.ok_or_else(|| {
+            self.refuse(format_args!(
+                "the file has the columns {}, and none is named {ours}: correct ?keep=, or say \
+                 which it is with ?columns={ours}:COLUMN",
+                listed(&self.names)
+            ))
+        })?;
+        self.picked.entry(index).or_insert_with(|| ours.to_owned());
+        Ok(Column { index, name: ours.to_owned() })
+    }
+
     /// A column of times, without which rows are dated today. So if the file seems to have its
     /// times under another name, it is refused. Pick the other columns first.
     pub fn optional_times(&mut self, ours: &str) -> Result<Option<Column>, Invalid> {

@@ -21,6 +21,12 @@ pub struct Options {
     #[param(ignore)]
     pub(super) column: Option<String>,
 
+    /// These two are for lists, and documented by that route.
+    #[param(ignore)]
+    pub(super) keep: Option<String>,
+    #[param(ignore)]
+    pub(super) name: Option<String>,
+
     /// For times that have no offset: a name such as `Asia/Shanghai`, or an offset such as `+08:00`.
     #[param(value_type = Option<String>)]
     pub(super) timezone: Option<Zone>,
@@ -41,6 +47,11 @@ pub struct Options {
 impl Options {
     /// Where the file has the route's columns, from `columns` or `column`.
     pub(super) fn map(&self, wanted: &Columns) -> Result<ColumnMap, Invalid> {
+        for (option, value) in [("keep", &self.keep), ("name", &self.name)] {
+            if value.is_some() && wanted.alone.is_none() {
+                return Err(Invalid::field(option, "only a list takes this"));
+            }
+        }
         match (&self.column, wanted.alone) {
             (None, _) => self.columns.check(wanted).map(|()| self.columns.clone()),
             (Some(theirs), Some(ours)) if self.columns.is_empty() => {

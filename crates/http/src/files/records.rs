@@ -84,10 +84,15 @@ impl Record {
 
     /// The cell, tidied. Empty if the row is too short to have it.
     pub fn cell(&self, index: usize) -> Cow<'_, str> {
-        match String::from_utf8_lossy(self.cells.get(index).unwrap_or_default()) {
+        match String::from_utf8_lossy(self.bytes(index)) {
             Cow::Borrowed(text) => cell::tidy(text).into(),
             Cow::Owned(text) => cell::tidy(&text).to_owned().into(),
         }
+    }
+
+    /// The cell as it stands. Empty if the row is too short to have it.
+    pub fn bytes(&self, index: usize) -> &[u8] {
+        self.cells.get(index).unwrap_or_default()
     }
 
     pub fn to_vec(&self) -> Vec<String> {

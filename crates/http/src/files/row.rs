@@ -1,6 +1,6 @@
 //! A row of data, as a route reads it.
 
-use fanfare_model::{Invalid, Timestamp};
+use fanfare_model::{Invalid, Name, Timestamp};
 
 use super::cell;
 use super::header::Column;
@@ -16,6 +16,20 @@ pub struct Row<'a> {
 impl Row<'_> {
     pub fn id(&self, column: &Column) -> Result<u64, Invalid> {
         cell::id(&self.record.cell(column.index)).map_err(|why| Invalid::field(&column.name, why))
+    }
+
+    /// In any letter case.
+    pub fn name(&self, column: &Column) -> Result<Name, Invalid> {
+        self.record
+            .cell(column.index)
+            .to_lowercase()
+            .parse()
+            .map_err(|why| Invalid::field(&column.name, why))
+    }
+
+    /// Empty for a blank or `NULL`.
+    pub fn text(&self, column: &Column) -> Result<&str, Invalid> {
+        cell::text(self.record.bytes(column.index)).map_err(|why| Invalid::field(&column.name, why))
     }
 
     /// `None` for a blank or `NULL`.

@@ -55,6 +55,16 @@ impl<S: Sync> FromRequest<S> for Upload {
 }
 
 impl Upload {
+    /// The headings in `?keep=`.
+    pub fn kept(&self) -> impl Iterator<Item = &str> {
+        let headings = self.file.options.keep.iter().flat_map(|it| it.split(','));
+        headings.map(str::trim).filter(|it| !it.is_empty())
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.file.options.name.as_deref()
+    }
+
     /// Finds the header, lets `prepare` pick its columns, and parses each row with the result.
     pub fn rows<T, P>(
         self,

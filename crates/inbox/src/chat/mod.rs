@@ -12,6 +12,7 @@ pub mod parked;
 
 use std::time::{Duration, Instant};
 
+use fanfare_broadcast_store::previews::Previews;
 use fanfare_db::{Cluster, Executor, Pool, sql};
 use fanfare_model::messaging::{NewMessage, Notification, NotificationKind};
 use fanfare_model::{IdempotencyKey, MessageId, Shard, Timestamp, UserId, json};
@@ -35,6 +36,7 @@ pub struct Chat {
     commits: SharedCommits,
     cluster: Cluster,
     doubts: Doubts,
+    previews: Previews,
     notify: Box<dyn Fn(Notification) + Send + Sync>,
 }
 
@@ -43,12 +45,14 @@ impl Chat {
     pub fn new(
         cluster: Cluster,
         connections: u16,
+        previews: Previews,
         notify: impl Fn(Notification) + Send + Sync + 'static,
     ) -> Self {
         Self {
             commits: SharedCommits::new(&cluster, connections),
             cluster,
             doubts: Doubts::default(),
+            previews,
             notify: Box::new(notify),
         }
     }
@@ -83,10 +87,9 @@ impl Chat {
         sent.sent_at = stored.sent_at;
         let arrived_now = stored.is_delivered || self.deliver(&sent).await?;
         // A repeat is announced too, since the first attempt may have died before it could.
-        let now = Timestamp::now();
-        if arrived_now || now.since(sent.sent_at) < ANNOUNCED_AGAIN_FOR {
+        if arrived_now || Timestamp::now().since(sent.sent_at) < ANNOUNCED_AGAIN_FOR {
             self.doubts.settle(sender, message.id);
-            self.announce(&sent, message.content.strong_until().is_some_and(|until| now < until));
+            self.announce(&sent)?;
         }
         Ok(stored.sent_at)
     }
@@ -133,11 +136,9 @@ impl Chat {
 
     async fn finish(&self, messages: Vec<MessageCopy>) -> Result<()> {
         let finished = messages.into_iter().map(async |sent| {
-            let is_strong = stored_content(&sent.content)?.is_strong(Timestamp::now());
             self.deliver(&sent).await?;
             self.doubts.settle(sent.user, sent.id);
-            self.announce(&sent, is_strong);
-            Ok(())
+            self.announce(&sent)
         });
         join_all(finished).await.into_iter().collect()
     }
@@ -150,19 +151,21 @@ impl Chat {
         Ok(stored.is_new)
     }
 
-    fn announce(&self, sent: &MessageCopy, is_strong: bool) {
-        let hint = |kind, user, strong_notify| Notification {
-            kind,
-            user_ids: vec![user],
-            all: false,
-            message_id: Some(sent.id),
-            broadcast_id: None,
-            sender_id: sent.user,
-            strong_notify,
+    fn announce(&self, sent: &MessageCopy) -> Result<()> {
+        let content = stored_content(&sent.content)?;
+        let biz_code = content.biz_code();
+        let hint = |kind, user| Notification {
+            biz_code: biz_code.clone(),
+            ..Notification::new(kind, vec![user], sent.id, sent.user)
         };
-        (self.notify)(hint(NotificationKind::Sent, sent.user, false));
+        (self.notify)(hint(NotificationKind::Sent, sent.user));
         if sent.user != sent.peer {
-            (self.notify)(hint(NotificationKind::Message, sent.peer, is_strong));
+            (self.notify)(Notification {
+                preview: self.previews.of(&content),
+                strong_notify: content.is_strong(Timestamp::now()),
+                ..hint(NotificationKind::Message, sent.peer)
+            });
         }
+        Ok(())
     }
 }

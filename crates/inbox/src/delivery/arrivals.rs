@@ -61,7 +61,9 @@ async fn serve(
 ) -> Result<()> {
     let (mut ledgers, turns) = lock_turns(&mut transaction, readers).await?;
     let sends = turns.iter().map(|(send, users)| (*send, users.as_slice())).collect_vec();
-    let skipped = skipping::decide(&mut transaction, &sends).await?;
+    let mut skipped = skipping::decide(&mut transaction, &sends).await?;
+    let counted =
+        skipping::apply_caps(&mut transaction, &sends, &mut skipped, Timestamp::now()).await?;
     let members =
         turns.iter().flat_map(|&(send, ref users)| users.iter().map(move |&it| (send, it)));
     let (arrived, pairs): (Vec<_>, _) =
@@ -83,6 +85,7 @@ async fn serve(
         clocks.values_mut().map(append).collect(),
         arrivals::insert(arrived),
         skips::insert(skipped),
+        counted,
         ledger::save(&ledgers),
         Clock::save(&clocks.into_values().collect_vec()),
     ];

@@ -4,6 +4,8 @@
 //! the same rows.
 
 pub(crate) mod arrivals;
+mod caps;
+mod lookup;
 mod packets;
 mod skipping;
 

@@ -38,7 +38,7 @@ impl Work<'_> {
     fn begins_a_period(&self, ledger: &Ledger) -> bool {
         let rows = match self.phase {
             Phase::Deliver => self.broadcast.targeted.unwrap_or(0),
-            Phase::Recall => self.broadcast.tally.delivered,
+            Phase::Recall | Phase::Edit(_) => self.broadcast.tally.delivered,
         };
         ledger.first_period.is_none()
             && rows / u64::from(Shard::INBOXES) >= ROWS_FOR_A_PERIOD.into()
@@ -65,9 +65,9 @@ impl Work<'_> {
     /// Selects those whom delivery has passed over before.
     fn select_skips(&self, reached: &Reached) -> Sql {
         let id = self.broadcast.id;
-        let recalled = (self.phase == Phase::Recall).then_some(&reached.now);
+        let followed_up = self.phase.follows_up().then_some(&reached.now);
         let select = |users: &Vec<_>| Some(skips::select(id, *users.first()?, *users.last()?));
-        [&reached.before].into_iter().chain(recalled).filter_map(select).collect()
+        [&reached.before].into_iter().chain(followed_up).filter_map(select).collect()
     }
 }
 
@@ -110,7 +110,7 @@ async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<V
     let mut transaction = cluster.shard(shard).begin().await?;
     let (mut ledgers, mut reached, earlier) = lock(&mut transaction, shard, work).await?;
     let deliveries = work.iter().zip(&reached).filter(|(it, _)| it.phase == Phase::Deliver);
-    let sends: Vec<_> = deliveries.map(|(it, reached)| (it.broadcast, &*reached.now)).collect();
+    let mut sends: Vec<_> = deliveries.map(|(it, reached)| (it.broadcast, &*reached.now)).collect();
     let mut new = skipping::decide(&mut transaction, &sends).await?;
 
     let mut clock = Clock::lock(&mut transaction, shard).await?;
@@ -118,6 +118,8 @@ async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<V
         clock.close_period_of(ROWS_FOR_A_PERIOD);
     }
     let (mut entries, now) = (Vec::new(), Timestamp::now());
+    sends.retain(|(broadcast, _)| !broadcast.has_expired(now));
+    let counted = skipping::apply_caps(&mut transaction, &sends, &mut new, now).await?;
     for ((work, ledger), reached) in work.iter().zip(&mut ledgers).zip(&mut reached) {
         let Broadcast { id, sender, .. } = *work.broadcast;
         if work.phase == Phase::Deliver && work.broadcast.has_expired(now) {
@@ -127,12 +129,14 @@ async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<V
         let (kind, skips) = match work.phase {
             Phase::Deliver => (Kind::Broadcast, &new),
             Phase::Recall => (Kind::Recall, &earlier),
+            Phase::Edit(_) => (Kind::Edit, &earlier),
         };
         skipping::count_turns(ledger, &clock, skips, &mut reached.now);
         entries.push((Entry::new(kind, id.into(), sender, now), &*reached.now));
     }
     let mut writes = log::append_for_each(&mut clock, entries);
     writes.push(skips::insert(new));
+    writes.push(counted);
     writes.push(ledger::save(&ledgers));
     writes.push(Clock::save(&[clock]));
     transaction.commit(writes).await?;

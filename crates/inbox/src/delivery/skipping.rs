@@ -1,34 +1,84 @@
 //! Who is skipped, and why. Recording, counting and recalling all follow from this.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use fanfare_broadcast_store::broadcasts::Broadcast;
 use fanfare_broadcast_store::ledger::Ledger;
-use fanfare_db::{Executor, Result, Transaction};
+use fanfare_db::{FromRow, Literal, Result, Sql, Transaction, sql};
 use fanfare_model::messaging::SkipReason;
-use fanfare_model::{BroadcastId, UserId};
+use fanfare_model::{BroadcastId, Timestamp, UserId};
 
-use crate::blocks;
+use super::caps::Counts;
+use super::lookup::Lookup;
 use crate::log::Clock;
 
 pub type Skips = HashMap<(BroadcastId, UserId), SkipReason>;
 
-/// Decides for broadcasts on one server, each with sorted recipients of one shard.
-/// The first reason that applies counts.
-pub async fn decide(
-    transaction: &mut Transaction,
-    sends: &[(&Broadcast, &[UserId])],
-) -> Result<Skips> {
-    let senders = sends.iter().map(|&(broadcast, users)| (broadcast.sender, users)).collect();
-    let blocks = transaction.all(blocks::select_among(senders)).await?;
-    let blocks = HashSet::<(UserId, UserId)>::from_iter(blocks);
+/// Broadcasts on one server, each with sorted recipients of one shard.
+type Sends<'a> = [(&'a Broadcast, &'a [UserId])];
 
-    let reason = |broadcast: &Broadcast, user: UserId| {
-        blocks.contains(&(user, broadcast.sender)).then_some(SkipReason::Blocked)
-    };
-    let recipients =
-        sends.iter().flat_map(|&(broadcast, users)| users.iter().map(move |&it| (broadcast, it)));
-    Ok(recipients.filter_map(|(it, user)| Some(((it.id, user), reason(it, user)?))).collect())
+/// Those who do not want it. The first reason that applies counts, and [`apply_caps`] has the last.
+pub async fn decide(transaction: &mut Transaction, sends: &Sends<'_>) -> Result<Skips> {
+    let blockers =
+        refusing(transaction, (sql!("blocks"), sql!("blocked_id")), sends, |it| Some(it.sender))
+            .await?;
+    let opted_out = refusing(transaction, (sql!("opt_outs"), sql!("category")), sends, |it| {
+        it.category.clone()
+    })
+    .await?;
+    // The later entry of a map wins.
+    let reasons = [(opted_out, SkipReason::OptedOut), (blockers, SkipReason::Blocked)];
+    Ok(reasons
+        .into_iter()
+        .flat_map(|(skips, reason)| skips.into_iter().map(move |it| (it, reason)))
+        .collect())
+}
+
+/// Adds those who have had enough, and returns the statements that count the send for the rest.
+///
+/// Their shards' clocks must be locked.
+pub async fn apply_caps(
+    transaction: &mut Transaction,
+    sends: &Sends<'_>,
+    skips: &mut Skips,
+    now: Timestamp,
+) -> Result<Sql> {
+    let mut counts = Counts::load(transaction, sends, now).await?;
+    for &(send, users) in sends {
+        let willing = users.iter().copied().filter(|&user| !skips.contains_key(&(send.id, user)));
+        let capped = counts.admit(send, willing);
+        skips.extend(capped.into_iter().map(|user| ((send.id, user), SkipReason::Capped)));
+    }
+    Ok(counts.save())
+}
+
+/// The recipients who have an active row for their send's subject.
+async fn refusing<S>(
+    transaction: &mut Transaction,
+    (table, subject): (Sql, Sql),
+    sends: &Sends<'_>,
+    subject_of: fn(&Broadcast) -> Option<S>,
+) -> Result<Vec<(BroadcastId, UserId)>>
+where
+    S: Literal + FromRow + Ord + Hash + Sync,
+{
+    let groups =
+        Vec::from_iter(sends.iter().filter_map(|&(send, users)| Some((subject_of(send)?, users))));
+    let rows = Lookup { table, subject, value: sql!("active") }.among(transaction, &groups).await?;
+    let mut refusers = HashMap::<S, HashSet<UserId>>::new();
+    for (subject, user, _) in rows.into_iter().filter(|&(_, _, is_active)| is_active) {
+        refusers.entry(subject).or_default().insert(user);
+    }
+    let mut found = Vec::new();
+    for &(send, users) in sends {
+        if let Some(refusers) = subject_of(send).and_then(|subject| refusers.get(&subject)) {
+            found.extend(
+                users.iter().filter(|user| refusers.contains(user)).map(|&user| (send.id, user)),
+            );
+        }
+    }
+    Ok(found)
 }
 
 /// Counts the users' turn in the ledger, and leaves of them those who get a row.

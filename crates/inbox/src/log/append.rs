@@ -1,14 +1,11 @@
 //! Writing rows.
 
-use fanfare_db::sql::list;
+use fanfare_db::sql::{MANY_USERS, list, user_table};
 use fanfare_db::{Sql, sql};
 use fanfare_model::UserId;
 
 use super::{Clock, Entry};
 use crate::table::table;
-
-/// A statement of its own pays off from this many rows.
-const MANY: usize = 20;
 
 /// Appends rows to the clock's shard. Save the clock afterwards.
 pub fn append(clock: &mut Clock, entries: impl IntoIterator<Item = (UserId, Entry)>) -> Sql {
@@ -25,9 +22,9 @@ pub fn append(clock: &mut Clock, entries: impl IntoIterator<Item = (UserId, Entr
 
 /// Appends each entry for its users of the clock's shard, in order. Save the clock afterwards.
 pub(crate) fn append_for_each(clock: &mut Clock, entries: Vec<(Entry, &[UserId])>) -> Sql {
-    let runs = entries.chunk_by(|(_, a), (_, b)| a.len() < MANY && b.len() < MANY);
+    let runs = entries.chunk_by(|(_, a), (_, b)| a.len() < MANY_USERS && b.len() < MANY_USERS);
     runs.map(|run| match *run {
-        [(entry, users)] if users.len() >= MANY => append_for_many(clock, users, entry),
+        [(entry, users)] if users.len() >= MANY_USERS => append_for_many(clock, users, entry),
         _ => append(
             clock,
             run.iter().flat_map(|&(entry, users)| users.iter().map(move |&user| (user, entry))),
@@ -41,9 +38,14 @@ fn append_for_many(clock: &mut Clock, users: &[UserId], entry: Entry) -> Sql {
     let Entry { kind, id, peer, at, .. } = entry;
     sql!(
         "INSERT INTO {inbox} (period, user_id, seq, kind, message_id, peer_id, at)
-         SELECT {period}, users.id, {seq}, {kind}, {id}, {peer}, {at}
-         FROM JSON_TABLE('[{users}]', '$[*]' COLUMNS (id BIGINT UNSIGNED PATH '$' ERROR ON ERROR)) users",
-        kind, id, peer, at,
-        inbox = table(clock.shard), period = position.period(), seq = position.seq(), users = list(users),
+         SELECT {period}, users.id, {seq}, {kind}, {id}, {peer}, {at} FROM {users}",
+        kind,
+        id,
+        peer,
+        at,
+        inbox = table(clock.shard),
+        period = position.period(),
+        seq = position.seq(),
+        users = user_table(users),
     )
 }

@@ -12,6 +12,8 @@ pub enum Kind {
     Broadcast,
     Recall,
     Read,
+    /// The message with its id has other parts now.
+    Edit,
     /// A later release's, by its code.
     #[strum(disabled)]
     Unknown(u8),
@@ -47,6 +49,7 @@ impl Kind {
             Self::Broadcast => (3, Effect::Adds { body: Body::Broadcast, is_from_peer: true }),
             Self::Recall => (4, Effect::Withdraws),
             Self::Read => (5, Effect::Informs),
+            Self::Edit => (6, Effect::Informs),
             Self::Unknown(code) => (code, Effect::Unknown),
         }
     }

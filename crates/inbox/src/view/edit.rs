@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use fanfare_broadcast_store::reads::{self, Interest};
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, Result, Sql, Transaction, sql};
-use fanfare_model::UserId;
+use fanfare_model::{BroadcastId, UserId};
 use itertools::Itertools;
 
 use super::Conversation;
 use super::history::{self, Held};
+use crate::log::Kind;
 
 /// Takes messages that retention is removing out of the views that have them.
 ///
@@ -37,6 +39,20 @@ pub(super) async fn apply(
         Conversation::load(&mut *transaction, added.iter().chain(removed).map(pair).collect())
             .await?;
 
+    // One that lands behind the read mark is read, and no later mark would count it.
+    let is_read = |held: &&Held| {
+        held.1.kind == Kind::Broadcast && before[&pair(held)].read >= Some(held.1.key())
+    };
+    let read = added
+        .iter()
+        .filter(is_read)
+        .map(|&(user, it)| (user, BroadcastId(it.id.0)))
+        .into_group_map();
+    let mut writes = Sql::default();
+    for (user, broadcasts) in read {
+        writes.push(reads::record(transaction, user, &broadcasts, Interest::Read).await?);
+    }
+
     let (mut after, mut lost_last) = (before.clone(), Vec::new());
     for held @ (_, message) in added {
         after.entry(pair(held)).and_modify(|conversation| conversation.add(*message));
@@ -63,5 +79,5 @@ pub(super) async fn apply(
             rows,
         )
     });
-    Ok(Sql::from_iter([Conversation::save(after.values()), totals]))
+    Ok(Sql::from_iter([writes, Conversation::save(after.values()), totals]))
 }

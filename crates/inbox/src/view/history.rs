@@ -2,10 +2,10 @@
 
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, Result, Sql, Transaction, any_key, sql, union};
-use fanfare_model::{MessageId, UserId};
+use fanfare_model::{BroadcastId, MessageId, UserId};
 use itertools::Itertools;
 
-use super::order::{Key, before};
+use super::order::{Key, after, before};
 use crate::log::{Entry, Kind};
 
 /// The server plans all the parts of a union at once, and holds them in memory.
@@ -91,14 +91,30 @@ pub async fn count_incoming_after(
     db: impl Executor,
     user: UserId,
     peer: UserId,
-    (at, id): Key,
+    key: Key,
 ) -> Result<u64> {
     let count = sql!(
         "SELECT COUNT(*) FROM history FORCE INDEX (PRIMARY) WHERE user_id = {user} AND peer_id = {peer}
-            AND (sent_at > {at} OR (sent_at = {at} AND id > {id})) AND {incoming}",
-        user, peer, at, id, incoming = Kind::incoming(),
+            AND {after} AND {incoming}",
+        user, peer, after = after(Some(key)), incoming = Kind::incoming(),
     );
     db.one(count).await
+}
+
+/// The broadcasts in a conversation that a read mark covers when it moves from `old` to `new`.
+pub async fn broadcasts_between(
+    db: impl Executor,
+    (user, peer): (UserId, UserId),
+    old: Option<Key>,
+    new: Key,
+) -> Result<Vec<BroadcastId>> {
+    let query =
+        sql!(
+        "SELECT id FROM history FORCE INDEX (PRIMARY) WHERE user_id = {user} AND peer_id = {peer}
+            AND {unread} AND NOT {later} AND kind = {kind}",
+        user, peer, unread = after(old), later = after(Some(new)), kind = Kind::Broadcast,
+    );
+    db.all(query).await
 }
 
 pub fn insert(messages: &[Held]) -> Sql {

@@ -15,3 +15,11 @@ pub fn before(at: Sql, id: Sql, key: Option<Key>) -> Sql {
         None => sql!("{at} IS NOT NULL", at),
     }
 }
+
+/// The condition that a row of the history comes after `key`.
+pub fn after(key: Option<Key>) -> Sql {
+    match key {
+        Some((at, id)) => sql!("(sent_at > {at} OR (sent_at = {at} AND id > {id}))", at, id),
+        None => sql!("TRUE"),
+    }
+}

@@ -1,7 +1,8 @@
 //! Reading a view, and moving its read marks.
 
+use fanfare_broadcast_store::reads::{self, Interest};
 use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
-use fanfare_model::{MessageId, Timestamp, UserId};
+use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
 
 use super::{Conversation, Folds, Key, Standing, history, step};
 use crate::log::{self, Clock, Entry, Kind, Reader};
@@ -56,12 +57,26 @@ impl<'a> View<'a> {
         history::page(self.pool, self.user, peer, before, limit).await
     }
 
-    pub async fn message(&self, id: MessageId) -> Result<Option<Entry>> {
-        Ok(history::find(self.pool, self.user, &[id]).await?.pop())
+    pub async fn messages(&self, ids: &[MessageId]) -> Result<Vec<Entry>> {
+        history::find(self.pool, self.user, ids).await
     }
 
     pub async fn last_incoming(&self, peer: UserId) -> Result<Option<Entry>> {
         history::last_incoming(self.pool, self.user, peer).await
+    }
+
+    pub async fn click(&self, message: Entry) -> Result<()> {
+        if message.kind != Kind::Broadcast {
+            return Ok(());
+        }
+        retry(|| async {
+            let (mut transaction, id) = (self.pool.begin().await?, BroadcastId(message.id.0));
+            step::lock_view(&mut transaction, self.user).await?;
+            let counted =
+                reads::record(&mut transaction, self.user, &[id], Interest::Click).await?;
+            transaction.commit(counted).await
+        })
+        .await
     }
 
     /// Moves the read mark forward to `mark`, and tells the user's devices through the log.
@@ -81,6 +96,14 @@ impl<'a> View<'a> {
                 return transaction.rollback().await.map(|()| false);
             };
             let left = history::count_incoming_after(&mut transaction, user, peer, mark).await?;
+            let covered = history::broadcasts_between(
+                &mut transaction,
+                (user, peer),
+                conversation.read,
+                mark,
+            )
+            .await?;
+            let counted = reads::record(&mut transaction, user, &covered, Interest::Read).await?;
             let fewer = conversation.unread as i64 - left as i64;
             (conversation.read, conversation.unread) = (Some(mark), left);
 
@@ -91,6 +114,7 @@ impl<'a> View<'a> {
             let unread = Some((left + elsewhere + newer).try_into().unwrap_or(u32::MAX));
             let entry = Entry { unread, ..Entry::new(Kind::Read, mark.1, peer, Timestamp::now()) };
             let writes = [
+                counted,
                 Conversation::save([&conversation]),
                 sql!(
                     "UPDATE inbox_views SET unread = unread - {fewer} WHERE user_id = {user}",

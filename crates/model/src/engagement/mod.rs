@@ -3,9 +3,9 @@
 mod counters;
 mod ids;
 mod likes;
-mod name;
 
 pub use counters::{Increment, IncrementRecord, Increments, LikeCount};
 pub use ids::ItemIds;
 pub use likes::{Cause, LikeEvent};
-pub use name::Name;
+
+pub use crate::Name;

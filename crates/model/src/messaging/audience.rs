@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Sample;
 use crate::{BroadcastId, Invalid, ListId, UserId};
 
 const MAX_INLINE_IDS: usize = 100_000;
@@ -16,6 +17,7 @@ pub enum Audience {
     All,
     Source(Source),
     Combined(SetOp, Vec<Audience>),
+    Sampled(Sample, Box<Audience>),
 }
 
 /// A leaf of an audience.
@@ -26,6 +28,8 @@ pub enum Source {
     FollowersOf(UserId),
     RecipientsOf(BroadcastId),
     TargetedBy(BroadcastId),
+    ReadersOf(BroadcastId),
+    ClickersOf(BroadcastId),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +50,7 @@ impl Audience {
             Self::All => Vec::new(),
             Self::Source(source) => vec![source],
             Self::Combined(_, operands) => operands.iter().flat_map(Self::sources).collect(),
+            Self::Sampled(_, of) => of.sources(),
         }
     }
 
@@ -71,6 +76,7 @@ impl Audience {
     fn depth(&self) -> usize {
         match self {
             Self::Combined(_, operands) => 1 + operands.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Sampled(_, of) => 1 + of.depth(),
             _ => 0,
         }
     }
@@ -96,6 +102,14 @@ struct Spec {
     /// Another broadcast's whole audience.
     #[serde(skip_serializing_if = "Option::is_none")]
     targeted_by: Option<BroadcastId>,
+    /// Who has read or clicked that broadcast so far.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    readers_of: Option<BroadcastId>,
+    /// Who has clicked that broadcast so far.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clickers_of: Option<BroadcastId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sample: Option<SampleSpec>,
     /// Those in any of these.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(no_recursion)]
@@ -113,6 +127,21 @@ struct Spec {
     all: Option<bool>,
 }
 
+/// The members of `of` whose bucket, from 0 to 99 by a fixed hash of `seed` and their id, is at
+/// least `from` and below `to`.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Sample)]
+struct SampleSpec {
+    #[schema(no_recursion)]
+    of: Box<Audience>,
+    #[schema(maximum = 99)]
+    from: u8,
+    #[schema(minimum = 1, maximum = 100)]
+    to: u8,
+    seed: String,
+}
+
 impl TryFrom<Spec> for Audience {
     type Error = &'static str;
 
@@ -127,6 +156,11 @@ impl TryFrom<Spec> for Audience {
             spec.followers_of.map(Source::FollowersOf).map(Self::Source),
             spec.recipients_of.map(Source::RecipientsOf).map(Self::Source),
             spec.targeted_by.map(Source::TargetedBy).map(Self::Source),
+            spec.readers_of.map(Source::ReadersOf).map(Self::Source),
+            spec.clickers_of.map(Source::ClickersOf).map(Self::Source),
+            spec.sample.map(|SampleSpec { of, from, to, seed }| {
+                Self::Sampled(Sample { from, to, seed }, of)
+            }),
             combined(SetOp::Union, spec.union),
             combined(SetOp::Intersection, spec.intersection),
             combined(SetOp::Difference, spec.difference),
@@ -140,9 +174,16 @@ impl TryFrom<Spec> for Audience {
             (Some(Self::Combined(_, operands)), None) if operands.contains(&Self::All) => {
                 Err("`all` cannot be inside another audience")
             }
+            (Some(Self::Sampled(_, of)), None) if *of == Self::All => {
+                Err("`all` cannot be inside another audience")
+            }
+            (Some(Self::Sampled(sample, of)), None) => {
+                sample.check().map(|()| Self::Sampled(sample, of))
+            }
             (Some(audience), None) => Ok(audience),
             _ => Err("an audience has exactly one of users, list, followers_of, recipients_of, \
-                      targeted_by, union, intersection, difference and all"),
+                      targeted_by, readers_of, clickers_of, sample, union, intersection, \
+                      difference and all"),
         }
     }
 }
@@ -157,6 +198,11 @@ impl From<Audience> for Spec {
             Audience::Source(Source::FollowersOf(id)) => spec.followers_of = Some(id),
             Audience::Source(Source::RecipientsOf(id)) => spec.recipients_of = Some(id),
             Audience::Source(Source::TargetedBy(id)) => spec.targeted_by = Some(id),
+            Audience::Source(Source::ReadersOf(id)) => spec.readers_of = Some(id),
+            Audience::Source(Source::ClickersOf(id)) => spec.clickers_of = Some(id),
+            Audience::Sampled(Sample { from, to, seed }, of) => {
+                spec.sample = Some(SampleSpec { of, from, to, seed });
+            }
             Audience::Combined(SetOp::Union, operands) => spec.union = Some(operands),
             Audience::Combined(SetOp::Intersection, operands) => spec.intersection = Some(operands),
             Audience::Combined(SetOp::Difference, operands) => spec.difference = Some(operands),
@@ -209,6 +255,9 @@ mod tests {
             json!({"users": [1], "all": true}),
             json!({"users": [1], "except": [2]}),
             json!({"intersection": []}),
+            json!({"sample": {"of": {"users": [1]}, "from": 10, "to": 10, "seed": ""}}),
+            json!({"sample": {"of": {"users": [1]}, "from": 0, "to": 101, "seed": ""}}),
+            json!({"sample": {"of": {"all": true}, "from": 0, "to": 10, "seed": ""}}),
             json!({"difference": [{"all": true}, {"users": [1]}]}),
         ] {
             assert!(!accepts(slip.clone()), "{slip}");

@@ -3,12 +3,12 @@
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Audience, Content, Delivery, DeliveryOption, Part, Priority};
+use super::{Audience, Content, Delivery, DeliveryOption, Part, Personalize, Priority};
 use crate::json::null_as_default;
-use crate::{Fingerprint, IdempotencyKey, Invalid, Timestamp, UserId};
+use crate::{Fingerprint, IdempotencyKey, Invalid, Name, Timestamp, UserId};
 
 /// Recipients per second, from 1 up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -34,6 +34,9 @@ pub struct BroadcastRequest {
     #[serde(default, deserialize_with = "null_as_default")]
     #[schema(value_type = Option<DeliveryOption>)]
     delivery: DeliveryOption,
+    /// The opt-outs and the cap of this category apply.
+    category: Option<Name>,
+    personalize: Option<Personalize>,
     /// When to start; at once by default.
     send_at: Option<Timestamp>,
     /// Nothing is delivered after this. One that goes live has 7 days by default.
@@ -54,6 +57,8 @@ pub struct NewBroadcast {
     pub content: Content,
     pub audience: Audience,
     pub delivery: Delivery,
+    pub category: Option<Name>,
+    pub personalize: Option<Personalize>,
     pub send_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
     pub rate: Option<Rate>,
@@ -71,22 +76,44 @@ impl BroadcastRequest {
 
     pub fn validate(self, key: Option<IdempotencyKey>) -> Result<NewBroadcast, Invalid> {
         let Self { sender_id, biz_code, attachment, recommended_account, parts, .. } = self;
-        let content = Content { sender_id, biz_code, attachment, recommended_account, parts };
+        let content = Content {
+            sender_id,
+            biz_code,
+            attachment,
+            recommended_account,
+            parts,
+            edited_at: None,
+        };
         content.validate()?;
-        let Self { audience, send_at, expires_at, rate, priority, .. } = self;
+        let Self { audience, category, personalize, send_at, expires_at, rate, priority, .. } =
+            self;
         audience.validate()?;
         let delivery = Delivery::choose(self.delivery, &audience)?;
         delivery.check_options(send_at, expires_at, rate.is_some())?;
+        let later_options = [
+            ("delivery", json!(Some(self.delivery).filter(|&it| it != DeliveryOption::Immediate))),
+            ("category", json!(category)),
+            ("personalize", json!(personalize)),
+        ];
+        let used = Vec::from_iter(later_options.into_iter().filter(|(_, it)| !it.is_null()));
         let first_release = (&content, &audience, send_at, expires_at, rate, priority);
         // A request that uses no later option keeps the fingerprint that is stored for it.
-        let fingerprint = match self.delivery {
-            DeliveryOption::Immediate => Fingerprint::of(&first_release),
-            delivery => Fingerprint::of(&(first_release, json!({"delivery": delivery}))),
+        let fingerprint = match used.first() {
+            None => Fingerprint::of(&first_release),
+            Some((option, _)) if delivery == Delivery::ToAll => {
+                let detail = format_args!(
+                    "a message to all users is the same for everyone: leave {option} out"
+                );
+                return Err(Invalid::field(option, detail));
+            }
+            Some(_) => Fingerprint::of(&(first_release, Value::from_iter(used))),
         };
         Ok(NewBroadcast {
             content,
             audience,
             delivery,
+            category,
+            personalize,
             send_at,
             expires_at,
             rate,
@@ -97,10 +124,41 @@ impl BroadcastRequest {
     }
 }
 
-/// Options to change. Those left out stay as they are.
-#[derive(Debug, Clone, Copy, Default, Deserialize, ToSchema)]
+/// A message, and the user to show it for.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PreviewRequest {
+    pub user_id: UserId,
+    pub personalize: Option<Personalize>,
+    #[schema(min_items = 1, max_items = 10)]
+    parts: Vec<Part>,
+    sender_id: Option<UserId>,
+    biz_code: Option<String>,
+    attachment: Option<String>,
+    recommended_account: Option<bool>,
+}
+
+impl PreviewRequest {
+    pub fn content(&self) -> Result<Content, Invalid> {
+        let content = Content {
+            sender_id: self.sender_id.unwrap_or(UserId(0)),
+            biz_code: self.biz_code.clone(),
+            attachment: self.attachment.clone(),
+            recommended_account: self.recommended_account.unwrap_or_default(),
+            parts: self.parts.clone(),
+            edited_at: None,
+        };
+        content.validate().map(|()| content)
+    }
+}
+
+/// What to change. What is left out stays as it is.
+#[derive(Debug, Clone, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BroadcastPatch {
+    /// Corrects the text, also for those who have it already.
+    #[schema(min_items = 1, max_items = 10)]
+    pub parts: Option<Vec<Part>>,
     /// Null lifts the limit.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Rate>)]
@@ -113,6 +171,12 @@ pub struct BroadcastPatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Timestamp>)]
     pub send_at: Option<Option<Timestamp>>,
+}
+
+impl BroadcastPatch {
+    pub fn has_options(&self) -> bool {
+        self.rate.is_some() || self.priority.is_some() || self.send_at.is_some()
+    }
 }
 
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
@@ -167,6 +231,8 @@ mod tests {
         assert_ne!(fingerprint(plain), fingerprint(&plain.replace("hi", "ho")));
         let on_read = respelled.replace("immediate", "on_read");
         assert_ne!(fingerprint(plain), fingerprint(&on_read));
+        let in_category = plain.replacen('{', r#"{"category": "news", "#, 1);
+        assert_ne!(fingerprint(plain), fingerprint(&in_category));
         // Stored fingerprints must match for ever.
         assert_eq!(fingerprint(plain), "5771f7f4-eeab-06fb-94ac-98d590c40db3");
     }

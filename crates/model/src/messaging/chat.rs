@@ -52,7 +52,14 @@ impl MessageRequest {
 
     pub fn validate(self, key: Option<&IdempotencyKey>) -> Result<NewMessage, Invalid> {
         let Self { sender_id, biz_code, attachment, recommended_account, parts, .. } = self;
-        let content = Content { sender_id, biz_code, attachment, recommended_account, parts };
+        let content = Content {
+            sender_id,
+            biz_code,
+            attachment,
+            recommended_account,
+            parts,
+            edited_at: None,
+        };
         content.validate()?;
         let Self { recipient_id: recipient, client_ref, .. } = self;
         if client_ref.as_ref().is_some_and(|it| it.len() > MAX_CLIENT_REF_BYTES) {

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::{Invalid, Timestamp, UserId, json};
 
 const MAX_PARTS: usize = 10;
-const MAX_BYTES: usize = 64 << 10;
+pub(super) const MAX_BYTES: usize = 64 << 10;
 const MAX_BIZ_CODE_BYTES: usize = 255;
 /// Leaves room for the reply around it within the 64 levels that many JSON parsers stop at.
 const MAX_DATA_DEPTH: usize = 32;
@@ -23,6 +23,9 @@ pub struct Content {
     pub attachment: Option<String>,
     pub recommended_account: bool,
     pub parts: Vec<Part>,
+    /// When its parts were last replaced, if ever.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_at: Option<Timestamp>,
 }
 
 /// One part of a message. Its `type` decides which of the text fields is required.
@@ -68,20 +71,25 @@ pub enum PartType {
 }
 
 impl Content {
-    pub(super) fn validate(&self) -> Result<(), Invalid> {
+    pub fn validate(&self) -> Result<(), Invalid> {
         if !(1..=MAX_PARTS).contains(&self.parts.len()) {
             return Err(Invalid::field("parts", "a message has 1 to 10 parts"));
         }
         if self.biz_code.as_ref().is_some_and(|code| code.len() > MAX_BIZ_CODE_BYTES) {
             return Err(Invalid::field("biz_code", "a biz_code has at most 255 bytes"));
         }
-        let size = json::to_vec(&self.parts).len()
-            + self.attachment.as_ref().map_or(0, |it| json::to_vec(it).len());
+        let size = self.size();
         if size > MAX_BYTES {
             let detail = format!("the parts and attachment take {size} bytes; the limit is 64 KiB");
             return Err(Invalid::field("parts", detail).with_code("message_too_large"));
         }
         self.parts.iter().enumerate().try_for_each(|(index, part)| part.validate(index))
+    }
+
+    /// What counts against [`MAX_BYTES`].
+    pub(super) fn size(&self) -> usize {
+        json::to_vec(&self.parts).len()
+            + self.attachment.as_ref().map_or(0, |it| json::to_vec(it).len())
     }
 
     /// Until when any part asks for a prominent notification.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Failure, Progress, State};
-use crate::{BroadcastId, MessageId, Timestamp, UserId};
+use super::{Failure, Phase, Progress, State};
+use crate::{BroadcastId, MessageId, Name, Timestamp, UserId};
 
 /// A broadcast changed its state, or a request was repeated or rejected.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -36,9 +36,40 @@ pub struct Notification {
     /// For `read`, the peer whose messages were read.
     pub sender_id: UserId,
     pub strong_notify: bool,
+    pub biz_code: Option<String>,
+    pub category: Option<Name>,
+    /// A broadcast's. A push is not worth showing after this.
+    pub expires_at: Option<Timestamp>,
+    /// With `--notification-preview`, for a `message`: the start of its first text or title.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview: Option<String>,
 }
 
-/// Only `message` is worth a visible push; `sent` and `read` are for the user's other devices.
+impl Notification {
+    /// A silent hint about a message from `sender`.
+    pub fn new(
+        kind: NotificationKind,
+        users: Vec<UserId>,
+        message: MessageId,
+        sender: UserId,
+    ) -> Self {
+        Self {
+            kind,
+            user_ids: users,
+            all: false,
+            message_id: Some(message),
+            broadcast_id: None,
+            sender_id: sender,
+            strong_notify: false,
+            biz_code: None,
+            category: None,
+            expires_at: None,
+            preview: None,
+        }
+    }
+}
+
+/// Only `message` is worth a visible push. The others wake devices silently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NotificationKind {
@@ -46,23 +77,15 @@ pub enum NotificationKind {
     Recall,
     Read,
     Sent,
+    Edit,
 }
 
-/// The two passes over an audience. Each has its own ledger.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Phase {
-    Deliver,
-    Recall,
-}
-
-impl Phase {
-    pub fn notifies(self) -> NotificationKind {
-        match self {
-            Self::Deliver => NotificationKind::Message,
-            Self::Recall => NotificationKind::Recall,
+impl From<Phase> for NotificationKind {
+    fn from(phase: Phase) -> Self {
+        match phase {
+            Phase::Deliver => Self::Message,
+            Phase::Recall => Self::Recall,
+            Phase::Edit(_) => Self::Edit,
         }
     }
 }
@@ -71,6 +94,8 @@ impl Phase {
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Packet {
     pub broadcast_id: BroadcastId,
+    /// `deliver`, `recall`, or `edit-` and a revision.
+    #[schema(value_type = String, examples("deliver", "recall", "edit-1"))]
     pub phase: Phase,
     pub shard: u16,
     /// Where `user_ids` begins among the shard's frozen ids.

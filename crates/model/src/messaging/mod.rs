@@ -2,24 +2,36 @@
 
 mod audience;
 mod broadcast;
+mod category;
 mod chat;
 mod content;
 mod delivery;
 mod events;
 mod health;
+mod personal;
+mod phase;
 mod priority;
 mod report;
+mod sample;
 mod state;
 mod stored;
+mod template;
 
 pub use audience::{Audience, SetOp, Source};
-pub use broadcast::{BroadcastPatch, BroadcastRequest, Failure, NewBroadcast, Rate, Sending};
+pub use broadcast::{
+    BroadcastPatch, BroadcastRequest, Failure, NewBroadcast, PreviewRequest, Rate, Sending,
+};
+pub use category::{Cap, Window};
 pub use chat::{MessageRequest, NewMessage};
 pub use content::{Content, Part, PartType};
 pub use delivery::{Delivery, DeliveryOption, MAX_ON_READ};
-pub use events::{BroadcastEvent, Notification, NotificationKind, Packet, Phase};
+pub use events::{BroadcastEvent, Notification, NotificationKind, Packet};
 pub use health::{Health, Pace};
+pub use personal::{Field, Personalization, Personalize, Values};
+pub use phase::Phase;
 pub use priority::{ByPriority, Priority};
-pub use report::{Progress, RecipientStatus, SkipCounts, SkipReason, Skipped};
+pub use report::{Progress, RecipientStatus, SkipCounts, SkipReason, Skipped, Stats};
+pub use sample::Sample;
 pub use state::{Action, Facts, State, WrongState};
 pub use stored::StoredContent;
+pub use template::Template;

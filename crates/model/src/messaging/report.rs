@@ -12,6 +12,8 @@ use crate::json;
 #[repr(u8)]
 pub enum SkipReason {
     Blocked = 1,
+    OptedOut = 2,
+    Capped = 3,
 }
 
 impl SkipReason {
@@ -72,6 +74,12 @@ pub struct Progress {
 pub struct Skipped {
     /// They block the sender.
     pub blocked: u64,
+    /// They have opted out of its category.
+    #[serde(default)]
+    pub opted_out: u64,
+    /// They have had as many of its category as the cap allows.
+    #[serde(default)]
+    pub capped: u64,
     /// It was cancelled, recalled or expired before their turn.
     pub stopped: u64,
 }
@@ -85,20 +93,33 @@ impl Progress {
         for (&code, count) in &counts.0 {
             match SkipReason::from_code(code) {
                 SkipReason::Blocked => skipped.blocked += count,
+                SkipReason::OptedOut => skipped.opted_out += count,
+                SkipReason::Capped => skipped.capped += count,
             }
         }
         Self { targeted, delivered, pending, skipped }
     }
 }
 
+/// How many different recipients have read it, and clicked it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Stats {
+    /// A read mark covers it, or they clicked it.
+    pub read: u64,
+    pub clicked: u64,
+}
+
 /// What became of a broadcast for one user.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum RecipientStatus {
     Delivered,
     Recalled,
     Pending,
     Blocked,
+    OptedOut,
+    Capped,
     Stopped,
     NotTargeted,
 }
@@ -107,6 +128,8 @@ impl From<SkipReason> for RecipientStatus {
     fn from(reason: SkipReason) -> Self {
         match reason {
             SkipReason::Blocked => Self::Blocked,
+            SkipReason::OptedOut => Self::OptedOut,
+            SkipReason::Capped => Self::Capped,
         }
     }
 }

@@ -40,7 +40,8 @@ pub enum State {
     Unknown,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     // An operator's.
     Pause,
@@ -75,6 +76,12 @@ pub enum WrongState {
     Started,
     #[error("the broadcast's recipients have been cleaned up")]
     CleanedUp,
+    #[error(
+        "the broadcast has no list of recipients: it is to all users, or its audience is not resolved"
+    )]
+    NoRecipients,
+    #[error("the broadcast has been edited 100 times: recall it, and send another")]
+    EditedTooOften,
     #[error("a later release of Fanfare has this broadcast in hand: try again after the upgrade")]
     Unknown,
 }

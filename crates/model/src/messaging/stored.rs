@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::Part;
 use crate::Timestamp;
 
 type Fields = IndexMap<String, Box<RawValue>>;
@@ -35,6 +36,36 @@ impl StoredContent {
     pub fn is_strong(self, now: Timestamp) -> bool {
         let parts = self.at(now).strong_parts().unwrap_or_default();
         parts.iter().any(|part| field(part, "strong_notify") == Some(true))
+    }
+
+    /// The same with other parts, unless those are the ones that it has.
+    pub fn edited(mut self, parts: &[Part], now: Timestamp) -> Option<Self> {
+        let parts = to_raw_value(parts).ok()?;
+        if self.0.get("parts").is_some_and(|old| old.get() == parts.get()) {
+            return None;
+        }
+        self.0.extend([
+            ("parts".to_owned(), parts),
+            ("edited_at".to_owned(), to_raw_value(&now).ok()?),
+        ]);
+        Some(self)
+    }
+
+    pub fn biz_code(&self) -> Option<String> {
+        field(&self.0, "biz_code")
+    }
+
+    /// The first `chars` characters of the first text or title.
+    pub fn opening(&self, chars: usize) -> Option<String> {
+        let parts: Vec<Fields> = field(&self.0, "parts")?;
+        let texts =
+            parts.iter().flat_map(|part| ["text", "title"].map(|name| field::<String>(part, name)));
+        Some(texts.flatten().find(|text| !text.is_empty())?.chars().take(chars).collect())
+    }
+
+    /// As JSON.
+    pub fn into_parts(mut self) -> Option<Box<RawValue>> {
+        self.0.swap_remove("parts")
     }
 
     /// The parts, if any may ask for a prominent notification. Most messages need no parsing.

@@ -80,7 +80,7 @@ env:
       secretKeyRef:
         name: {{ quote $values.existingSecret }}
         key: {{ . }}
-        optional: {{ has . (concat (list "mysql-shards" "kafka-options" "followers-token") ($.optional | default list)) }}
+        optional: {{ has . (concat (list "mysql-shards" "kafka-options" "followers-token" "api-key-names" "webhook-url" "webhook-secret") ($.optional | default list)) }}
   {{- end }}
 {{- end }}
 

@@ -1,11 +1,11 @@
 {{- $caps := include "fanfare.maxReplicas" . | fromJson }}
 {{- $anyAddress := .Values.ipv6 | default false | ternary "[::]" "0.0.0.0" }}
 {{- $secrets := dict
-  "dm-api" (list "api-keys" "followers-token")
-  "broadcast-planner" (list "followers-token")
+  "dm-api" (list "api-keys" "api-key-names" "followers-token")
+  "broadcast-planner" (list "followers-token" "webhook-url" "webhook-secret")
   "shard-writer" list
-  "counter-service" (list "api-keys" "redis-url")
-  "like-graph-service" (list "api-keys" "redis-url" "counter-key") }}
+  "counter-service" (list "api-keys" "api-key-names" "redis-url")
+  "like-graph-service" (list "api-keys" "api-key-names" "redis-url" "counter-key") }}
 {{- range $name, $max := $caps }}
 {{- $service := get $.Values.services $name }}
 {{- $this := dict "root" $ "name" $name }}

@@ -1,10 +1,11 @@
-//! The names of item types and counter fields.
+//! The names of item types, counter fields, categories and personal values.
 
 use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{ObjectBuilder, Schema, Type};
@@ -21,6 +22,18 @@ impl Name {
     /// The field that follows the like graph.
     pub fn like() -> Self {
         Self("like".into())
+    }
+
+    /// A column's heading as a name: `First Name` and `firstName` give `first_name`.
+    pub fn of_heading(heading: &str) -> Result<Self, Invalid> {
+        let mut spaced = String::new();
+        for letter in heading.chars() {
+            if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+                spaced.push(' ');
+            }
+            spaced.push(if letter.is_alphanumeric() { letter } else { ' ' });
+        }
+        spaced.to_lowercase().split_whitespace().join("_").parse()
     }
 
     pub fn is_like(&self) -> bool {
@@ -72,7 +85,7 @@ impl PartialSchema for Name {
     fn schema() -> RefOr<Schema> {
         ObjectBuilder::new()
             .schema_type(Type::String)
-            .description(Some("The name of an item type or of a counter field."))
+            .description(Some("The name of an item type, a counter field or a category."))
             .pattern(Some("^[a-z][a-z0-9_]{0,31}$"))
             .into()
     }
@@ -89,5 +102,13 @@ mod tests {
         let is_name = |text: &str| text.parse::<Name>().is_ok();
         assert!(["a", "video_2", &"a".repeat(32)].into_iter().all(is_name));
         assert!(!["", "2a", "_a", "Post", "a-b", "é", &"a".repeat(33)].into_iter().any(is_name));
+    }
+
+    #[test]
+    fn headings_become_names() {
+        for heading in ["First Name", " FIRST-NAME ", "firstName", "first_name", "First  name:"] {
+            assert_eq!(Name::of_heading(heading).unwrap().as_str(), "first_name");
+        }
+        assert!(["Prénom", "2nd", "--"].into_iter().all(|it| Name::of_heading(it).is_err()));
     }
 }

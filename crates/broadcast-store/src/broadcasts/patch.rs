@@ -1,0 +1,66 @@
+//! Changing a broadcast's options, and correcting its text.
+
+use fanfare_db::Cluster;
+use fanfare_model::messaging::{BroadcastPatch, Content, Part, Template};
+use fanfare_model::{BroadcastId, Timestamp, json};
+
+use super::changes::Changes;
+use super::history::Caller;
+use super::{Broadcast, bodies};
+use crate::error::stored;
+use crate::{Error, Result};
+
+pub async fn patch(
+    cluster: &Cluster,
+    id: BroadcastId,
+    patch: &BroadcastPatch,
+    caller: Caller<'_>,
+) -> Result<Broadcast> {
+    let mut changes = Changes::lock(cluster, id).await?;
+    match apply(&mut changes, id, patch).await {
+        Ok(after) => {
+            changes.note_call(&after, if patch.parts.is_some() { "edit" } else { "set" }, caller);
+            changes.commit().await?;
+            Ok(after)
+        }
+        Err(refusal) => {
+            _ = changes.transaction.rollback().await;
+            Err(refusal)
+        }
+    }
+}
+
+async fn apply(
+    changes: &mut Changes,
+    id: BroadcastId,
+    patch: &BroadcastPatch,
+) -> Result<Broadcast> {
+    let Some(parts) = &patch.parts else {
+        return changes.edit(id, |broadcast, _| broadcast.patch(patch)).await?;
+    };
+    let corrected = correct(changes, id, parts).await?;
+    let edit = |broadcast: &mut Broadcast, _| {
+        broadcast.edit(corrected.as_ref())?;
+        if patch.has_options() { broadcast.patch(patch) } else { Ok(()) }
+    };
+    changes.edit(id, edit).await?
+}
+
+/// Stores the parts in the body and gives the result, unless it has them already.
+async fn correct(
+    changes: &mut Changes,
+    id: BroadcastId,
+    parts: &[Part],
+) -> Result<Option<Content>> {
+    let body = bodies::bodies(&mut changes.transaction, &[id]).await?.remove(&id);
+    let body = body.ok_or(Error::NotFound("broadcast"))?;
+    let Some(edited) = body.content.edited(parts, Timestamp::now()) else { return Ok(None) };
+    let json = json::to_vec(&edited);
+    let content: Content = stored(&json)?;
+    content.validate()?;
+    if let Some(personalization) = &body.personalization {
+        Template::check(&content, personalization)?;
+    }
+    changes.writes.push(bodies::replace_content(id, &json));
+    Ok(Some(content))
+}

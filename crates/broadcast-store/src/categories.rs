@@ -1,0 +1,45 @@
+//! The categories that have been given a cap, or had it lifted.
+
+use fanfare_db::{Executor, FromRow, Pool, Result, Row, sql};
+use fanfare_model::messaging::Cap;
+use fanfare_model::{Name, json};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::broadcasts::numbers;
+use crate::error::take_json;
+
+#[derive(Serialize, ToSchema)]
+pub struct Category {
+    pub category: Name,
+    pub cap: Option<Cap>,
+}
+
+impl FromRow for Category {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self { category: row.take()?, cap: take_json(row)? })
+    }
+}
+
+pub async fn set(control: &Pool, Category { category, cap }: &Category) -> Result<()> {
+    let mut transaction = control.begin().await?;
+    // Replicas hold the live sends on read in memory, each with its cap.
+    numbers::next(&mut transaction).await?;
+    let upsert = sql!(
+        "INSERT INTO categories (name, cap) VALUES {row} ON DUPLICATE KEY UPDATE cap = VALUES(cap)",
+        row = (category, cap.as_ref().map(json::to_vec)),
+    );
+    transaction.commit(upsert).await
+}
+
+/// By name.
+pub async fn page(control: &Pool, after: Option<Name>, limit: usize) -> Result<Vec<Category>> {
+    let after = after.as_ref().map_or("", Name::as_str);
+    control
+        .all(sql!(
+            "SELECT name, cap FROM categories WHERE name > {after} ORDER BY name LIMIT {limit}",
+            after,
+            limit
+        ))
+        .await
+}

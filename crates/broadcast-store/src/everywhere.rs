@@ -1,0 +1,45 @@
+//! Reading rows that are kept for each shard from all the servers at once.
+
+use std::time::Duration;
+
+use fanfare_db::{Cluster, Executor, FromRow, Pool, Result, Sql};
+use fanfare_model::Shard;
+use futures::future::{join_all, try_join_all};
+use tokio::time::timeout;
+
+const PROMPT: Duration = Duration::from_secs(2);
+
+pub async fn all<T: FromRow>(
+    cluster: &Cluster,
+    query: Sql,
+    shard_of: fn(&T) -> Shard,
+) -> Result<Vec<T>> {
+    Ok(try_join_all(per_server(cluster, query, shard_of)).await?.into_iter().flatten().collect())
+}
+
+/// Leaves out the servers that do not answer promptly.
+pub async fn reachable<T: FromRow>(
+    cluster: &Cluster,
+    query: Sql,
+    shard_of: fn(&T) -> Shard,
+) -> Vec<T> {
+    let reads = per_server(cluster, query, shard_of).into_iter().map(|read| timeout(PROMPT, read));
+    join_all(reads).await.into_iter().flatten().flatten().flatten().collect()
+}
+
+fn per_server<'a, T: FromRow>(
+    cluster: &'a Cluster,
+    query: Sql,
+    shard_of: fn(&T) -> Shard,
+) -> Vec<impl Future<Output = Result<Vec<T>>> + use<'a, T>> {
+    let read = |(pool, shards): (&'a Pool, Vec<Shard>)| {
+        let query = query.clone();
+        async move {
+            let mut rows = pool.all(query).await?;
+            // A shard that has moved may have left rows behind.
+            rows.retain(|row| shards.contains(&shard_of(row)));
+            Ok(rows)
+        }
+    };
+    cluster.by_server(Shard::inboxes(), |shard| *shard).into_iter().map(read).collect()
+}

@@ -1,0 +1,96 @@
+//! Personal values: the columns that a list keeps, and how a broadcast asks for them.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{ListId, Name, json};
+
+/// All but what RFC 3986 calls unreserved, so that a value is safe in any part of a URL.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Fills in placeholders such as `{{first_name}}`. Without this, braces are plain text.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Personalize {
+    /// A list that was uploaded with `?keep=`. It need not be the audience.
+    pub list: ListId,
+    /// One for each placeholder: for a blank cell, and for a recipient who is not on the list.
+    #[serde(default, deserialize_with = "json::null_as_default")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub defaults: BTreeMap<Name, String>,
+}
+
+/// A broadcast's option, with all that it needs to know of a list that may be deleted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Personalization {
+    pub option: Personalize,
+    pub fields: Vec<Field>,
+}
+
+/// A column that a list keeps.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Field {
+    pub name: Name,
+    pub blanks: u64,
+    /// The most bytes that a value adds to a message.
+    longest_as_typed: usize,
+    longest_encoded: usize,
+}
+
+impl Field {
+    pub const MAX_IN_A_LIST: usize = 20;
+
+    pub fn new(name: Name) -> Self {
+        Self { name, blanks: 0, longest_as_typed: 0, longest_encoded: 0 }
+    }
+
+    pub fn count(&mut self, value: &str) {
+        self.blanks += u64::from(value.is_empty());
+        self.longest_as_typed = self.longest_as_typed.max(Spelling::AsTyped.len(value));
+        self.longest_encoded = self.longest_encoded.max(Spelling::Encoded.len(value));
+    }
+
+    pub(super) fn longest(&self, spelling: Spelling) -> usize {
+        match spelling {
+            Spelling::AsTyped => self.longest_as_typed,
+            Spelling::Encoded => self.longest_encoded,
+        }
+    }
+}
+
+/// One user's cells, in the order of the list's fields. Has no `Debug`, to keep them out of logs.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Values(pub Vec<String>);
+
+impl Values {
+    pub const MAX_BYTES: usize = 1024;
+}
+
+/// How a value is written into a message.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Spelling {
+    AsTyped,
+    Encoded,
+}
+
+impl Spelling {
+    /// Appends the value as the inside of a JSON string.
+    pub fn write(self, value: &str, out: &mut Vec<u8>) {
+        match self {
+            Self::AsTyped => {
+                let quoted = json::to_vec(&value);
+                out.extend(&quoted[1..quoted.len() - 1]);
+            }
+            Self::Encoded => out.extend(utf8_percent_encode(value, ENCODED).flat_map(str::bytes)),
+        }
+    }
+
+    pub fn len(self, value: &str) -> usize {
+        let mut written = Vec::with_capacity(3 * value.len());
+        self.write(value, &mut written);
+        written.len()
+    }
+}
