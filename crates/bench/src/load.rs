@@ -8,6 +8,8 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use hdrhistogram::Histogram;
 
+use crate::report::medians;
+
 pub struct Timings {
     micros: Histogram<u64>,
     elapsed: Duration,
@@ -73,6 +75,21 @@ pub async fn open<T>(
         micros.record(took).unwrap();
     }
     (Timings { micros, elapsed: started.elapsed() }, outcome)
+}
+
+/// The rates of both sides, in short turns that cancel the machine's drift. The first turn warms up.
+pub async fn in_turns<T: Copy>(sides: [T; 2], load: impl AsyncFn(T) -> Timings) -> [f64; 2] {
+    for side in sides {
+        load(side).await;
+    }
+    medians(async || {
+        let mut rates = [0.0; 2];
+        for side in [0, 1, 1, 0, 1, 0, 0, 1] {
+            rates[side] += load(sides[side]).await.per_second() / 4.0;
+        }
+        rates
+    })
+    .await
 }
 
 /// Serves a plain handler on loopback until the benchmark ends.

@@ -3,6 +3,7 @@
 //! It shares no code with the services and does no I/O, and knows Fanfare only by its API.
 
 pub mod bystanders;
+pub mod campaigns;
 pub mod engagement;
 pub mod messages;
 

@@ -41,6 +41,10 @@ pub struct Broadcast {
     pub audience: Option<BTreeSet<u64>>,
     /// Then those who did not come in time go without, though it completes.
     pub is_on_read: bool,
+    /// Those who have opted out of its category from the start.
+    pub opted_out: BTreeSet<u64>,
+    /// Its category, if that has a cap.
+    pub capped_as: Option<String>,
     /// The states that it may end in, given what was asked of it.
     pub endings: &'static [&'static str],
     /// Every report that was seen, the latest last.
@@ -49,8 +53,17 @@ pub struct Broadcast {
 
 #[derive(Debug, Deserialize)]
 pub struct Report {
+    pub id: String,
     pub state: String,
     pub progress: Option<Progress>,
+    pub stats: Option<Stats>,
+    pub parts: [Part; 1],
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Stats {
+    pub read: usize,
+    pub clicked: usize,
 }
 
 #[derive(Debug, Deserialize)]
@@ -58,19 +71,31 @@ pub struct Progress {
     targeted: usize,
     delivered: usize,
     pending: usize,
-    skipped: BTreeMap<String, usize>,
+    pub skipped: BTreeMap<String, usize>,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Item {
-    Message { id: String, sender_id: String, parts: [Part; 1] },
+    Message(Message),
+    Edit(Message),
     Recall { id: String },
+    Read,
 }
 
 #[derive(Deserialize)]
+pub struct Message {
+    pub id: String,
+    pub sender_id: String,
+    pub sent_at: String,
+    pub parts: [Part; 1],
+}
+
+#[derive(Debug, Deserialize)]
 pub struct Part {
-    text: String,
+    /// Tells it from every other message, so no edit changes it.
+    pub text: String,
+    pub title: Option<String>,
 }
 
 /// What became of one text.
@@ -111,7 +136,10 @@ impl History {
                             found.push(Doubled.because(format!("{user} lost {id} twice")));
                         }
                     }
-                    Item::Message { id, sender_id, parts: [Part { text }] } => {
+                    Item::Edit(_) | Item::Read => {}
+                    Item::Message(Message {
+                        id, sender_id, parts: [Part { text, .. }], ..
+                    }) => {
                         let fate = fates.entry(text).or_default();
                         if !fate.reached.insert(user) {
                             found.push(Doubled.because(format!("{user} synced {text:?} again")));
@@ -137,8 +165,8 @@ impl History {
     /// A new device ends with the messages that the one that followed its cursor holds.
     fn check_new_device(&self, user: u64, held: BTreeSet<&String>) -> Option<Violation> {
         let shown = self.new_devices.get(&user)?.iter().filter_map(|item| match item {
-            Item::Message { id, .. } => Some(id),
-            Item::Recall { .. } => None,
+            Item::Message(Message { id, .. }) => Some(id),
+            _ => None,
         });
         let shown = BTreeSet::from_iter(shown);
         // A first sync has room for 2,000 items, recalls among them.
@@ -151,20 +179,20 @@ impl History {
     }
 
     fn check_broadcast(&self, broadcast: &Broadcast, fate: &Fate) -> Option<Violation> {
-        let Broadcast { text, audience, is_on_read, endings, reports } = broadcast;
+        let Broadcast { text, audience, endings, reports, .. } = broadcast;
         let has_ended = |it: &&Report| {
             endings.contains(&&*it.state) && it.progress.as_ref().is_none_or(|it| it.pending == 0)
         };
-        let Some(Report { state, progress }) = reports.last().filter(has_ended) else {
+        let Some(Report { state, progress, .. }) = reports.last().filter(has_ended) else {
             return Some(Stuck.because(format!("{text:?} is at {:?}", reports.last())));
         };
         let due = match audience {
-            Some(audience) => audience - &self.blockers,
+            Some(audience) => &(audience - &self.blockers) - &broadcast.opted_out,
             None => self.devices.keys().copied().collect(),
         };
         let delivered = progress.as_ref().map_or(0, |it| it.delivered);
         let (holders, reached) = (fate.holders.len(), fate.reached.len());
-        let is_for_everyone = state == "live" || (state == "completed" && !is_on_read);
+        let is_for_everyone = broadcast.gave_everyone_a_turn() && broadcast.capped_as.is_none();
         let (kind, detail) = if let Some(stranger) = fate.reached.difference(&due).next() {
             (Wrong, format!("reached {stranger}"))
         } else if fate.ids.len() > 1 {
@@ -208,6 +236,15 @@ impl Chat {
 }
 
 impl Broadcast {
+    /// Once every device has synced.
+    pub fn gave_everyone_a_turn(&self) -> bool {
+        self.is("live") || (self.is("completed") && !self.is_on_read)
+    }
+
+    pub fn is(&self, state: &str) -> bool {
+        self.reports.last().is_some_and(|report| report.state == state)
+    }
+
     fn check_sum(&self, report: &Report) -> Option<Violation> {
         let Progress { targeted, delivered, pending, skipped } = report.progress.as_ref()?;
         let adds_up = *targeted == delivered + pending + skipped.values().sum::<usize>()

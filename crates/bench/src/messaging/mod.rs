@@ -2,6 +2,7 @@
 
 pub mod audiences;
 mod baselines;
+pub mod campaigns;
 pub mod chat;
 pub mod directory;
 pub mod inbox;
@@ -71,8 +72,10 @@ impl Fanfare {
 
     async fn post(&self, audience: &Value, options: Value) -> String {
         let mut body = options;
-        (body["sender_id"], body["audience"], body["parts"]) =
-            (1.into(), audience.clone(), parts());
+        (body["sender_id"], body["audience"]) = (1.into(), audience.clone());
+        if body["parts"].is_null() {
+            body["parts"] = parts();
+        }
         self.api.post("/v1/broadcasts", &body).await.expect(202)["id"].as_str().unwrap().to_owned()
     }
 

@@ -184,13 +184,13 @@ pub async fn no_fault(report: &mut Report) {
 
     let chat =
         async |api| load::closed(64, span, async |number| chat::send(api, number).await).await;
-    compare(report, "Chat from 64 clients", in_turns(apis, chat).await);
+    compare(report, "Chat from 64 clients", load::in_turns(apis, chat).await);
     let paths = inbox::caught_up(&fanfare.api, MILLION..MILLION + 1000).await;
     let syncs = async |api: &Client| {
         let sync = async |number| api.get(&paths[number as usize % 1000]).await.expect(200);
         load::closed(64, span, async |number| drop(sync(number).await)).await
     };
-    compare(report, "Empty syncs from 64 clients", in_turns(apis, syncs).await);
+    compare(report, "Empty syncs from 64 clients", load::in_turns(apis, syncs).await);
     released.stop().await;
 
     // Some sends wait for InnoDB to extend its files, so each build has new tables.
@@ -207,24 +207,6 @@ pub async fn no_fault(report: &mut Report) {
         rates
     });
     compare(report, "1 million recipients", sends.await);
-}
-
-/// The rates of both, in short turns that cancel the machine's drift. The first turn warms up.
-async fn in_turns<'a>(
-    apis: [&'a Client; 2],
-    load: impl AsyncFn(&'a Client) -> load::Timings,
-) -> [f64; 2] {
-    for api in apis {
-        load(api).await;
-    }
-    medians(async || {
-        let mut rates = [0.0; 2];
-        for side in [0, 1, 1, 0, 1, 0, 0, 1] {
-            rates[side] += load(apis[side]).await.per_second() / 4.0;
-        }
-        rates
-    })
-    .await
 }
 
 fn compare(report: &mut Report, what: &str, [today, before]: [f64; 2]) {

@@ -1,4 +1,4 @@
-//! Broadcasts of every delivery, some of them paused, cancelled or recalled.
+//! Broadcasts of every delivery, some of them edited, paused, cancelled or recalled.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -9,10 +9,9 @@ use fanfare_model::Timestamp;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Clients, RETRY_PAUSE, everyone, post, string};
+use super::{Clients, RETRY_PAUSE, SENDER, everyone, post, string};
 use crate::dice::Dice;
 
-const SENDER: u64 = 1;
 /// Of the sends on read, which leaves room under their limit of 200.
 const MOST_STAYING_LIVE: u64 = 100;
 
@@ -68,11 +67,24 @@ impl Clients<'_> {
                 dice.pick(&[COMPLETES, COMPLETES, PAUSED, PAUSED, CANCELLED, RECALLED])
             }
         };
+        let (opted_out, capped_as, reports) = Default::default();
+        let mut broadcast = Broadcast {
+            text: text.clone(),
+            audience,
+            is_on_read,
+            opted_out,
+            capped_as,
+            endings,
+            reports,
+        };
+        if self.stack.has_additions && broadcast.audience.is_some() {
+            self.make_a_campaign(&mut body, &mut broadcast, dice).await;
+        }
         if life == EXPIRES {
             body["expires_at"] = json!(Timestamp::now() + Duration::from_secs(2 + dice.below(10)));
         }
         if life != EXPIRES && dice.below(3) == 0 {
-            self.produce_keyed(BROADCAST_REQUESTS, &text, body).await;
+            self.produce_keyed(BROADCAST_REQUESTS, &text, body.clone()).await;
         } else {
             // An outage may outlast one that expires.
             let expected: &[_] = if life == EXPIRES { &[202, 422] } else { &[202] };
@@ -83,9 +95,11 @@ impl Clients<'_> {
                 return;
             }
         }
-        let broadcast =
-            Broadcast { text: text.clone(), audience, is_on_read, endings, reports: Vec::new() };
         self.messages.borrow_mut().broadcasts.push(broadcast);
+        for _ in 0..if self.stack.has_additions { dice.pick(&[0, 0, 1, 2]) } else { 0 } {
+            dice.rest(1500).await;
+            self.edit(&self.id_of(&text).await, &body).await;
+        }
         for action in actions {
             dice.rest(2500).await;
             self.act(&text, action).await;
@@ -97,20 +111,21 @@ impl Clients<'_> {
         if dice.below(2) == 0 {
             return json!({"users": users});
         }
-        let file = users.iter().join("\n");
-        let upload = |api: &fanfare_testkit::Client| {
-            api.request("POST", "/v1/lists").header("Content-Type", "text/csv").body(file.clone())
-        };
-        json!({"list": self.insist(&self.dm, &[201], upload).await["id"]})
+        json!({"list": self.upload("/v1/lists", users.iter().join("\n")).await["id"]})
+    }
+
+    /// Waits for one that is still in Kafka.
+    async fn id_of(&self, text: &str) -> String {
+        loop {
+            match self.report(text).await {
+                Some(id) => return id,
+                None => tokio::time::sleep(RETRY_PAUSE).await,
+            }
+        }
     }
 
     async fn act(&self, text: &str, action: &str) {
-        let path = loop {
-            match self.report(text).await {
-                Some(id) => break format!("/v1/broadcasts/{id}/{action}"),
-                None => tokio::time::sleep(RETRY_PAUSE).await,
-            }
-        };
+        let path = format!("/v1/broadcasts/{}/{action}", self.id_of(text).await);
         // One that has finished can be neither paused nor resumed.
         let expected: &[_] =
             if matches!(action, "pause" | "resume") { &[200, 409] } else { &[200] };

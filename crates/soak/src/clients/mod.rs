@@ -2,6 +2,7 @@
 
 mod ageing;
 mod broadcasts;
+mod campaigns;
 mod chat;
 mod devices;
 mod engagement;
@@ -27,6 +28,9 @@ use crate::stack::Stack;
 /// Shorter than a freeze can be, so that a frozen replica wakes up to requests long given up.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 const RETRY_PAUSE: Duration = Duration::from_millis(150);
+
+/// Of every broadcast.
+const SENDER: u64 = 1;
 
 /// Two inbox shards on each MySQL server. So few make writers and chat meet at their clocks.
 const BUSY_SHARDS: [u64; 4] = [3, 4, 53, 54];
@@ -54,6 +58,7 @@ pub struct Clients<'a> {
     /// Makes texts and keys unique.
     serial: Cell<u64>,
     messages: RefCell<messages::History>,
+    campaigns: RefCell<fanfare_checker::campaigns::History>,
     engagement: RefCell<likes::History>,
     cursors: RefCell<BTreeMap<u64, String>>,
     /// The broadcasts that a pause with no answer may yet take hold of.
@@ -74,6 +79,7 @@ impl<'a> Clients<'a> {
             is_running: true.into(),
             serial: Cell::default(),
             messages: RefCell::default(),
+            campaigns: RefCell::default(),
             engagement: RefCell::default(),
             cursors: RefCell::default(),
             doubtful_pauses: RefCell::default(),
@@ -120,7 +126,11 @@ impl<'a> Clients<'a> {
             );
         }
         let visit = async |dice: &mut Dice| {
-            self.catch_up(vec![dice.pick(&Vec::from_iter(VISITORS))]).await;
+            let user = dice.pick(&Vec::from_iter(VISITORS));
+            self.catch_up(vec![user]).await;
+            if self.stack.has_additions {
+                self.react(user, dice).await;
+            }
         };
         tasks.push(self.repeat(dice.fork(), 100, visit).boxed_local());
         tasks.push(
@@ -141,6 +151,7 @@ impl<'a> Clients<'a> {
         let lags = self.check_directory().await;
         self.read_reports().await;
         self.catch_up(everyone()).await;
+        self.fold_the_visitors().await;
         // Those syncs have delivered what was still live on read.
         self.read_reports().await;
         // A doubled row can break the reads below, which would then hide the cause.
@@ -153,6 +164,7 @@ impl<'a> Clients<'a> {
         self.read_new_devices().await;
         self.read_events().await;
         let mut violations = self.messages.borrow().check();
+        violations.extend(self.campaigns.borrow().check(&self.messages.borrow()));
         violations.extend(lags);
         for replica in 0..2 {
             let view = self.read_engagement(replica).await;
