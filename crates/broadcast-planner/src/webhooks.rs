@@ -3,24 +3,26 @@
 //! It is a consumer of their topic, so a receiver that is down makes only this fall behind.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use fanfare_bus::{Failure, Handler, Record, Rejection, Topic, topics};
 use fanfare_model::{Fingerprint, Invalid, Timestamp};
-use fanfare_runtime::{CancellationToken, Secret};
+use fanfare_runtime::{CancellationToken, Secret, parse_duration};
 use futures::future::join_all;
 use itertools::Itertools;
 use metrics::counter;
 use parking_lot::Mutex;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Url, redirect};
+use reqwest::{StatusCode, Url, redirect};
 use standardwebhooks::{
     HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHOOK_TIMESTAMP, Webhook,
 };
 use uuid::Uuid;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// These blame the event, which must not hold up the later ones for good.
+const REFUSALS: [u16; 3] = [400, 413, 422];
 /// Of base64, for the 16 bytes below which a key could be guessed.
 const LEAST_SECRET_CHARS: usize = 22;
 
@@ -34,6 +36,10 @@ pub struct WebhookArgs {
     /// Signs those posts: `whsec_` and the base64 of 24 to 64 random bytes, or `file:PATH`
     #[arg(long, env = "FANFARE_WEBHOOK_SECRET", hide_env_values = true)]
     webhook_secret: Option<Secret>,
+
+    /// An event that the webhook keeps answering with 400, 413 or 422 for this long goes to the dead letters
+    #[arg(long, env = "FANFARE_WEBHOOK_PATIENCE", default_value = "10m", value_parser = parse_duration)]
+    webhook_patience: Duration,
 }
 
 pub struct Webhooks {
@@ -41,8 +47,15 @@ pub struct Webhooks {
     url: Url,
     signer: Webhook,
     stopping: CancellationToken,
-    /// The last record of each partition that was taken, so that trying a batch again repeats none.
-    posted: Mutex<HashMap<i32, i64>>,
+    patience: Duration,
+    /// By partition and offset, so that trying a batch again repeats nothing that was taken.
+    tried: Mutex<HashMap<(i32, i64), Tried>>,
+}
+
+#[derive(Clone, Copy)]
+enum Tried {
+    Taken,
+    RefusedSince(Instant),
 }
 
 impl Webhooks {
@@ -66,25 +79,49 @@ impl Webhooks {
             .timeout(REQUEST_TIMEOUT)
             .build()?;
         counter!("fanfare_webhook_posts_total", "outcome" => "failed").absolute(0);
-        Ok(Some(Self { http, url, signer, stopping, posted: Mutex::default() }))
+        Ok(Some(Self {
+            http,
+            url,
+            signer,
+            stopping,
+            patience: args.webhook_patience,
+            tried: Mutex::default(),
+        }))
     }
 
-    async fn post_in_order(&self, events: Vec<(&Record, &str)>) -> anyhow::Result<()> {
+    /// Returns the events that it has given up on.
+    async fn post_in_order<'a>(
+        &self,
+        events: Vec<(&'a Record, &str)>,
+    ) -> anyhow::Result<Vec<Rejection<'a>>> {
+        let mut rejections = Vec::new();
         for (record, event) in events {
-            if self.posted.lock().get(&record.partition) >= Some(&record.offset) {
-                continue;
-            }
-            let outcome =
+            let key = (record.partition, record.offset);
+            let refused_since = match self.tried.lock().get(&key) {
+                Some(Tried::Taken) => continue,
+                Some(&Tried::RefusedSince(since)) => since,
+                None => Instant::now(),
+            };
+            let answer =
                 self.stopping.run_until_cancelled(self.post(event)).await.context("stopping")?;
-            let label = if outcome.is_ok() { "taken" } else { "failed" };
-            counter!("fanfare_webhook_posts_total", "outcome" => label).increment(1);
-            outcome?;
-            self.posted.lock().insert(record.partition, record.offset);
+            let is_taken = answer.as_ref().is_ok_and(StatusCode::is_success);
+            counter!("fanfare_webhook_posts_total", "outcome" => if is_taken { "taken" } else { "failed" }).increment(1);
+            let status = answer?;
+            let why = format!("the webhook answered {status}");
+            if is_taken {
+                self.tried.lock().insert(key, Tried::Taken);
+            } else if REFUSALS.contains(&status.as_u16()) {
+                self.tried.lock().insert(key, Tried::RefusedSince(refused_since));
+                ensure!(refused_since.elapsed() >= self.patience, why);
+                rejections.push((record, Invalid::new(why).with_code("webhook_refused")));
+            } else {
+                bail!(why);
+            }
         }
-        Ok(())
+        Ok(rejections)
     }
 
-    async fn post(&self, event: &str) -> anyhow::Result<()> {
+    async fn post(&self, event: &str) -> anyhow::Result<StatusCode> {
         // From the event itself, so that it is the same however often that comes.
         let id = format!("msg_{}", Uuid::from_bytes(Fingerprint::of(&event).0).simple());
         let seconds = Timestamp::now().micros() / 1_000_000;
@@ -95,8 +132,7 @@ impl Webhooks {
             .header(HEADER_WEBHOOK_TIMESTAMP, seconds)
             .body(event.to_owned());
         match request.send().await {
-            Ok(reply) if reply.status().is_success() => Ok(()),
-            Ok(reply) => bail!("the webhook answered {}", reply.status()),
+            Ok(reply) => Ok(reply.status()),
             Err(error) => bail!("the webhook: {:#}", anyhow::Error::from(error.without_url())),
         }
     }
@@ -112,12 +148,15 @@ impl Handler for Webhooks {
             Ok(event) => Ok((record, event)),
             Err(error) => Err((record, Invalid::new(error))),
         };
-        let (events, rejections): (Vec<_>, _) = batch.iter().map(as_text).partition_result();
+        let (events, mut rejections): (Vec<_>, Vec<_>) =
+            batch.iter().map(as_text).partition_result();
         let partitions = events.into_iter().into_group_map_by(|(record, _)| record.partition);
         let posts = partitions.into_values().map(|events| self.post_in_order(events)).collect_vec();
-        join_all(posts).await.into_iter().collect::<Result<(), _>>().map_err(Failure::Passing)?;
+        for refused in join_all(posts).await {
+            rejections.extend(refused.map_err(Failure::Passing)?);
+        }
         // A group that is rewound is to be posted again.
-        self.posted.lock().clear();
+        self.tried.lock().clear();
         Ok(rejections)
     }
 }

@@ -1,9 +1,9 @@
 //! The categories that have been given a cap, or had it lifted.
 
 use fanfare_db::{Executor, FromRow, Pool, Result, Row, sql};
-use fanfare_model::messaging::Cap;
+use fanfare_model::messaging::{Cap, Window};
 use fanfare_model::{Name, json};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::broadcasts::numbers;
@@ -17,8 +17,18 @@ pub struct Category {
 
 impl FromRow for Category {
     fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { category: row.take()?, cap: take_json(row)? })
+        Ok(Self { category: row.take()?, cap: take_cap(row)? })
     }
+}
+
+/// Reads the column `cap`. Unlike a request, it may have a later release's fields.
+pub(crate) fn take_cap(row: &mut Row) -> Result<Option<Cap>> {
+    #[derive(Deserialize)]
+    struct Stored {
+        messages: u32,
+        per: Window,
+    }
+    Ok(take_json(row)?.map(|Stored { messages, per }| Cap { messages, per }))
 }
 
 pub async fn set(control: &Pool, Category { category, cap }: &Category) -> Result<()> {

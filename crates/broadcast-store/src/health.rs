@@ -12,6 +12,8 @@ use tokio::time::timeout;
 use crate::heartbeats::{self, Role};
 
 pub const PLANNER_LEASE: &str = "planner";
+/// Its failure is the receiver's, and holds up no send.
+const POSTING_WEBHOOKS: &str = "consuming broadcast-events";
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Never fails: what cannot be read is a problem in the report.
@@ -56,7 +58,10 @@ async fn of_sending(control: &Pool) -> Result<Health> {
         many => problems.push(format!("Sends are stuck on {} shards.", many.len())),
     }
     let failures = beats.iter().flat_map(|beat| {
-        beat.failing.iter().map(|what| format!("In {}, {what} keeps failing.", beat.role))
+        beat.failing
+            .iter()
+            .filter(|&what| what != POSTING_WEBHOOKS)
+            .map(|what| format!("In {}, {what} keeps failing.", beat.role))
     });
     problems.extend(failures.sorted().dedup());
     Ok(Health {

@@ -80,7 +80,13 @@ pub async fn all(
             look_up(cluster, broadcast, ledger, (offset, &users)).await
         }
     });
-    Ok(batches.boxed())
+    // Clean-up that began meanwhile may have taken skips and reads from under it.
+    let control = cluster.control().clone();
+    let end = stream::once(async move {
+        let is_cleaned = broadcasts::get(&control, id).await?.cleaned;
+        if is_cleaned { Err(WrongState::CleanedUp.into()) } else { Ok(Vec::new()) }
+    });
+    Ok(batches.chain(end).boxed())
 }
 
 /// Empty while it has no list of recipients. A server that is away has done nothing.

@@ -116,7 +116,7 @@ pub(crate) async fn personalization(
         );
     }
     let list = lists::get(control, option.list).await?.ok_or_else(|| missing(option.list))?;
-    Ok(Personalization { option: option.clone(), fields: list.fields })
+    Ok(Personalization::new(option.clone(), list.fields))
 }
 
 /// Keeps the list's values for the broadcast, whatever becomes of the list.

@@ -11,7 +11,7 @@ use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
 use crate::live::Snapshot;
 use crate::log::{Entry, Kind, Position, Reader, Slice};
-use crate::view::{Conversation, Folds, Key, Standing, View};
+use crate::view::{self, Conversation, Folds, Key, Standing, View};
 
 /// A user's inbox, with the messages to all users as they were at one moment.
 pub struct Merged<'a> {
@@ -59,10 +59,8 @@ impl<'a> Merged<'a> {
 
     /// The last `limit` entries, newest first, and the cursor after them.
     pub async fn newest(&self, limit: usize) -> Result<(Vec<Entry>, Cursor)> {
-        let Slice { clock, mut entries, end } = self.log.newest(self.user, limit).await?;
+        let Slice { clock, entries, end } = self.log.newest(self.user, limit).await?;
         let announced = self.snapshot.after(0).filter(|(_, entry)| entry.kind == Kind::Broadcast);
-        // A new device gets each message as it is now.
-        entries.retain(|(_, entry)| entry.kind != Kind::Edit);
         let all = interleave(entries, announced).collect_vec();
         let cursor = Cursor {
             user: self.user,
@@ -88,10 +86,14 @@ impl<'a> Merged<'a> {
         let mut found = Vec::from_iter(
             ids.iter().filter_map(|&id| self.snapshot.announced().find(|it| it.id == id)),
         );
-        if ids.iter().any(|&id| self.snapshot.get(id).is_none()) {
+        let ids =
+            ids.into_iter().filter(|&id| self.snapshot.get(id).is_none()).unique().collect_vec();
+        let mut stored = view::already_folded(self.log, self.user, &ids).await?;
+        if stored.len() < ids.len() {
             let standing = self.folds.standing(self.user).await?;
-            found.extend(self.view(standing).await?.stored.messages(&ids).await?);
+            stored = self.view(standing).await?.stored.messages(&ids).await?;
         }
+        found.extend(stored);
         Ok(found)
     }
 

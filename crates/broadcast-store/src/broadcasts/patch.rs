@@ -1,8 +1,9 @@
 //! Changing a broadcast's options, and correcting its text.
 
 use fanfare_db::Cluster;
-use fanfare_model::messaging::{BroadcastPatch, Content, Part, Template};
-use fanfare_model::{BroadcastId, Timestamp, json};
+use fanfare_model::messaging::{BroadcastPatch, Content, Part, Personalization, Template};
+use fanfare_model::{BroadcastId, Invalid, Timestamp, json};
+use itertools::Itertools;
 
 use super::changes::Changes;
 use super::history::Caller;
@@ -59,8 +60,18 @@ async fn correct(
     let content: Content = stored(&json)?;
     content.validate()?;
     if let Some(personalization) = &body.personalization {
-        Template::check(&content, personalization)?;
+        Template::check(&content, personalization)
+            .map_err(|why| for_an_edit(why, personalization))?;
     }
     changes.writes.push(bodies::replace_content(id, &json));
     Ok(Some(content))
+}
+
+/// It is too late for another list or more defaults, so this says what can still be done.
+fn for_an_edit(why: Invalid, personalization: &Personalization) -> Invalid {
+    let (cause, _) = why.detail.split_once(": ").unwrap_or((&why.detail, ""));
+    let usable = personalization.placeholders().map(|name| format!("{{{{{name}}}}}")).join(", ");
+    let detail =
+        format!("{cause}; an edit can use only the placeholders that the send was given: {usable}");
+    if why.code == Content::TOO_LARGE { why } else { Invalid { detail, ..why } }
 }

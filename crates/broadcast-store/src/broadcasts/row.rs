@@ -7,6 +7,7 @@ use fanfare_model::messaging::{Delivery, Priority, State, Stats};
 use strum::VariantArray;
 
 use super::Broadcast;
+use crate::categories::take_cap;
 use crate::error::take_json;
 use crate::ledger::{Tally, take_skip_counts};
 use crate::sending::rate_of;
@@ -50,7 +51,7 @@ impl FromRow for Broadcast {
             recall_number: row.take()?,
             error: take_json(row)?,
             category: row.take()?,
-            cap: take_json(row)?,
+            cap: take_cap(row)?,
             preview: None,
             stats: row
                 .take::<Option<_>>()?

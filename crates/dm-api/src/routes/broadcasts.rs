@@ -7,8 +7,8 @@ use fanfare_broadcast_store::values;
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Idempotency, Json, Path, Problem, Query, Result, auth, opaque};
 use fanfare_model::messaging::{
-    self, BroadcastRequest, Content, DeliveryOption, Failure, Part, Personalize, PreviewRequest,
-    Priority, Progress, Rate, Stats, StoredContent,
+    self, BroadcastRequest, Content, DeliveryOption, Failure, Part, Personalization, Personalize,
+    PreviewRequest, Priority, Progress, Rate, Stats, StoredContent,
 };
 use fanfare_model::{BroadcastId, Name, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
@@ -81,7 +81,7 @@ impl Report {
                 progress,
                 stats,
                 category,
-                personalize: personalization.map(|it| it.option),
+                personalize: personalization.map(Personalization::into_option),
                 idempotency_key,
                 audience,
                 delivery: broadcast.delivery.option(),

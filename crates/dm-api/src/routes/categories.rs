@@ -28,7 +28,9 @@ pub fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct CategorySettings {
-    /// Null lifts it.
+    /// Null lifts it, so it has to be there.
+    #[serde(deserialize_with = "Option::deserialize")]
+    #[schema(required)]
     cap: Option<Cap>,
 }
 
@@ -56,11 +58,11 @@ async fn put_category(
 
 /// List the categories whose cap has been set
 #[utoipa::path(
-    get, path = "/v1/categories", security(("key" = ["read"]), ("key" = ["broadcast"])), params(PageQuery),
+    get, path = "/v1/categories", security(("key" = ["broadcast"])), params(PageQuery),
     responses((status = 200, body = Page<Category>, description = "By name")),
 )]
 async fn list_categories(
-    _: auth::ReadOrBroadcast,
+    _: auth::Broadcast,
     State(app): Shared,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<Category>>> {

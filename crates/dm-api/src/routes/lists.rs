@@ -79,11 +79,11 @@ async fn upload_list(
 
 /// List the uploaded lists
 #[utoipa::path(
-    get, path = "/v1/lists", security(("key" = ["read"]), ("key" = ["broadcast"])), params(PageQuery),
+    get, path = "/v1/lists", security(("key" = ["broadcast"])), params(PageQuery),
     responses((status = 200, body = Page<Summary>, description = "Newest first")),
 )]
 async fn list_lists(
-    _: auth::ReadOrBroadcast,
+    _: auth::Broadcast,
     State(app): Shared,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<Summary>>> {

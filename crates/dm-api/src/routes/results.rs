@@ -93,12 +93,12 @@ async fn export_recipients(
 
 /// List who did what to a broadcast, and its changes of state
 #[utoipa::path(
-    get, path = "/v1/broadcasts/{id}/history", security(("key" = ["read"]), ("key" = ["broadcast"])),
+    get, path = "/v1/broadcasts/{id}/history", security(("key" = ["broadcast"])),
     params(("id" = String, Path), PageQuery),
     responses((status = 200, body = Page<history::Entry>, description = "Newest first")),
 )]
 async fn list_broadcast_history(
-    _: auth::ReadOrBroadcast,
+    _: auth::Broadcast,
     State(app): Shared,
     Path(id): Path<String>,
     Query(page): Query<PageQuery>,
@@ -118,11 +118,11 @@ struct Shards {
 
 /// See how far a broadcast has got in each shard
 #[utoipa::path(
-    get, path = "/v1/broadcasts/{id}/shards", security(("key" = ["read"]), ("key" = ["broadcast"])),
+    get, path = "/v1/broadcasts/{id}/shards", security(("key" = ["broadcast"])),
     params(("id" = String, Path)), responses((status = 200, body = Shards, description = "By shard")),
 )]
 async fn list_shards(
-    _: auth::ReadOrBroadcast,
+    _: auth::Broadcast,
     State(app): Shared,
     Path(id): Path<String>,
 ) -> Result<Json<Shards>> {

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::shared_probes::{Read, SharedProbes};
-use super::{Clock, Position, Slice, probe};
+use super::{Clock, Kind, Position, Slice, probe};
 use crate::directory;
 
 /// The most periods that one statement probes.
@@ -101,10 +101,11 @@ impl Reader {
         }
     }
 
-    /// The last `limit` entries.
+    /// The last `limit` entries but edits, since a new device gets each message as it is now.
     pub async fn newest(&self, user: UserId, limit: usize) -> Result<Slice> {
         let back = async |periods: Sql, limit| {
-            self.probe(user, sql!("period IN ({periods})", periods), sql!("DESC"), limit).await
+            let rows = sql!("period IN ({periods}) AND kind <> {edit}", periods, edit = Kind::Edit);
+            self.probe(user, rows, sql!("DESC"), limit).await
         };
         let (mut slice, first) = loop {
             let last = self.horizon(user);

@@ -49,7 +49,7 @@ pub(super) async fn apply(
         .map(|&(user, it)| (user, BroadcastId(it.id.0)))
         .into_group_map();
     let mut writes = Sql::default();
-    for (user, broadcasts) in read {
+    for (user, broadcasts) in BTreeMap::from_iter(read) {
         writes.push(reads::record(transaction, user, &broadcasts, Interest::Read).await?);
     }
 

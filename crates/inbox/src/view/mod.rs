@@ -16,5 +16,5 @@ pub use conversation::Conversation;
 pub use edit::forget;
 pub(crate) use fold::Folds;
 pub use order::Key;
-pub use reads::View;
+pub use reads::{View, already_folded};
 pub(crate) use standing::Standing;

@@ -7,6 +7,15 @@ use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
 use super::{Conversation, Folds, Key, Standing, history, step};
 use crate::log::{self, Clock, Entry, Kind, Reader};
 
+/// Those of the messages that are in the user's view as it stands.
+pub async fn already_folded(
+    reader: &Reader,
+    user: UserId,
+    ids: &[MessageId],
+) -> Result<Vec<Entry>> {
+    history::find(reader.cluster().shard(user.shard()), user, ids).await
+}
+
 /// One user's view, brought up to date.
 pub struct View<'a> {
     pool: &'a Pool,
@@ -104,6 +113,7 @@ impl<'a> View<'a> {
             )
             .await?;
             let counted = reads::record(&mut transaction, user, &covered, Interest::Read).await?;
+            transaction.execute(counted).await?;
             let fewer = conversation.unread as i64 - left as i64;
             (conversation.read, conversation.unread) = (Some(mark), left);
 
@@ -114,7 +124,6 @@ impl<'a> View<'a> {
             let unread = Some((left + elsewhere + newer).try_into().unwrap_or(u32::MAX));
             let entry = Entry { unread, ..Entry::new(Kind::Read, mark.1, peer, Timestamp::now()) };
             let writes = [
-                counted,
                 Conversation::save([&conversation]),
                 sql!(
                     "UPDATE inbox_views SET unread = unread - {fewer} WHERE user_id = {user}",

@@ -48,10 +48,9 @@ impl TryFrom<String> for Window {
 
     fn try_from(as_written: String) -> Result<Self, Self::Error> {
         let allowed = Duration::from_secs(1)..=Duration::from_hours(90 * 24);
-        match humantime::parse_duration(&as_written) {
-            Ok(length) if allowed.contains(&length) && as_written.len() <= 64 => {
-                Ok(Self { as_written, length })
-            }
+        // Longer text could spell a sum that makes humantime panic.
+        match (as_written.len() <= 20).then(|| humantime::parse_duration(&as_written)) {
+            Some(Ok(length)) if allowed.contains(&length) => Ok(Self { as_written, length }),
             _ => Err("write a time from 1s to 90d, such as 30m, 24h or 7d"),
         }
     }
@@ -98,6 +97,10 @@ mod tests {
     fn a_window_is_at_most_90_days() {
         let is_window = |text: &str| Window::try_from(text.to_owned()).is_ok();
         assert!(["1s", "24h", "7 days", "90d"].into_iter().all(is_window));
-        assert!(!["", "24", "0s", "91d", "-1h"].into_iter().any(is_window));
+        assert!(
+            !["", "24", "0s", "91d", "-1h", "18446744073709551615s 1000000000ns"]
+                .into_iter()
+                .any(is_window)
+        );
     }
 }

@@ -71,6 +71,9 @@ pub enum PartType {
 }
 
 impl Content {
+    /// The code of a refusal because of its size.
+    pub const TOO_LARGE: &str = "message_too_large";
+
     pub fn validate(&self) -> Result<(), Invalid> {
         if !(1..=MAX_PARTS).contains(&self.parts.len()) {
             return Err(Invalid::field("parts", "a message has 1 to 10 parts"));
@@ -81,7 +84,7 @@ impl Content {
         let size = self.size();
         if size > MAX_BYTES {
             let detail = format!("the parts and attachment take {size} bytes; the limit is 64 KiB");
-            return Err(Invalid::field("parts", detail).with_code("message_too_large"));
+            return Err(Invalid::field("parts", detail).with_code(Self::TOO_LARGE));
         }
         self.parts.iter().enumerate().try_for_each(|(index, part)| part.validate(index))
     }

@@ -23,11 +23,27 @@ pub struct Personalize {
     pub defaults: BTreeMap<Name, String>,
 }
 
-/// A broadcast's option, with all that it needs to know of a list that may be deleted.
+/// A broadcast's option as it is stored, with all that it needs to know of a list that may be deleted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Personalization {
-    pub option: Personalize,
+    pub list: ListId,
+    pub defaults: BTreeMap<Name, String>,
     pub fields: Vec<Field>,
+}
+
+impl Personalization {
+    pub fn new(Personalize { list, defaults }: Personalize, fields: Vec<Field>) -> Self {
+        Self { list, defaults, fields }
+    }
+
+    pub fn into_option(self) -> Personalize {
+        Personalize { list: self.list, defaults: self.defaults }
+    }
+
+    /// Those that have both a column and a default.
+    pub fn placeholders(&self) -> impl Iterator<Item = &Name> {
+        self.fields.iter().map(|field| &field.name).filter(|&name| self.defaults.contains_key(name))
+    }
 }
 
 /// A column that a list keeps.

@@ -56,8 +56,13 @@ impl Template {
                 "with its longest values the message takes {size} bytes, and the limit is 64 KiB: \
                  shorten the text, or use fewer placeholders"
             );
-            return Err(Invalid::field("parts", detail).with_code("message_too_large"));
+            return Err(Invalid::field("parts", detail).with_code(Content::TOO_LARGE));
         }
+        let with_defaults: Content = json::parse(&template.fill(None))?;
+        with_defaults.validate().map_err(|why| Invalid {
+            detail: format!("with the defaults filled in, {why}"),
+            ..why
+        })?;
         Ok(template)
     }
 
@@ -85,10 +90,9 @@ impl Template {
             }
         }
         slots.sort_unstable_by_key(|slot| slot.place.start);
-        let Personalization { option, fields } = personalization;
-        let defaults =
-            fields.iter().map(|it| option.defaults.get(&it.name).cloned().unwrap_or_default());
-        Ok(Self { list: option.list, json, slots, defaults: defaults.collect() })
+        let Personalization { list, defaults, fields } = personalization;
+        let defaults = fields.iter().map(|it| defaults.get(&it.name).cloned().unwrap_or_default());
+        Ok(Self { list: *list, json, slots, defaults: defaults.collect() })
     }
 
     /// The content's JSON for a user. One who is not on the list has no values.
@@ -117,7 +121,7 @@ fn find_slots(
     quoted: &str,
     start: usize,
     is_url: bool,
-    Personalization { option, fields }: &Personalization,
+    Personalization { defaults, fields, .. }: &Personalization,
 ) -> Result<Vec<Slot>, String> {
     let index_of = |name: &str| fields.iter().position(|it| it.name.as_str() == name.trim());
     let mut slots = Vec::new();
@@ -134,7 +138,7 @@ fn find_slots(
         let field =
             index_of(name).ok_or_else(|| no_column(name, fields.iter().map(|it| &it.name)))?;
         let name = &fields[field].name;
-        if !option.defaults.contains_key(name) {
+        if !defaults.contains_key(name) {
             return Err(format!(
                 "{{{{{name}}}}} has no default, for those who have no value: add {name} to \
                  personalize.defaults"
@@ -170,8 +174,7 @@ mod tests {
         let option = json!({"list": ListId::generate(), "defaults": {"name": "you all"}});
         let mut fields = ["name", "coupon"].map(|it| Field::new(it.parse().unwrap())).to_vec();
         fields[0].count(name);
-        let personalization =
-            Personalization { option: serde_json::from_value(option).unwrap(), fields };
+        let personalization = Personalization::new(serde_json::from_value(option).unwrap(), fields);
         Template::check(&json::parse(&json::to_vec(&content)).unwrap(), &personalization)
     }
 

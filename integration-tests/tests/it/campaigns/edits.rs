@@ -70,7 +70,10 @@ async fn c7_two_edits_mid_send_and_a_recall_leave_every_device_the_same() {
 
     let path = format!("/v1/broadcasts/{id}");
     let with_text = |text| json!({"parts": [{"type": "text", "text": text}]});
-    world.api.send("PATCH", &path, &with_text("{{nmae}}")).await.problem(422, "invalid");
+    let problem =
+        world.api.send("PATCH", &path, &with_text("{{nmae}}")).await.problem(422, "invalid");
+    assert!(problem["detail"].as_str().unwrap().ends_with("was given: {{name}}"), "{problem}");
+    assert_eq!(texts(&Device::new(7).page(&world.api, "limit=1").await.0), ["Hello, Ana"]);
     world
         .api
         .send("PATCH", &path, &with(with_text("late"), json!({"rate": 1})))

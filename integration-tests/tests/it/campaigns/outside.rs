@@ -34,6 +34,9 @@ async fn receive(
         receiver.refused.push(id);
         return StatusCode::INTERNAL_SERVER_ERROR;
     }
+    if body.contains("unwelcome") {
+        return StatusCode::UNPROCESSABLE_ENTITY;
+    }
     receiver.taken.insert(id, body.parse().unwrap());
     StatusCode::NO_CONTENT
 }
@@ -45,7 +48,11 @@ async fn c8_every_event_reaches_a_webhook_that_failed_for_a_minute_while_the_pla
     let url = format!("http://{}/hook?token=hunter2", listener.local_addr().unwrap());
     let router = axum::Router::new().route("/hook", axum::routing::post(receive));
     tokio::spawn(axum::serve(listener, router.with_state(receiver.clone())).into_future());
-    let settings = [("FANFARE_WEBHOOK_URL", &*url), ("FANFARE_WEBHOOK_SECRET", SECRET)];
+    let settings = [
+        ("FANFARE_WEBHOOK_URL", &*url),
+        ("FANFARE_WEBHOOK_SECRET", SECRET),
+        ("FANFARE_WEBHOOK_PATIENCE", "1s"),
+    ];
     let (mut world, began) = (World::with_settings(&settings).await, Instant::now());
 
     world.deliver(&broadcast(users([7]), "first")).await;
@@ -56,6 +63,7 @@ async fn c8_every_event_reaches_a_webhook_that_failed_for_a_minute_while_the_pla
     world.deliver(&broadcast(users([7]), "second")).await;
     until("a minute", async || began.elapsed() > Duration::from_mins(1)).await;
     assert!(receiver.lock().unwrap().refused.len() < 300, "it backs off");
+    assert_eq!(world.api.get("/v1/health").await.expect(200)["problems"], json!([]));
     receiver.lock().unwrap().is_up = true;
 
     let mut unread = 1..world.deployment.count(topics::BROADCAST_EVENTS).await;
@@ -74,6 +82,12 @@ async fn c8_every_event_reaches_a_webhook_that_failed_for_a_minute_while_the_pla
             && !log.contains("hunter2")
             && !log.contains(&SECRET[6..])
     );
+
+    world.deployment.produce(topics::BROADCAST_REQUESTS, [json!({"biz_code": "unwelcome"})]).await;
+    let is_refusal =
+        |it: &fanfare_bus::Record| it.headers.iter().any(|(_, value)| value == b"webhook_refused");
+    let letters = world.deployment.records_until(topics::DEAD_LETTERS, is_refusal).await;
+    assert_eq!(letters.last().unwrap().parse::<Value>().unwrap()["biz_code"], "unwelcome");
 
     let mut planner = world.deployment.command("broadcast-planner");
     let refused = planner

@@ -112,6 +112,14 @@ async fn a_mistake_is_refused_with_its_fix_and_leaves_nothing() {
         (to(users([7]), "{{nmae}}"), "invalid", "parts[0].text"),
         (to(users([7]), "{{user_id}}"), "invalid", "parts[0].text"),
         (to(users([7]), &"{{name}}".repeat(65)), "message_too_large", "parts"),
+        (
+            with(
+                broadcast(users([7]), "{{name}}"),
+                json!({"personalize": {"list": list["id"], "defaults": {"name": ""}}}),
+            ),
+            "invalid",
+            "parts[0].text",
+        ),
         (to(json!({"all": true}), "{{name}}"), "invalid", "personalize"),
         (in_category(broadcast(json!({"all": true}), "hi"), "news"), "invalid", "category"),
         (in_category(broadcast(users([7]), "hi"), "News"), "invalid", "category"),
