@@ -17,7 +17,7 @@ CREATE TABLE IF NOT EXISTS opt_outs (
     KEY by_user (user_id, category)
 ) ENGINE = InnoDB CHARSET = utf8mb4;
 
--- The times of a user's last 100 deliveries under a cap: 8 bytes each, big-endian, newest first.
+-- The times of a user's last 100 deliveries under a cap: 8 bytes each, big-endian, newest first, then zeros.
 CREATE TABLE IF NOT EXISTS capped_deliveries (
     category VARBINARY(32) NOT NULL,
     shard SMALLINT UNSIGNED NOT NULL,

@@ -66,28 +66,43 @@ pub async fn sends(report: &mut Report) {
         fanfare.verify(&sent, delivered).await;
         sent.took.as_secs_f64()
     };
-    // From here on the tables are used, and everyone has been counted under the cap.
-    for kind in [0, 0, 3] {
-        seconds(kind).await;
+    // From here on the tables are used.
+    for _ in 0..3 {
+        seconds(0).await;
     }
-    let [plain, shares @ ..] = medians(async || {
-        let mut took = [0.0; 4];
-        for kind in [3, 0, 1, 2, 2, 1, 0, 3] {
+    let [plain, personal, opted_out] = medians(async || {
+        let mut took = [0.0; 3];
+        for kind in [0, 1, 2, 2, 1, 0] {
             took[kind] += seconds(kind).await / 2.0;
         }
-        let share = |kind: usize| 100.0 * took[0] / took[kind];
-        [MILLION as f64 / took[0], share(1), share(2), share(3)]
+        [MILLION as f64 / took[0], 100.0 * took[0] / took[1], 100.0 * took[0] / took[2]]
     })
     .await;
     report.note("A plain send to 1 million", plain, "/s");
-    let targets = [
-        ("personal values", 90.0),
-        ("a category that 10% have opted out of", 90.0),
-        ("a capped category", 25.0),
-    ];
-    for (share, (what, target)) in shares.into_iter().zip(targets) {
-        report.check(&format!("  with {what}"), share, "%", AtLeast(target));
+    report.check("  with personal values", personal, "%", AtLeast(90.0));
+    report.check("  with a category that 10% have opted out of", opted_out, "%", AtLeast(90.0));
+
+    // A capped send leaves MySQL work that would slow the plain one after it, so that one does not count.
+    let pair = async || {
+        let took = [seconds(0).await, seconds(3).await];
+        seconds(0).await;
+        took
+    };
+    let [plain, capped] = pair().await;
+    report.check(
+        "  with a capped category, for the first time",
+        100.0 * plain / capped,
+        "%",
+        AtLeast(25.0),
+    );
+    // A user's row grows with every fourth.
+    let (mut plain, mut capped) = (0.0, 0.0);
+    for _ in 0..4 {
+        let took = pair().await;
+        eprintln!("   seconds: {took:.1?}");
+        (plain, capped) = (plain + took[0], capped + took[1]);
     }
+    report.check("  the next four times together", 100.0 * plain / capped, "%", AtLeast(25.0));
 }
 
 pub async fn large_lists(report: &mut Report) {

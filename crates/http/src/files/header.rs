@@ -55,6 +55,9 @@ impl Header {
     /// A column of `?keep=`, which may also be read as something else.
     pub fn kept(&mut self, ours: &str) -> Result<Column, Invalid> {
         let index = self.find(ours)?.ok_or_else(|| {
+            if self.first_rows.is_empty() {
+                return Invalid::new("the file has no rows of data");
+            }
             self.refuse(format_args!(
                 "the file has the columns {}, and none is named {ours}: correct ?keep=, or say \
                  which it is with ?columns={ours}:COLUMN",

@@ -5,20 +5,27 @@
 use std::collections::HashMap;
 
 use fanfare_broadcast_store::broadcasts::Broadcast;
-use fanfare_db::sql::for_each_user;
+use fanfare_db::sql::{for_each_user, list};
 use fanfare_db::{Result, Sql, Transaction, sql};
 use fanfare_model::messaging::Cap;
-use fanfare_model::{Name, Timestamp, UserId};
+use fanfare_model::{Name, Shard, Timestamp, UserId};
 
 use super::lookup::Lookup;
 
 const TIME_BYTES: usize = size_of::<i64>();
 
+/// A row grows by this much at a time, in zeros. InnoDB updates a row that keeps its size nearly twice as fast.
+const GROWTH_BYTES: usize = 4 * TIME_BYTES;
+
+/// Users of one shard, in a category.
+type Group = ((Name, Shard), Vec<UserId>);
+
 pub struct Counts {
     now: Timestamp,
     earlier: HashMap<Name, HashMap<UserId, Vec<Timestamp>>>,
-    /// The values of a row but its user, and the users who have just had one more.
-    counted: Vec<(Sql, Vec<UserId>)>,
+    /// Those who have just had their first, and one more.
+    first: Vec<Group>,
+    again: Vec<Group>,
 }
 
 impl Counts {
@@ -46,37 +53,50 @@ impl Counts {
                 .map(|&it| Timestamp::from_micros(i64::from_be_bytes(it)));
             earlier.entry(category).or_default().insert(user, times.collect());
         }
-        Ok(Self { now, earlier, counted: Vec::new() })
+        Ok(Self { now, earlier, first: Vec::new(), again: Vec::new() })
     }
 
     /// Counts the send for those of one shard's users who have room for it, and returns the others.
     pub fn admit(&mut self, send: &Broadcast, users: impl Iterator<Item = UserId>) -> Vec<UserId> {
         let Some((category, cap)) = cap_of(send) else { return Vec::new() };
         let (earlier, now) = (self.earlier.entry(category.clone()).or_default(), self.now);
-        let (admitted, refused): (Vec<_>, _) = users.partition(|&user| {
+        let (mut first, mut again, mut refused) = (Vec::new(), Vec::new(), Vec::new());
+        for user in users {
             let times = earlier.entry(user).or_default();
-            let has_room = cap.allows(times, now);
-            times.extend(has_room.then_some(now));
-            has_room
-        });
-        if let Some(shard) = admitted.first().map(|user| user.shard()) {
-            let time = now.micros().to_be_bytes().to_vec();
-            self.counted
-                .push((sql!("{category}, {shard}, {time}", category, shard, time), admitted));
+            if cap.allows(times, now) {
+                if times.is_empty() { &mut first } else { &mut again }.push(user);
+                times.push(now);
+            } else {
+                refused.push(user);
+            }
+        }
+        for (groups, users) in [(&mut self.first, first), (&mut self.again, again)] {
+            groups.extend(
+                users.first().map(|user| (category.clone(), user.shard())).map(|key| (key, users)),
+            );
         }
         refused
     }
 
     /// Keeps as many times as any cap can need, since this one may be changed.
     pub fn save(self) -> Sql {
-        for_each_user(self.counted, |rows| {
-            sql!(
-                "INSERT INTO capped_deliveries (category, shard, times, user_id) {rows}
-             ON DUPLICATE KEY UPDATE times = LEFT(CONCAT(VALUES(times), times), {bytes})",
-                rows,
-                bytes = Cap::MAX_MESSAGES as usize * TIME_BYTES,
-            )
-        })
+        let time = self.now.micros().to_be_bytes();
+        let rows = self.first.into_iter().map(|((category, shard), users)| {
+            let times = [&time[..], &[0; GROWTH_BYTES - TIME_BYTES]].concat();
+            (sql!("{category}, {shard}, {times}", category, shard, times), users)
+        });
+        let inserts = for_each_user(rows, |rows| {
+            sql!("INSERT INTO capped_deliveries (category, shard, times, user_id) {rows}", rows)
+        });
+        let updates = self.again.into_iter().map(|((category, shard), users)| sql!(
+            "UPDATE capped_deliveries FORCE INDEX (PRIMARY) SET times = RPAD(CONCAT({time}, times),
+                LEAST({most}, LENGTH(times) + IF(RIGHT(times, {TIME_BYTES}) = {unused}, 0, {GROWTH_BYTES})), {unused})
+             WHERE category = {category} AND shard = {shard} AND user_id IN ({users})",
+            category, shard, TIME_BYTES, GROWTH_BYTES,
+            time = &time[..], unused = &[0_u8; TIME_BYTES][..], users = list(users),
+            most = Cap::MAX_MESSAGES as usize * TIME_BYTES,
+        ));
+        [inserts].into_iter().chain(updates).collect()
     }
 }
 

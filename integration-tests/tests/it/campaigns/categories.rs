@@ -72,6 +72,20 @@ async fn a_cap_spans_both_deliveries_slides_with_time_and_counts_only_what_it_sa
 
     world.cap("offers", json!({"messages": 4, "per": "90d"})).await;
     assert_eq!(delivered(&world.deliver(&offer("a fifth")).await), 0);
+    // The row grows, and keeps the newest hundred.
+    world.cap("offers", json!({"messages": 100, "per": "90d"})).await;
+    let many = async |count| {
+        let ids = join_all((0..count).map(|_| async { world.post(&offer("many")).await })).await;
+        join_all(ids.iter().map(|id| world.reaches(id, "completed")))
+            .await
+            .iter()
+            .map(delivered)
+            .sum::<u64>()
+    };
+    assert_eq!(many(99).await, 96);
+    world.cap("offers", json!({"messages": 100, "per": "1s"})).await;
+    until("room", async || many(1).await == 1).await;
+    assert_eq!(world.query::<u64>("SELECT LENGTH(times) FROM capped_deliveries").await, [800]);
     world.cap("offers", Value::Null).await;
     assert_eq!(delivered(&world.deliver(&offer("lifted")).await), 1);
     assert_eq!(world.deployment.cli(&["categories"]).await, "offers: no cap\n");
