@@ -21,7 +21,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 const DAY: Duration = Duration::from_hours(24);
 
 /// Deletes matching rows until none is left.
-async fn purge(pool: &Pool, rows: Sql, limit: u64) -> Result<()> {
+pub async fn purge(pool: &Pool, rows: Sql, limit: u64) -> Result<()> {
     while pool.execute(sql!("DELETE FROM {rows} LIMIT {limit}", rows, limit)).await? == limit {
         tokio::time::sleep(PAUSE).await;
     }
@@ -89,15 +89,8 @@ pub async fn lists(control: &Pool, cutoff: Timestamp) -> Result<()> {
     Ok(())
 }
 
-/// Removes what uploads have put aside, and the personal values that no list or message needs.
-///
-/// Inboxes keep no message that is older than `inbox_retention`.
-pub async fn values(
-    cluster: &Cluster,
-    now: Timestamp,
-    inbox_retention: Option<Duration>,
-) -> Result<()> {
-    let control = cluster.control();
+/// Removes what uploads that have ended had put aside.
+pub async fn value_runs(control: &Pool, now: Timestamp) -> Result<()> {
     let spilled = sql!(
         "SELECT list_id FROM value_lists WHERE busy_until < {now}
             AND EXISTS (SELECT 1 FROM value_runs WHERE value_runs.list_id = value_lists.list_id)",
@@ -106,6 +99,17 @@ pub async fn values(
     for id in control.all::<ListId>(spilled).await? {
         purge(control, sql!("value_runs WHERE list_id = {id}", id), LARGE_ROWS).await?;
     }
+    Ok(())
+}
+
+/// Removes the personal values that no list or message needs. No message is older than `inbox_retention`.
+pub async fn values(
+    cluster: &Cluster,
+    now: Timestamp,
+    inbox_retention: Option<Duration>,
+) -> Result<()> {
+    let control = cluster.control();
+    value_runs(control, now).await?;
     let unneeded = sql!(
         "SELECT list_id FROM value_lists WHERE busy_until < {now}
             AND NOT EXISTS (SELECT 1 FROM lists WHERE id = value_lists.list_id)
@@ -158,7 +162,7 @@ pub async fn sets(control: &Pool, now: Timestamp) -> Result<()> {
     Ok(())
 }
 
-/// Removes follower pages, load reports, heartbeats and the key claims of queued messages.
+/// Removes follower pages, load reports, heartbeats, finished erasures and the key claims of queued messages.
 pub async fn leftovers(cluster: &Cluster, now: Timestamp, replay_horizon: Duration) -> Result<()> {
     let control = cluster.control();
     let pages = sql!(
@@ -168,6 +172,8 @@ pub async fn leftovers(cluster: &Cluster, now: Timestamp, replay_horizon: Durati
     );
     purge(control, pages, LARGE_ROWS).await?;
     purge(control, sql!("load_reports WHERE at < UTC_TIMESTAMP() - INTERVAL 1 HOUR"), ROWS).await?;
+    let erasures = sql!("user_erasures WHERE finished_at < {cutoff}", cutoff = now - 90 * DAY);
+    purge(control, erasures, ROWS).await?;
     purge(control, sql!("heartbeats WHERE at < UTC_TIMESTAMP() - INTERVAL 1 HOUR"), ROWS).await?;
     for pool in cluster.servers() {
         purge(

@@ -6,6 +6,7 @@
 pub mod arrivals;
 pub mod broadcasts;
 pub mod categories;
+pub mod erased;
 mod error;
 mod everywhere;
 pub mod follower_pages;

@@ -10,13 +10,14 @@ use futures::stream::{self, BoxStream, StreamExt};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::broadcasts::{self, Broadcast};
+use crate::broadcasts::{self, Broadcast, Filter};
 use crate::ledger::{self, Key, Ledger};
 use crate::sets::{self, IdSet, Span};
 use crate::skips::{self, Skip};
 use crate::{Result, passed, reads};
 
 const MEMBERS_AT_ONCE: u64 = 10_000;
+const EXAMINED_AT_ONCE: usize = 200;
 
 #[derive(Debug, Clone, Copy, Serialize, ToSchema)]
 pub struct Recipient {
@@ -34,6 +35,13 @@ impl Recipient {
 }
 
 #[derive(Serialize, ToSchema)]
+pub struct UserDelivery {
+    broadcast_id: BroadcastId,
+    #[serde(flatten)]
+    recipient: Recipient,
+}
+
+#[derive(Serialize, ToSchema)]
 pub struct ShardProgress {
     shard: u16,
     targeted: u64,
@@ -42,22 +50,55 @@ pub struct ShardProgress {
 }
 
 pub async fn one(cluster: &Cluster, id: BroadcastId, user: UserId) -> Result<Recipient> {
-    let broadcast = broadcasts::get(cluster.control(), id).await?;
+    of(cluster, &broadcasts::get(cluster.control(), id).await?, user).await
+}
+
+/// The broadcasts before that one which targeted the user, newest first, and where to go on from.
+pub async fn deliveries(
+    cluster: &Cluster,
+    user: UserId,
+    before: Option<BroadcastId>,
+    limit: usize,
+) -> Result<(Vec<UserDelivery>, Option<BroadcastId>)> {
+    let recent = broadcasts::page(
+        cluster.control(),
+        Filter { before, ..Filter::default() },
+        EXAMINED_AT_ONCE + 1,
+    )
+    .await?;
+    let (mut found, mut last) = (Vec::new(), None);
+    for (examined, broadcast) in recent.iter().enumerate() {
+        if examined == EXAMINED_AT_ONCE || found.len() == limit {
+            return Ok((found, last));
+        }
+        if !broadcast.cleaned && (broadcast.set.is_some() || broadcast.live_at.is_some()) {
+            let recipient = of(cluster, broadcast, user).await?;
+            let is_targeted = recipient.status != RecipientStatus::NotTargeted;
+            found.extend(
+                is_targeted.then_some(UserDelivery { broadcast_id: broadcast.id, recipient }),
+            );
+        }
+        last = Some(broadcast.id);
+    }
+    Ok((found, None))
+}
+
+async fn of(cluster: &Cluster, broadcast: &Broadcast, user: UserId) -> Result<Recipient> {
     let set = match broadcast.set {
         _ if broadcast.live_at.is_some() && !broadcast.delivery.has_recipients() => {
-            return Ok(Recipient::unread(reached(&broadcast), false));
+            return Ok(Recipient::unread(reached(broadcast), false));
         }
         _ if broadcast.cleaned => return Err(WrongState::CleanedUp.into()),
-        None => return Ok(Recipient::unread(not_reached(&broadcast), false)),
+        None => return Ok(Recipient::unread(not_reached(broadcast), false)),
         Some(set) => set,
     };
     let stranger = Recipient::unread(RecipientStatus::NotTargeted, true);
     let Some(offset) = IdSet::offset_of(cluster.control(), set, user).await? else {
         return Ok(stranger);
     };
-    let key = Key { broadcast: id, phase: Phase::Deliver, shard: user.shard() };
+    let key = Key { broadcast: broadcast.id, phase: Phase::Deliver, shard: user.shard() };
     let ledger = ledger::get(cluster.shard(key.shard), &[key]).await?.pop();
-    let found = look_up(cluster, &broadcast, ledger.as_ref(), (offset, &[user])).await?.pop();
+    let found = look_up(cluster, broadcast, ledger.as_ref(), (offset, &[user])).await?.pop();
     Ok(found.map_or(stranger, |(_, recipient)| recipient))
 }
 

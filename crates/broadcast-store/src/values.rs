@@ -10,12 +10,12 @@ use fanfare_db::{Cluster, Executor, Pool, Transaction, retry, sql};
 use fanfare_model::messaging::{
     Content, Personalization, Personalize, StoredContent, Template, Values,
 };
-use fanfare_model::{BroadcastId, Invalid, ListId, Timestamp, UserId, json};
+use fanfare_model::{BroadcastId, Invalid, ListId, Name, Timestamp, UserId, json};
 use serde_json::value::RawValue;
 
 use crate::error::stored;
 use crate::sets::Draft;
-use crate::{Result, lists};
+use crate::{Result, broadcasts, erased, lists};
 
 /// Far longer than an upload may take.
 const UPLOADED_WITHIN: Duration = Duration::from_hours(24);
@@ -42,8 +42,9 @@ impl Upload {
         Ok(Self { cluster: cluster.clone(), list, _draft: Draft::given_up_by(control, end) })
     }
 
-    /// Rows go in fastest in the order of sets.
+    /// Rows go in fastest in the order of sets. A user who has been erased gets none.
     pub async fn store(&self, rows: &[StoredRow]) -> Result<()> {
+        let rows = erased::leave_out(&self.cluster, Vec::from_iter(rows), |row| row.0).await?;
         for (pool, rows) in self.cluster.by_server(rows, |(user, _)| user.shard()) {
             let insert = sql!(
                 "INSERT INTO personal_values (list_id, shard, user_id, cells) VALUES {rows}",
@@ -91,6 +92,44 @@ pub async fn of(
     ));
     let rows: Vec<(ListId, Vec<u8>)> = cluster.shard(user.shard()).all(query).await?;
     rows.into_iter().map(|(list, cells)| Ok((list, stored(&cells)?))).collect()
+}
+
+/// The next lists that have values for anyone.
+pub async fn lists_after(
+    control: &Pool,
+    after: Option<ListId>,
+    limit: usize,
+) -> Result<Vec<ListId>> {
+    let after = list(after).if_any(|id| sql!("WHERE list_id > {id}", id));
+    Ok(control
+        .all(sql!(
+            "SELECT list_id FROM value_lists {after} ORDER BY list_id LIMIT {limit}",
+            after,
+            limit
+        ))
+        .await?)
+}
+
+/// The names of a list's values, from the list or else from a broadcast that has outlived it.
+pub async fn names(control: &Pool, list: ListId) -> Result<Vec<Name>> {
+    let mut fields = lists::get(control, list).await?.map(|it| it.fields);
+    if fields.is_none() {
+        let user = sql!(
+            "SELECT broadcast_id FROM value_list_broadcasts WHERE list_id = {list} LIMIT 1",
+            list
+        );
+        let bodies = broadcasts::bodies(control, &control.all(user).await?).await?;
+        fields = bodies.into_values().find_map(|body| Some(body.personalization?.fields));
+    }
+    Ok(fields.into_iter().flatten().map(|field| field.name).collect())
+}
+
+pub async fn remove(cluster: &Cluster, user: UserId, lists: &[ListId]) -> Result<()> {
+    let delete = list(lists).if_any(|lists| sql!(
+        "DELETE FROM personal_values WHERE list_id IN ({lists}) AND shard = {shard} AND user_id = {user}",
+        lists, user, shard = user.shard(),
+    ));
+    Ok(cluster.shard(user.shard()).execute(delete).await.map(drop)?)
 }
 
 /// The content as the user would see it. Refuses what a broadcast would be refused for.

@@ -4,6 +4,7 @@
 
 pub mod bystanders;
 pub mod campaigns;
+pub mod couples;
 pub mod engagement;
 pub mod messages;
 

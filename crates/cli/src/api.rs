@@ -56,6 +56,11 @@ impl Api {
         Ok(client.request(method, url).bearer_auth(self.key.expose()))
     }
 
+    /// The same key, for another service.
+    pub fn at(&self, url: Url) -> Self {
+        Self { url, key: self.key.clone(), json: self.json, client: self.client.clone() }
+    }
+
     pub async fn get(&self, path: &[&str]) -> anyhow::Result<Value> {
         call(self.request(Method::GET, path)?).await
     }

@@ -9,7 +9,7 @@ use reqwest::Method;
 use crate::api::Api;
 use crate::upload::FileOptions;
 
-/// Load a CSV file. Needs a key with the scope `admin`
+/// Load a file. Needs a key with the scope `admin`
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add follows, from the columns follower_id and followee_id
@@ -20,6 +20,10 @@ pub enum Command {
 
     /// Add opt-outs, from the columns user_id and category
     OptOuts(Import),
+
+    /// Add the history of another system, from a JSON object on each line
+    #[command(mut_arg("file", |file| file.help("An NDJSON file, which may be packed with gzip")))]
+    Messages(Import),
 
     /// Add likes, from the columns user_id, item_id and optionally liked_at
     #[command(mut_arg("url", |url| url.env("FANFARE_LIKES_URL").help("Where like-graph-service is")))]
@@ -58,6 +62,7 @@ impl Command {
             Self::Follows(import) => import.run(&["follows", "import"]).await,
             Self::Blocks(import) => import.run(&["blocks", "import"]).await,
             Self::OptOuts(import) => import.run(&["opt-outs", "import"]).await,
+            Self::Messages(import) => import.run(&["messages", "import"]).await,
             Self::Likes(ImportOfItems { kind, import }) => {
                 import.run(&["likes", kind.as_str(), "import"]).await
             }

@@ -1,7 +1,9 @@
 //! `fanfare`, the operator's command.
 
 mod api;
+mod ask;
 mod catalog;
+mod download;
 mod import;
 mod likes;
 mod messaging;
@@ -9,6 +11,7 @@ mod migrate;
 mod operations;
 mod output;
 mod upload;
+mod user;
 
 use std::process::ExitCode;
 
@@ -27,6 +30,8 @@ enum Command {
     Import(Box<import::Command>),
     #[command(subcommand)]
     Likes(Box<likes::Command>),
+    #[command(subcommand)]
+    User(Box<user::Command>),
 }
 
 impl Command {
@@ -37,6 +42,7 @@ impl Command {
             Command::Operations(command) => command.run().await,
             Command::Messaging(command) => command.run().await,
             Command::Import(command) => command.run().await,
+            Command::User(command) => command.run().await,
             Command::Likes(command) => command.run().await,
         }
     }

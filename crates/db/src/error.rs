@@ -31,6 +31,7 @@ pub enum Error {
 }
 
 const DUPLICATE_COLUMN: u16 = 1060;
+const DUPLICATE_INDEX: u16 = 1061;
 const DUPLICATE_KEY: u16 = 1062;
 const SYNTAX: u16 = 1064;
 const NO_SUCH_TABLE: u16 = 1146;
@@ -66,8 +67,8 @@ impl Error {
         matches!(self, Self::Server { number: DUPLICATE_KEY, .. })
     }
 
-    pub(crate) fn is_duplicate_column(&self) -> bool {
-        matches!(self, Self::Server { number: DUPLICATE_COLUMN, .. })
+    pub(crate) fn is_duplicate_name(&self) -> bool {
+        matches!(self, Self::Server { number: DUPLICATE_COLUMN | DUPLICATE_INDEX, .. })
     }
 
     pub fn is_missing_table(&self) -> bool {

@@ -5,7 +5,7 @@ use std::any::type_name;
 use fanfare_model::engagement::Name;
 use fanfare_model::messaging::{Phase, SkipReason};
 use fanfare_model::{
-    BroadcastId, Fingerprint, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
+    BroadcastId, ErasureId, Fingerprint, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
 };
 use sqlx::Row as _;
 use sqlx::mysql::MySqlRow;
@@ -83,7 +83,7 @@ columns! {
     Uuid => |bytes| Self::from_slice(bytes).ok();
     Fingerprint => |bytes| bytes.try_into().ok().map(Self);
     Timestamp => |bytes| i64::parse(bytes).map(Self::from_micros);
-    BroadcastId, ItemId, ListId, MessageId, Shard, UserId => |bytes| Column::parse(bytes).map(Self);
+    BroadcastId, ErasureId, ItemId, ListId, MessageId, Shard, UserId => |bytes| Column::parse(bytes).map(Self);
 }
 
 macro_rules! tuples {

@@ -13,7 +13,8 @@ use std::fmt::Write;
 use fanfare_model::engagement::Name;
 use fanfare_model::messaging::{Phase, SkipReason};
 use fanfare_model::{
-    BroadcastId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
+    BroadcastId, ErasureId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, Shard,
+    Timestamp, UserId,
 };
 use uuid::Uuid;
 
@@ -254,6 +255,7 @@ by_way_of! {
     Vec<u8> => |it| it.as_slice(),
     Uuid => |it| it.as_bytes().as_slice(),
     BroadcastId => |it| it.0,
+    ErasureId => |it| it.0,
     Fingerprint => |it| it.0.as_slice(),
     IdempotencyKey => |it| it.as_str(),
     ItemId => |it| it.0,

@@ -9,6 +9,7 @@ use fanfare_broadcast_store::load;
 use fanfare_broadcast_store::previews::Previews;
 use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Record, topics};
 use fanfare_db::{Cluster, MysqlArgs};
+use fanfare_inbox::accounts::erasures;
 use fanfare_inbox::chat::Chat;
 use fanfare_inbox::{Inbox, Live, Pools, Waiters};
 use fanfare_messaging_schema::SCHEMA;
@@ -50,7 +51,7 @@ pub type Shared = axum::extract::State<Arc<App>>;
 pub struct App {
     /// For broadcasts, blocks and other small requests.
     pub db: Cluster,
-    /// For uploads and imports.
+    /// For uploads, imports, exports and erasures.
     pub bulk: Cluster,
     pub chat: Chat,
     pub chat_load: load::Reporter,
@@ -118,6 +119,15 @@ impl App {
         let it = app.clone();
         service.spawn("chat sweep", |stop| async move {
             every("the chat sweep", SWEEP_PAUSE, stop, || it.chat.sweep()).await
+        });
+        let it = app.clone();
+        service.spawn("sweep of changes", |stop| async move {
+            every("the sweep of edits and unsends", SWEEP_PAUSE, stop, || it.inbox.sweep_changes())
+                .await
+        });
+        let it = app.clone();
+        service.spawn("erasures", |stop| async move {
+            every("erasing users", SWEEP_PAUSE, stop, || erasures::work(&it.inbox, &it.bulk)).await
         });
         let control = background.control().clone();
         service.spawn("heartbeat", |stop| heartbeats::beat(control, Role::Api, || None, stop));

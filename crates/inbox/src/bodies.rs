@@ -64,14 +64,24 @@ impl Bodies {
         for &Entry { kind, id, .. } in entries {
             match (kind.body(), in_memory(id)) {
                 (None, _) => {}
-                (Some(_), Some(body)) => drop(bodies.insert(id, body)),
+                // A user who has deleted a message to all users has a copy of it with no content.
+                (Some(_), Some(body)) => {
+                    bodies.insert(id, body);
+                    copies.push(id);
+                }
                 (Some(Body::Copy), None) => copies.push(id),
                 (Some(Body::Broadcast), None) => broadcasts.push(BroadcastId(id.0)),
             }
         }
         for copy in chat::copies(&self.cluster, user, &copies).await? {
-            bodies
-                .insert(copy.id, StoredBody { client_ref: copy.client_ref, ..copy.content.into() });
+            if copy.is_gone() {
+                bodies.remove(&copy.id);
+            } else {
+                bodies.insert(
+                    copy.id,
+                    StoredBody { client_ref: copy.client_ref, ..copy.content.into() },
+                );
+            }
         }
         let mut templates = Vec::new();
         for (id, content) in self.of_broadcasts(broadcasts).await? {

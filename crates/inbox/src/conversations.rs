@@ -8,15 +8,42 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::log::Entry;
-use crate::view::Key;
-use crate::{Error, Inbox, Item, Result, Visit};
+use crate::view::{self, Conversation, Key, Settings};
+use crate::{Error, Inbox, Item, Result, Visit, blocks};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Conversation)]
 pub struct ConversationItem {
+    #[serde(flatten)]
+    summary: Summary,
+    last_message: Item,
+}
+
+/// A conversation, which may have no message.
+#[derive(Serialize, ToSchema)]
+pub struct ConversationDetails {
+    #[serde(flatten)]
+    summary: Summary,
+    last_message: Option<Item>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = ConversationSummary)]
+pub struct Summary {
     peer_id: UserId,
     unread: u64,
-    last_message: Item,
+    /// Left out of the unread total, and its push hints are silent.
+    muted: bool,
+    pinned: bool,
+    /// The peer has read up to this message, as far as they have said.
+    seen_message_id: Option<MessageId>,
+}
+
+impl From<&Conversation> for Summary {
+    fn from(&Conversation { peer, unread, settings, seen, .. }: &Conversation) -> Self {
+        let Settings { muted, pinned } = settings;
+        Self { peer_id: peer, unread, muted, pinned, seen_message_id: seen.map(|(_, id)| id) }
+    }
 }
 
 impl Inbox {
@@ -29,18 +56,28 @@ impl Inbox {
         &self,
         visit: Visit,
         before: Option<Key>,
+        pinned: Option<bool>,
         limit: usize,
     ) -> Result<Page<ConversationItem>> {
         let (inbox, view) = self.view(visit).await?;
-        let all = view.conversations(before, limit + 1).await?;
-        let mut rows = all.into_iter().filter_map(|it| Some((it.last?, it.unread))).collect_vec();
+        let all = view.conversations(before, pinned, limit + 1).await?;
+        let mut rows = all.into_iter().filter_map(|it| Some((it.last?, it))).collect_vec();
         let next_cursor = page::cut(&mut rows, limit, |(last, _)| last.key());
         let last_messages =
             self.items(&inbox, &rows.iter().map(|&(last, _)| last).collect_vec()).await?;
-        let items = rows.into_iter().zip(last_messages).filter_map(|((last, unread), message)| {
-            Some(ConversationItem { peer_id: last.peer, unread, last_message: message? })
-        });
+        let items =
+            rows.into_iter().zip(last_messages).filter_map(|((_, conversation), message)| {
+                Some(ConversationItem { summary: (&conversation).into(), last_message: message? })
+            });
         Ok(Page { items: items.collect(), next_cursor })
+    }
+
+    pub async fn conversation(&self, visit: Visit, peer: UserId) -> Result<ConversationDetails> {
+        let (inbox, view) = self.view(visit).await?;
+        let conversation =
+            view.conversation(peer).await?.ok_or(Error::NoSuchMessage("this conversation"))?;
+        let last_message = self.items(&inbox, conversation.last.as_slice()).await?.pop().flatten();
+        Ok(ConversationDetails { summary: (&conversation).into(), last_message })
     }
 
     pub async fn history(
@@ -79,6 +116,7 @@ impl Inbox {
         user: UserId,
         peer: UserId,
         message: Option<MessageId>,
+        sends_receipt: bool,
     ) -> Result<()> {
         let (_, view) = self.view(Visit { user, delivers: true }).await?;
         let last_read = match message {
@@ -88,10 +126,27 @@ impl Inbox {
             }
             None => view.last_incoming(peer).await?,
         };
-        if let Some(last_read) = last_read
-            && view.mark_read(peer, last_read.key()).await?
-        {
+        let Some(last_read) = last_read else { return Ok(()) };
+        if view.mark_read(peer, last_read.key()).await? {
             self.notify(&Notification::new(NotificationKind::Read, vec![user], last_read.id, peer));
+        }
+        // Even if the mark has not moved, since an earlier try may have got only that far.
+        if sends_receipt
+            && let Some(seen) = view.stored.last_received(peer, last_read.key()).await?
+        {
+            self.send_receipt(user, seen).await?;
+        }
+        Ok(())
+    }
+
+    async fn send_receipt(&self, reader: UserId, seen: Entry) -> Result<()> {
+        let (cluster, sender) = (self.log.cluster(), seen.peer);
+        if !blocks::exists(cluster, sender, reader).await?
+            && view::note_seen(cluster.shard(sender.shard()), sender, reader, seen.key())
+                .await?
+                .is_some()
+        {
+            self.notify(&Notification::new(NotificationKind::Seen, vec![sender], seen.id, reader));
         }
         Ok(())
     }

@@ -11,8 +11,12 @@ pub enum Error {
     Db(#[from] fanfare_db::Error),
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Broadcasts(#[from] fanfare_broadcast_store::Error),
     #[error("the recipient blocks the sender")]
     Blocked,
+    #[error("only a chat message's sender can edit or unsend it")]
+    NotSender,
     #[error("{0}: sync again without a cursor")]
     CursorInvalid(&'static str),
     #[error("{0} has no such message")]
@@ -29,7 +33,9 @@ impl From<Error> for Fault {
         match error {
             Error::Db(error) => error.into(),
             Error::Invalid(why) => why.into(),
+            Error::Broadcasts(error) => error.into(),
             Error::Blocked => Self::Forbidden { code: "blocked", detail },
+            Error::NotSender => Self::Forbidden { code: "not_sender", detail },
             Error::CursorInvalid(_) => Self::Conflict { code: "cursor_invalid", detail },
             Error::NoSuchMessage(_) => Self::NotFound(detail),
             Error::TooManyWaiting | Error::NoMemory => Self::Overloaded(detail),

@@ -37,7 +37,7 @@ pub struct Inbox {
     pub(crate) bodies: Bodies,
     pub(crate) waiters: Waiters,
     pub(crate) first_reads: Arc<FirstReads>,
-    log: Reader,
+    pub(crate) log: Reader,
     folds: Folds,
     publish: Box<dyn Fn(&Notification) + Send + Sync>,
 }

@@ -10,6 +10,7 @@ use crate::bodies::StoredBody;
 use crate::error::stored_content;
 use crate::log::{Entry, Kind};
 use crate::merged::Merged;
+use crate::view::Settings;
 use crate::{Error, Inbox, Result};
 
 /// 200 of the largest messages fit, so only a sync is ever cut short by this.
@@ -34,6 +35,23 @@ pub enum Item {
     Read {
         peer_id: UserId,
         unread: u32,
+        /// The last message that is read.
+        message_id: MessageId,
+    },
+    /// Drop that conversation's messages.
+    Clear {
+        peer_id: UserId,
+    },
+    /// Set these for that conversation.
+    Settings {
+        peer_id: UserId,
+        muted: bool,
+        pinned: bool,
+    },
+    /// The peer has read up to that message.
+    Seen {
+        peer_id: UserId,
+        message_id: MessageId,
     },
 }
 
@@ -73,7 +91,15 @@ impl Item {
             Kind::Received | Kind::Sent => message(None),
             Kind::Broadcast => message(Some(BroadcastId(id.0))),
             Kind::Recall => Ok(Some(Self::Recall { id, peer_id, broadcast_id: BroadcastId(id.0) })),
-            Kind::Read => Ok(Some(Self::Read { peer_id, unread: unread.unwrap_or(0) })),
+            Kind::Read => {
+                Ok(Some(Self::Read { peer_id, unread: unread.unwrap_or(0), message_id: id }))
+            }
+            Kind::Clear => Ok(Some(Self::Clear { peer_id })),
+            Kind::Settings => {
+                let Settings { muted, pinned } = Settings::from_bits(unread.unwrap_or(0));
+                Ok(Some(Self::Settings { peer_id, muted, pinned }))
+            }
+            Kind::Seen => Ok(Some(Self::Seen { peer_id, message_id: id })),
             Kind::Edit | Kind::Unknown(_) => Ok(None),
         }
     }

@@ -4,6 +4,8 @@
 //! `items.rs`. Who is skipped is decided in `delivery/skipping.rs`. Messages to all users are merged
 //! in by `merged.rs`, and nowhere else.
 
+pub mod accounts;
+mod actions;
 pub mod audit;
 pub mod blocks;
 mod bodies;
@@ -18,16 +20,19 @@ mod items;
 mod live;
 pub mod log;
 mod merged;
+mod mutes;
 mod on_read;
 pub mod opt_outs;
+mod overtaken;
 mod retention;
 mod sync;
 mod table;
 mod view;
 mod waiters;
 
+pub use actions::SettingsPatch;
 pub use bodies::STALE_FOR;
-pub use conversations::ConversationItem;
+pub use conversations::{ConversationDetails, ConversationItem};
 pub use error::{Error, Result};
 pub use inbox::{Inbox, Pools, Visit};
 pub use items::Item;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use fanfare_model::{MessageId, UserId};
 use itertools::Itertools;
 
-use crate::Result;
 use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
 use crate::live::Snapshot;
 use crate::log::{Entry, Kind, Position, Reader, Slice};
 use crate::view::{self, Conversation, Folds, Key, Standing, View};
+use crate::{Result, chat};
 
 /// A user's inbox, with the messages to all users as they were at one moment.
 pub struct Merged<'a> {
@@ -101,7 +101,12 @@ impl<'a> Merged<'a> {
     pub async fn view(&self, standing: Standing) -> Result<MergedView<'a>> {
         let stored =
             View::open(self.log, self.folds, self.user, standing, &self.snapshot.recalling).await?;
-        Ok(MergedView { user: self.user, stored, live: self.snapshot.announced().collect() })
+        let mut live = self.snapshot.announced().collect_vec();
+        let deleted =
+            chat::copies(self.log.cluster(), self.user, &live.iter().map(|it| it.id).collect_vec())
+                .await?;
+        live.retain(|entry| deleted.iter().all(|copy| copy.id != entry.id));
+        Ok(MergedView { user: self.user, stored, live })
     }
 }
 
@@ -118,15 +123,16 @@ fn interleave(
 /// A [`View`], with the messages to all users that are live.
 pub struct MergedView<'a> {
     user: UserId,
-    stored: View<'a>,
+    pub stored: View<'a>,
     live: Vec<Entry>,
 }
 
 impl MergedView<'_> {
     pub async fn unread(&self) -> Result<u64> {
         let with_announcers = self.stored.conversations_with(&self.announcers()).await?;
-        let added =
-            with_announcers.into_iter().map(|stored| self.add_live(stored).unread - stored.unread);
+        let added = with_announcers
+            .into_iter()
+            .map(|stored| self.add_live(stored).counted() - stored.counted());
         Ok(self.stored.unread() + added.sum::<u64>())
     }
 
@@ -134,12 +140,15 @@ impl MergedView<'_> {
     pub async fn conversations(
         &self,
         before: Option<Key>,
+        pinned: Option<bool>,
         limit: usize,
     ) -> Result<Vec<Conversation>> {
         let announcers = self.announcers();
         let with_announcers = self.stored.conversations_with(&announcers).await?;
-        let mut all = self.stored.conversations(before, &announcers, limit).await?;
+        let mut all = self.stored.conversations(before, &announcers, pinned, limit).await?;
         let with_announcers = with_announcers.into_iter().map(|stored| self.add_live(stored));
+        let with_announcers =
+            with_announcers.filter(|it| pinned.is_none_or(|pinned| pinned == it.settings.pinned));
         all.extend(with_announcers.filter(|it| before.is_none() || it.key() < before));
         all.sort_by_key(|it| Reverse(it.key()));
         Ok(all)
@@ -180,11 +189,15 @@ impl MergedView<'_> {
         Ok(self.stored.click(message).await?)
     }
 
-    fn announcers(&self) -> Vec<UserId> {
+    pub async fn conversation(&self, peer: UserId) -> Result<Option<Conversation>> {
+        Ok(self.stored.conversations_with(&[peer]).await?.pop().map(|stored| self.add_live(stored)))
+    }
+
+    pub fn announcers(&self) -> Vec<UserId> {
         self.live.iter().map(|it| it.peer).unique().collect()
     }
 
-    fn live_from(&self, peer: UserId) -> impl Iterator<Item = Entry> {
+    pub fn live_from(&self, peer: UserId) -> impl Iterator<Item = Entry> {
         self.live.iter().copied().filter(move |it| it.peer == peer)
     }
 

@@ -1,5 +1,6 @@
 //! Which categories of broadcasts a user does not want.
 
+use fanfare_broadcast_store::erased;
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, Result, retry, sql};
 use fanfare_model::{Name, UserId};
@@ -15,7 +16,8 @@ pub async fn set(cluster: &Cluster, user: UserId, category: &Name, active: bool)
 }
 
 /// Leaves alone the pairs that are known, and counts the rest.
-pub async fn import(cluster: &Cluster, mut pairs: Vec<(UserId, Name)>) -> Result<u64> {
+pub async fn import(cluster: &Cluster, pairs: Vec<(UserId, Name)>) -> Result<u64> {
+    let mut pairs = erased::leave_out(cluster, pairs, |&(user, _)| user).await?;
     let mut added = 0;
     pairs.sort_unstable_by(|a, b| (&a.1, a.0.shard(), a.0).cmp(&(&b.1, b.0.shard(), b.0)));
     for (pool, pairs) in cluster.by_server(pairs, |(user, _)| user.shard()) {

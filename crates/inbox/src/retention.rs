@@ -34,7 +34,9 @@ impl<'a> Expiry<'a> {
         if self.is_log_done {
             return directory::trim(self.pool, self.shard, self.period).await;
         }
-        self.is_log_done = !(self.remove_some().await? || self.pass_empty_periods().await?);
+        self.is_log_done = !(self.remove_some().await?
+            || self.pass_empty_periods().await?
+            || self.remove_imported().await?);
         Ok(true)
     }
 
@@ -60,6 +62,8 @@ impl<'a> Expiry<'a> {
         let entries = rows
             .iter()
             .map(|&(user, _, kind, id, peer, at)| (user, Entry::new(kind, id, peer, at)));
+        let recalls: Vec<_> =
+            entries.clone().filter(|(_, entry)| entry.kind == Kind::Recall).collect();
         let messages: Vec<_> = entries.filter(|(_, entry)| entry.kind.body().is_some()).collect();
         let delete = sql!(
             "DELETE {inbox} FROM {inbox} FORCE INDEX (PRIMARY)
@@ -76,11 +80,47 @@ impl<'a> Expiry<'a> {
             transaction.execute(delete.clone()).await?;
             let mut writes = view::forget(&mut transaction, &messages).await?;
             writes.push(delete_copies(&messages));
+            writes.push(delete_marks(&recalls));
             transaction.commit(writes).await
         })
         .await?;
         counter!("fanfare_inbox_rows_expired_total").increment(rows.len() as u64);
         self.next_user = last;
+        Ok(true)
+    }
+
+    /// The same for imported messages, which are in no period.
+    async fn remove_imported(&self) -> Result<bool> {
+        let Self { pool, shard, cutoff, .. } = *self;
+        let next = sql!(
+            "SELECT user_id, id, peer_id, sent_at FROM imported_messages
+             WHERE shard = {shard} AND sent_at < {cutoff} ORDER BY sent_at LIMIT {ROWS_IN_A_STEP}",
+            shard,
+            cutoff,
+            ROWS_IN_A_STEP,
+        );
+        let rows = pool.all(next).await?.into_iter();
+        let mut messages = Vec::from_iter(
+            rows.map(|(user, id, peer, at)| (user, Entry::new(Kind::Received, id, peer, at))),
+        );
+        if messages.is_empty() {
+            return Ok(false);
+        }
+        messages.sort_unstable_by_key(|&(user, _)| user);
+        let delete = sql!(
+            "DELETE imported_messages FROM imported_messages FORCE INDEX (PRIMARY)
+             WHERE (shard, sent_at, user_id, id) IN ({keys})",
+            keys = list(messages.iter().map(|(user, it)| (shard, it.at, user, it.id))),
+        );
+        retry(|| async {
+            let mut transaction = pool.begin().await?;
+            let writes = view::forget(&mut transaction, &messages).await?;
+            transaction
+                .commit(Sql::from_iter([writes, delete_copies(&messages), delete.clone()]))
+                .await
+        })
+        .await?;
+        counter!("fanfare_inbox_rows_expired_total").increment(messages.len() as u64);
         Ok(true)
     }
 
@@ -117,4 +157,12 @@ fn delete_copies(messages: &[(UserId, Entry)]) -> Sql {
             keys,
         )
     })
+}
+
+/// The empty copies that stand for deleted broadcasts, which have no other row to go with.
+fn delete_marks(recalls: &[(UserId, Entry)]) -> Sql {
+    list(recalls.iter().map(|(user, entry)| (user, entry.id))).if_any(|keys| sql!(
+        "DELETE chat_messages FROM chat_messages FORCE INDEX (PRIMARY) WHERE (user_id, id) IN ({keys}) AND content = ''",
+        keys,
+    ))
 }

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::cursor::Cursor;
 use crate::merged::News;
-use crate::{Inbox, Item, Result, Visit};
+use crate::{Inbox, Item, Result, Visit, overtaken};
 
 /// A message to all users wakes the waiters over this long, and not all at once.
 const SPREAD: Duration = Duration::from_secs(3);
@@ -86,15 +86,20 @@ impl Inbox {
         let items = self.items(&inbox, &page).await?;
         let has_more = items.len() < entries.len();
         let last_given = entries[..items.len()].last().map_or(cursor, |&(_, cursor)| cursor);
+        let items = overtaken::tidy(visit.user, page.into_iter().zip(items).collect());
         let cursor = if has_more { last_given } else { end };
-        Ok(Synced { items: items.into_iter().flatten().collect(), cursor, has_more })
+        Ok(Synced { items, cursor, has_more })
     }
 
     async fn newest(&self, visit: Visit, limit: usize) -> Result<Synced> {
         let mut mark = 0;
         let inbox = self.enter(visit, &mut mark).await;
         let (newest_first, cursor) = inbox.newest(limit).await?;
-        let items = self.items(&inbox, &newest_first).await?.into_iter().flatten().rev().collect();
+        let items = self.items(&inbox, &newest_first).await?;
+        let items = overtaken::tidy_for_a_new_device(
+            visit.user,
+            newest_first.into_iter().zip(items).rev().collect(),
+        );
         Ok(Synced { items, cursor: Cursor { mark, ..cursor }, has_more: false })
     }
 }

@@ -29,6 +29,16 @@ impl Store {
         Ok(rows.into_iter().map(|(_, entry)| entry).collect())
     }
 
+    /// How many items of each type the user likes.
+    pub async fn counts_by_type(&self, user: UserId) -> Result<Vec<(Name, u64)>> {
+        let query = sql!(
+            "SELECT type, COUNT(*) FROM {edges} WHERE user_id = {user} AND liked = 1 GROUP BY type ORDER BY type",
+            user,
+            edges = Side::User.table(self.shards.of(user.0)),
+        );
+        self.shards.pool_of(user.0).all(query).await
+    }
+
     /// The newest likers of each item, with one query to each server.
     pub async fn newest_likers(
         &self,

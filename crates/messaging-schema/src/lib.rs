@@ -47,7 +47,6 @@ pub const SCHEMA: Schema = Schema {
         },
         Migration {
             control: || {
-                let add = |table, column, definition| Step::AddColumn { table, column, definition };
                 vec![
                     Step::Repeatable(Sql::script(include_str!("4_control.sql"))),
                     add_to_broadcasts(sql!("category"), sql!("VARBINARY(32)")),
@@ -68,11 +67,43 @@ pub const SCHEMA: Schema = Schema {
             server: || vec![Step::Repeatable(Sql::script(include_str!("4_server.sql")))],
             shard: |_| Vec::new(),
         },
+        Migration {
+            control: || vec![Step::Repeatable(Sql::script(include_str!("5_control.sql")))],
+            server: || {
+                let by_user =
+                    |table, columns| Step::AddIndex { table, index: sql!("by_user"), columns };
+                vec![
+                    Step::Repeatable(Sql::script(include_str!("5_server.sql"))),
+                    add(
+                        sql!("chat_messages"),
+                        sql!("revision"),
+                        sql!("INT UNSIGNED NOT NULL DEFAULT 0"),
+                    ),
+                    // Set once the content has gone, which would have told.
+                    add(sql!("chat_messages"), sql!("is_own"), sql!("BOOL")),
+                    add(
+                        sql!("conversations"),
+                        sql!("settings"),
+                        sql!("TINYINT UNSIGNED NOT NULL DEFAULT 0"),
+                    ),
+                    add(sql!("conversations"), sql!("seen_at"), sql!("BIGINT")),
+                    add(sql!("conversations"), sql!("seen_id"), sql!("BINARY(16)")),
+                    add(sql!("conversations"), sql!("cleared_at"), sql!("BIGINT")),
+                    by_user(sql!("blocks"), sql!("user_id, blocked_id")),
+                    by_user(sql!("follows"), sql!("follower_id, followee_id")),
+                ]
+            },
+            shard: |_| Vec::new(),
+        },
     ],
 };
 
+fn add(table: Sql, column: Sql, definition: Sql) -> Step {
+    Step::AddColumn { table, column, definition }
+}
+
 fn add_to_broadcasts(column: Sql, definition: Sql) -> Step {
-    Step::AddColumn { table: sql!("broadcasts"), column, definition }
+    add(sql!("broadcasts"), column, definition)
 }
 
 /// `blocked` goes on counting every skip, so that the reports of version 1's pods add up.

@@ -141,7 +141,7 @@ opaque_id!(
     "broadcast"
 );
 opaque_id!(
-    /// The opaque id of an erasure of likes.
+    /// The opaque id of an erasure.
     ErasureId,
     "erasure"
 );

@@ -47,9 +47,10 @@ impl Doubts {
             let work = work.collect_vec();
             let asking = (|| delivery::reached_before(&cluster, shard, &work)).retry(backoff());
             let Ok(Ok(reached)) = timeout(PATIENCE, asking).await else { return };
-            for (work, users) in work.iter().zip(reached).filter(|(_, users)| !users.is_empty()) {
-                let notification = work.broadcast.notification(work.phase, users);
-                producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, &notification));
+            for hint in
+                work.iter().zip(reached).flat_map(|(work, reached)| reached.notifications(work))
+            {
+                producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, &hint));
             }
             drop(place);
         });

@@ -169,11 +169,9 @@ impl Writer {
             };
             for (work, reached) in work.iter().zip(reached) {
                 counter!("fanfare_inbox_rows_written_total").increment(reached.now.len() as u64);
-                let users = [reached.before, reached.now].concat();
-                if !users.is_empty() {
-                    let notification = work.broadcast.notification(work.phase, users);
-                    notifications.push(Outgoing::json(topics::INBOX_NOTIFICATIONS, &notification));
-                }
+                let hints = reached.notifications(work);
+                notifications
+                    .extend(hints.map(|hint| Outgoing::json(topics::INBOX_NOTIFICATIONS, &hint)));
             }
         }
         notifications

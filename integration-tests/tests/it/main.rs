@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod accounts;
 mod campaigns;
 mod counters;
 mod files;
@@ -10,6 +11,7 @@ mod likes;
 mod messaging;
 mod operations;
 mod schemas;
+mod screen;
 mod trouble;
 mod upgrades;
 

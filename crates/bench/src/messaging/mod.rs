@@ -1,5 +1,6 @@
 //! The benchmarks of mass sends, chat and inboxes.
 
+pub mod accounts;
 pub mod audiences;
 mod baselines;
 pub mod campaigns;

@@ -9,8 +9,8 @@ use fanfare_db::Cluster;
 use fanfare_inbox::Error;
 use fanfare_inbox::chat::parked::Pair;
 use fanfare_inbox::chat::{Chat, claims};
-use fanfare_model::Invalid;
 use fanfare_model::messaging::NewMessage;
+use fanfare_model::{Invalid, Timestamp};
 use fanfare_runtime::{CancellationToken, is_news};
 use futures::future::join_all;
 use itertools::Itertools;
@@ -104,7 +104,7 @@ impl Courier {
     ) -> Undelivered<'a, 'b> {
         let mut rejected = Vec::new();
         for (index, (record, message)) in messages.iter().enumerate() {
-            let sent = timeout(PATIENCE, self.send_one(message)).await;
+            let sent = timeout(PATIENCE, self.send_one(message, record.at)).await;
             match sent.unwrap_or(Err(fanfare_db::Error::Timeout.into())) {
                 Ok(refusal) => rejected.extend(refusal.map(|why| (*record, why))),
                 Err(error) => {
@@ -119,8 +119,12 @@ impl Courier {
     }
 
     /// Gives the reason if it can never be sent.
-    async fn send_one(&self, message: &NewMessage) -> Result<Option<Invalid>, Error> {
-        match self.chat.send(message).await {
+    async fn send_one(
+        &self,
+        message: &NewMessage,
+        queued_at: Timestamp,
+    ) -> Result<Option<Invalid>, Error> {
+        match self.chat.send(message, Some(queued_at)).await {
             Ok(_) => Ok(None),
             Err(Error::Invalid(why)) => Ok(Some(why)),
             Err(refusal @ Error::Blocked) => {

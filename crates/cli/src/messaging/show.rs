@@ -83,6 +83,12 @@ pub fn inbox(sync: &Value) -> String {
             }
             Some("recall") => format!("({peer} recalled message {})", plain(&item["id"])),
             Some("read") => format!("(read the conversation with {peer}; {} left)", item["unread"]),
+            Some("clear") => format!("(cleared the conversation with {peer})"),
+            Some("seen") => format!("({peer} has seen message {})", plain(&item["message_id"])),
+            Some("settings") => format!(
+                "(the conversation with {peer}: muted {}, pinned {})",
+                item["muted"], item["pinned"]
+            ),
             _ => format!("({})", plain(&item["kind"])),
         }
     };

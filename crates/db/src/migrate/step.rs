@@ -16,6 +16,8 @@ pub enum Step {
     /// Adds a column if it is missing, without rewriting the table. Give it a default, since the
     /// previous release does not know of it.
     AddColumn { table: Sql, column: Sql, definition: Sql },
+    /// Builds an index if it is missing. That reads the whole table, which stays open for writes.
+    AddIndex { table: Sql, index: Sql, columns: Sql },
 }
 
 impl Step {
@@ -39,6 +41,9 @@ impl Step {
             Self::AddColumn { table, column, definition } => {
                 add_column(pool, table, column, definition).await
             }
+            Self::AddIndex { table, index, columns } => {
+                add_index(pool, table, index, columns).await
+            }
         }
     }
 }
@@ -61,7 +66,29 @@ async fn add_column(pool: &Pool, table: &Sql, column: &Sql, definition: &Sql) ->
     );
     match pool.execute(alter).await {
         // The ALTER of a migration that was killed can outlive it.
-        Err(error) if error.is_duplicate_column() => Ok(()),
+        Err(error) if error.is_duplicate_name() => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
+async fn add_index(pool: &Pool, table: &Sql, index: &Sql, columns: &Sql) -> Result<()> {
+    let exists = sql!(
+        "SELECT COUNT(*) FROM information_schema.statistics
+         WHERE table_schema = DATABASE() AND table_name = {table} AND index_name = {index}",
+        table = table.as_str(),
+        index = index.as_str(),
+    );
+    if pool.one(exists).await? {
+        return Ok(());
+    }
+    let alter = sql!(
+        "ALTER TABLE {table} ADD INDEX {index} ({columns}), ALGORITHM = INPLACE, LOCK = NONE",
+        table,
+        index,
+        columns,
+    );
+    match pool.execute(alter).await {
+        Err(error) if error.is_duplicate_name() => Ok(()),
         outcome => outcome.map(drop),
     }
 }

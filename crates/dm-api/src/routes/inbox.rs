@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Admission, Json, Path, Query, Result, auth, opaque};
-use fanfare_inbox::{ConversationItem, Item, SyncPage, Visit};
+use fanfare_inbox::{ConversationDetails, ConversationItem, Item, SyncPage, Visit};
 use fanfare_model::{Invalid, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -23,6 +23,7 @@ pub fn routes() -> Routes {
         .routes(routes!(get_message))
         .routes(routes!(click))
         .routes(routes!(list_conversations))
+        .routes(routes!(get_conversation))
         .routes(routes!(list_history))
         .routes(routes!(mark_read))
         .routes(routes!(get_unread))
@@ -47,6 +48,21 @@ struct ListQuery {
     cursor: Option<String>,
     /// With `false` it only looks, and delivers no send on read.
     deliver: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ConversationsQuery {
+    /// 50 by default.
+    #[param(minimum = 1, maximum = 200)]
+    limit: Option<usize>,
+    /// The previous page's `next_cursor`.
+    cursor: Option<String>,
+    /// With `false` it only looks, and delivers no send on read.
+    deliver: Option<bool>,
+    /// Only those that are pinned, or only those that are not.
+    pinned: Option<bool>,
 }
 
 fn visit(user: UserId, deliver: Option<bool>) -> Visit {
@@ -127,17 +143,34 @@ async fn click(
 /// List a user's conversations
 #[utoipa::path(
     get, path = "/v1/users/{id}/conversations", security(("key" = ["read"])),
-    params(("id" = UserId, Path), ListQuery),
+    params(("id" = UserId, Path), ConversationsQuery),
     responses((status = 200, body = Page<ConversationItem>, description = "Latest first")),
 )]
 async fn list_conversations(
     _: auth::Read,
     State(app): Shared,
     Path(user): Path<UserId>,
-    Query(ListQuery { limit, cursor, deliver }): Query<ListQuery>,
+    Query(ConversationsQuery { limit, cursor, deliver, pinned }): Query<ConversationsQuery>,
 ) -> Result<Json<Page<ConversationItem>>> {
     let page = PageQuery { limit, cursor };
-    Ok(Json(app.inbox.conversations(visit(user, deliver), page.after()?, page.limit()?).await?))
+    Ok(Json(
+        app.inbox.conversations(visit(user, deliver), page.after()?, pinned, page.limit()?).await?,
+    ))
+}
+
+/// Get one conversation
+#[utoipa::path(
+    get, path = "/v1/users/{id}/conversations/{peer}", security(("key" = ["read"])),
+    params(("id" = UserId, Path), ("peer" = UserId, Path), VisitQuery),
+    responses((status = 200, body = ConversationDetails, description = "With any peer, whether or not there are messages")),
+)]
+async fn get_conversation(
+    _: auth::Read,
+    State(app): Shared,
+    Path((user, peer)): Path<(UserId, UserId)>,
+    Query(VisitQuery { deliver }): Query<VisitQuery>,
+) -> Result<Json<ConversationDetails>> {
+    Ok(Json(app.inbox.conversation(visit(user, deliver), peer).await?))
 }
 
 /// List the messages of a conversation
@@ -161,6 +194,8 @@ async fn list_history(
 struct ReadMark {
     /// The last message read. Without it: the whole conversation.
     message_id: Option<String>,
+    /// Tell the peer that their chat messages up to there have been seen.
+    receipt: Option<bool>,
 }
 
 /// Mark a conversation read
@@ -177,13 +212,14 @@ async fn mark_read(
     Path((user, peer)): Path<(UserId, UserId)>,
     Json(mark): Json<ReadMark>,
 ) -> Result<StatusCode> {
-    app.inbox.mark_read(user, peer, mark.message_id.as_deref().map(opaque).transpose()?).await?;
+    let message = mark.message_id.as_deref().map(opaque).transpose()?;
+    app.inbox.mark_read(user, peer, message, mark.receipt.unwrap_or_default()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 #[derive(Serialize, ToSchema)]
 struct Unread {
-    /// Messages, not parts; never the user's own, nor recalled ones.
+    /// Messages, not parts; never the user's own, nor recalled or muted ones.
     total: u64,
 }
 

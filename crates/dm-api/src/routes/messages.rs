@@ -61,7 +61,7 @@ async fn send_message(
     }
     let message = request.validate(key.as_ref())?;
     let is_failure = |sent: &_| matches!(sent, Err(fanfare_inbox::Error::Db(_)));
-    let sent_at = app.chat_load.time(app.chat.send(&message), is_failure).await?;
+    let sent_at = app.chat_load.time(app.chat.send(&message, None), is_failure).await?;
     Ok((StatusCode::CREATED, Json(Sent { id: message.id, sent_at })).into_response())
 }
 

@@ -1,9 +1,12 @@
 //! The routes. A handler parses, calls one function and shapes the reply.
 
+mod accounts;
+mod actions;
 mod audiences;
 mod broadcasts;
 mod categories;
 mod control;
+mod download;
 mod inbox;
 mod lists;
 mod messages;
@@ -29,6 +32,8 @@ pub fn all(app: Arc<App>) -> OpenApiRouter {
     OpenApiRouter::with_openapi(Api::openapi())
         .merge(messages::routes())
         .merge(inbox::routes())
+        .merge(actions::routes())
+        .merge(accounts::routes())
         .merge(relations::routes())
         .merge(broadcasts::routes())
         .merge(control::routes())

@@ -3,12 +3,13 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_broadcast_store::follows;
-use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, sql};
 use fanfare_http::files::{Columns, Imported, Options, Row, Rows, Upload};
-use fanfare_http::{Json, Path, Result, auth};
+use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::{Json, Path, Problem, Query, Result, auth};
 use fanfare_inbox::blocks;
 use fanfare_model::UserId;
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::app::{Routes, Shared};
@@ -17,8 +18,10 @@ type Pair = Path<(UserId, UserId)>;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .routes(routes!(block, unblock))
-        .routes(routes!(follow, unfollow))
+        .routes(routes!(block, unblock, get_block))
+        .routes(routes!(list_blocks))
+        .routes(routes!(follow, unfollow, get_follower))
+        .routes(routes!(list_followers))
         .routes(routes!(import_blocks))
         .routes(routes!(import_follows))
 }
@@ -81,6 +84,80 @@ async fn unfollow(
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// See whether a user blocks a sender
+#[utoipa::path(
+    get, path = "/v1/users/{id}/blocks/{sender}", security(("key" = ["read"])),
+    params(("id" = UserId, Path), ("sender" = UserId, Path)), responses((status = 204, description = "Blocked; otherwise 404")),
+)]
+async fn get_block(
+    _: auth::Read,
+    State(app): Shared,
+    Path((user, sender)): Pair,
+) -> Result<StatusCode> {
+    let exists = blocks::exists(&app.db, user, sender).await?;
+    exists
+        .then_some(StatusCode::NO_CONTENT)
+        .ok_or_else(|| Problem::not_found("there is no such block"))
+}
+
+/// See whether a user has a follower
+#[utoipa::path(
+    get, path = "/v1/users/{id}/followers/{follower}", security(("key" = ["read"])),
+    params(("id" = UserId, Path), ("follower" = UserId, Path)), responses((status = 204, description = "Following; otherwise 404")),
+)]
+async fn get_follower(
+    _: auth::Read,
+    State(app): Shared,
+    Path((user, follower)): Pair,
+) -> Result<StatusCode> {
+    let exists = follows::exists(&app.db, user, follower).await?;
+    exists
+        .then_some(StatusCode::NO_CONTENT)
+        .ok_or_else(|| Problem::not_found("there is no such follower"))
+}
+
+#[derive(Serialize, ToSchema)]
+struct User {
+    user_id: UserId,
+}
+
+/// List whom a user blocks
+#[utoipa::path(
+    get, path = "/v1/users/{id}/blocks", security(("key" = ["read"])), params(("id" = UserId, Path), PageQuery),
+    responses((status = 200, body = Page<User>, description = "By id")),
+)]
+async fn list_blocks(
+    _: auth::Read,
+    State(app): Shared,
+    Path(user): Path<UserId>,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<User>>> {
+    let limit = page.limit()?;
+    Ok(page_of(blocks::page(&app.db, user, page.after()?, limit + 1).await?, limit))
+}
+
+/// List a user's followers
+///
+/// From Fanfare's own table, even where a follower service is configured.
+#[utoipa::path(
+    get, path = "/v1/users/{id}/followers", security(("key" = ["read"])), params(("id" = UserId, Path), PageQuery),
+    responses((status = 200, body = Page<User>, description = "By shard, and then by id")),
+)]
+async fn list_followers(
+    _: auth::Read,
+    State(app): Shared,
+    Path(user): Path<UserId>,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<User>>> {
+    let limit = page.limit()?;
+    Ok(page_of(follows::page(&app.db, user, page.after()?, limit + 1).await?, limit))
+}
+
+fn page_of(mut users: Vec<UserId>, limit: usize) -> Json<Page<User>> {
+    let next_cursor = page::cut(&mut users, limit, |&user| user);
+    Json(Page { items: users.into_iter().map(|user_id| User { user_id }).collect(), next_cursor })
+}
+
 /// Import blocks
 ///
 /// Not atomic, and safe to repeat. Never alters a pair that a live call has touched. The file may
@@ -96,7 +173,7 @@ async fn import_blocks(
     upload: Upload,
 ) -> Result<Json<Imported>> {
     let rows = pairs(upload, &["user_id", "blocked_id"]);
-    rows.import(|batch| add_blocks(&app.bulk, batch)).await.map(Json)
+    rows.import(|batch| blocks::import(&app.bulk, batch)).await.map(Json)
 }
 
 /// Import follows
@@ -122,23 +199,4 @@ fn pairs(upload: Upload, names: &'static [&'static str; 2]) -> Rows<(UserId, Use
         let (first, second) = (header.required(names[0])?, header.required(names[1])?);
         Ok(move |row: &Row| Ok((UserId(row.id(&first)?), UserId(row.id(&second)?))))
     })
-}
-
-/// Says how many of the pairs were new.
-async fn add_blocks(
-    cluster: &Cluster,
-    mut pairs: Vec<(UserId, UserId)>,
-) -> fanfare_db::Result<u64> {
-    pairs.sort_unstable();
-    pairs.dedup();
-    let mut new = pairs.len() as u64;
-    for (pool, pairs) in cluster.by_server(pairs.clone(), |(user, _)| user.shard()) {
-        let known = sql!(
-            "SELECT COUNT(*) FROM blocks WHERE (blocked_id, shard, user_id) IN ({keys})",
-            keys = list(pairs.iter().map(|(user, blocked)| (blocked, user.shard(), user))),
-        );
-        new -= pool.one::<u64>(known).await?;
-    }
-    blocks::import(cluster, pairs).await?;
-    Ok(new)
 }

@@ -2,32 +2,27 @@
 
 use std::fmt::Write;
 
-use axum::body::Body;
 use axum::extract::State;
-use axum::http::header;
 use axum::response::IntoResponse;
 use fanfare_broadcast_store::broadcasts::{self, history};
-use fanfare_broadcast_store::recipients::{self, Recipient, ShardProgress};
+use fanfare_broadcast_store::recipients::{self, Recipient, ShardProgress, UserDelivery};
 use fanfare_http::page::{self, Page, PageQuery};
-use fanfare_http::{Json, Path, Problem, Query, Result, auth, opaque};
+use fanfare_http::{Json, Path, Query, Result, auth, opaque};
 use fanfare_model::UserId;
 use fanfare_model::messaging::RecipientStatus;
+use fanfare_model::page::encode;
 use futures::{StreamExt, TryStreamExt, stream};
-use metrics::counter;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
-use tracing::warn;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
+use super::download::Download;
 use crate::app::{Routes, Shared};
-
-/// A file outlasts its request's limits, and holds a few megabytes.
-static EXPORTS: Semaphore = Semaphore::const_new(16);
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(get_recipient))
+        .routes(routes!(list_deliveries))
         .routes(routes!(export_recipients))
         .routes(routes!(list_broadcast_history))
         .routes(routes!(list_shards))
@@ -45,6 +40,23 @@ async fn get_recipient(
     Path((id, user)): Path<(String, UserId)>,
 ) -> Result<Json<Recipient>> {
     Ok(Json(recipients::one(&app.db, opaque(&id)?, user).await?))
+}
+
+/// List the recent broadcasts that targeted a user
+///
+/// Those that skipped them too. A page examines at most 200 broadcasts, so it may be empty and have a cursor.
+#[utoipa::path(
+    get, path = "/v1/users/{id}/deliveries", security(("key" = ["read"])), params(("id" = UserId, Path), PageQuery),
+    responses((status = 200, body = Page<UserDelivery>, description = "Newest first")),
+)]
+async fn list_deliveries(
+    _: auth::Read,
+    State(app): Shared,
+    Path(user): Path<UserId>,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<UserDelivery>>> {
+    let (items, last) = recipients::deliveries(&app.db, user, page.after()?, page.limit()?).await?;
+    Ok(Json(Page { items, next_cursor: last.as_ref().map(encode) }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -70,12 +82,10 @@ async fn export_recipients(
     Path(id): Path<String>,
     Query(ExportQuery { status: wanted }): Query<ExportQuery>,
 ) -> Result<impl IntoResponse> {
-    let turn = EXPORTS
-        .try_acquire()
-        .map_err(|_| Problem::overloaded("too many downloads are in progress"))?;
+    let download = Download::begin()?;
     let batches = recipients::all(&app.bulk, opaque(&id)?).await?;
     let lines = batches.map_ok(move |batch| {
-        let (_held_until_the_end, mut lines) = (&turn, String::new());
+        let mut lines = String::new();
         for (user, Recipient { status, read, clicked, .. }) in batch {
             if wanted.is_none_or(|wanted| wanted == status) {
                 _ = writeln!(lines, "{user},{status},{read},{clicked}");
@@ -83,12 +93,8 @@ async fn export_recipients(
         }
         lines
     });
-    let lines = lines.inspect_err(|error| {
-        counter!("fanfare_exports_cut_off_total").increment(1);
-        warn!(%error, "a file of recipients was cut off");
-    });
     let file = stream::iter([Ok("user_id,status,read,clicked\n".to_owned())]).chain(lines);
-    Ok(([(header::CONTENT_TYPE, "text/csv")], Body::from_stream(file)))
+    Ok(download.of("text/csv", file))
 }
 
 /// List who did what to a broadcast, and its changes of state

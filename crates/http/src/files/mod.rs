@@ -3,7 +3,7 @@
 //!
 //! Bytes are unpacked (`gzip`), become text (`lines`), pass the `guard` and are split into
 //! `records`. The first of those give the `layout`, a route picks its columns from the `header`,
-//! and the `reader` hands it each `row`.
+//! and the `reader` hands it each `row`. A file of `json_lines` needs none of those last steps.
 
 mod batches;
 mod carried;
@@ -13,6 +13,7 @@ mod foreign;
 mod guard;
 mod gzip;
 mod header;
+mod json_lines;
 mod layout;
 mod limits;
 mod lines;

@@ -45,6 +45,24 @@ pub struct Options {
 }
 
 impl Options {
+    /// For a file that has no columns, and times with offsets.
+    pub(super) fn only_skip_invalid(&self) -> Result<bool, Invalid> {
+        let Self { columns, column, keep, name, timezone, time_format, clock_change, skip_invalid } =
+            self;
+        let has_text = [column, keep, name].iter().any(|it| it.is_some());
+        if has_text
+            || !columns.is_empty()
+            || timezone.is_some()
+            || time_format.is_some()
+            || clock_change.is_some()
+        {
+            return Err(Invalid::new(
+                "this file takes no option but skip_invalid: write its times with offsets",
+            ));
+        }
+        Ok(*skip_invalid)
+    }
+
     /// Where the file has the route's columns, from `columns` or `column`.
     pub(super) fn map(&self, wanted: &Columns) -> Result<ColumnMap, Invalid> {
         for (option, value) in [("keep", &self.keep), ("name", &self.name)] {

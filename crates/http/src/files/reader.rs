@@ -14,7 +14,7 @@ use super::limits::{self, MAX_ROWS};
 use super::lines::Lines;
 use super::options::Options;
 use super::records::Records;
-use super::report::{BadRow, Report};
+use super::report::{BadRows, Report};
 use super::row::Row;
 use super::times::Times;
 use super::{carried, foreign};
@@ -22,7 +22,6 @@ use crate::Result;
 
 const SAMPLE_BYTES: u64 = 64 << 10;
 const BATCH_ROWS: u64 = 4096;
-const MAX_ERRORS: usize = 20;
 
 /// Has no type parameters, so that it is compiled once and not for every route.
 pub struct Reader {
@@ -30,10 +29,8 @@ pub struct Reader {
     records: Records<Box<dyn Read>>,
     filled: Range<usize>,
     times: Times,
-    skips_invalid: bool,
     rows: u64,
-    invalid: u64,
-    errors: Vec<BadRow>,
+    bad_rows: BadRows,
 }
 
 impl Reader {
@@ -62,10 +59,8 @@ impl Reader {
                 clock_change,
                 now: Timestamp::now(),
             },
-            skips_invalid: skip_invalid,
             rows: 0,
-            invalid: 0,
-            errors: Vec::new(),
+            bad_rows: BadRows::new(skip_invalid, "column"),
         })
     }
 
@@ -83,8 +78,7 @@ impl Reader {
     }
 
     pub fn report(self) -> Report {
-        let (invalid, errors) = self.skips_invalid.then_some((self.invalid, self.errors)).unzip();
-        Report { ignored_columns: self.header.ignored(), invalid, errors }
+        self.bad_rows.report(self.header.ignored())
     }
 
     /// False at the end of the file.
@@ -102,15 +96,7 @@ impl Reader {
         match outcome {
             Ok(()) => {}
             Err(_) if record.is_footer_of(self.rows) => return Ok(true),
-            Err(why) if self.skips_invalid => {
-                self.invalid += 1;
-                if self.errors.len() < MAX_ERRORS {
-                    let column = why.field.as_ref().map(|name| format!("column {name}: "));
-                    let detail = column.unwrap_or_default() + &why.detail;
-                    self.errors.push(BadRow { line: record.line(), detail });
-                }
-            }
-            Err(why) => return Err(on_line(record.line(), why).into()),
+            Err(why) => self.bad_rows.note(record.line(), why)?,
         }
         self.rows += 1;
         if self.rows > MAX_ROWS {
@@ -118,12 +104,4 @@ impl Reader {
         }
         Ok(true)
     }
-}
-
-fn on_line(line: u64, why: Invalid) -> Invalid {
-    let column = why.field.as_ref().map(|name| format!(", column {name}")).unwrap_or_default();
-    // A remedy that keeps the row is better than one that drops it.
-    let has_option = why.detail.contains(" ?");
-    let or_skip = if has_option { "" } else { "; ?skip_invalid=true goes past such rows" };
-    Invalid { detail: format!("line {line}{column}: {}{or_skip}", why.detail), ..why }
 }

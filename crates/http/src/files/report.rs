@@ -1,7 +1,10 @@
 //! What a reply says of a file.
 
+use fanfare_model::{Invalid, json};
 use serde::Serialize;
 use utoipa::ToSchema;
+
+const MAX_ERRORS: usize = 20;
 
 /// What of a file was not read.
 #[derive(Debug, Serialize, ToSchema)]
@@ -24,6 +27,47 @@ pub struct Report {
 pub struct BadRow {
     pub line: u64,
     pub detail: String,
+}
+
+/// The bad rows of a file, so far.
+pub(super) struct BadRows {
+    are_skipped: bool,
+    /// What this kind of file calls a part of a row.
+    part: &'static str,
+    count: u64,
+    first: Vec<BadRow>,
+}
+
+impl BadRows {
+    pub fn new(are_skipped: bool, part: &'static str) -> Self {
+        Self { are_skipped, part, count: 0, first: Vec::new() }
+    }
+
+    /// Refuses the file, unless bad rows are skipped.
+    pub fn note(&mut self, line: u64, why: Invalid) -> Result<(), Invalid> {
+        let part = why.field.as_ref().map(|name| format!("{} {name}", self.part));
+        if !self.are_skipped {
+            let part = part.map(|it| format!(", {it}")).unwrap_or_default();
+            // A remedy that keeps the row is better than one that drops it.
+            let has_option = why.detail.contains(" ?");
+            let or_skip = if has_option { "" } else { "; ?skip_invalid=true goes past such rows" };
+            let detail = format!("line {line}{part}: {}{or_skip}", why.detail);
+            // The request is well formed, whatever a line is.
+            let code = if why.code == json::MALFORMED { "invalid" } else { why.code };
+            return Err(Invalid { detail, code, ..why });
+        }
+        self.count += 1;
+        if self.first.len() < MAX_ERRORS {
+            let detail = part.map(|it| format!("{it}: ")).unwrap_or_default() + &why.detail;
+            self.first.push(BadRow { line, detail });
+        }
+        Ok(())
+    }
+
+    pub fn report(self, ignored_columns: Vec<String>) -> Report {
+        let (invalid, errors) = self.are_skipped.then_some((self.count, self.first)).unzip();
+        Report { ignored_columns, invalid, errors }
+    }
 }
 
 /// The reply to an import.

@@ -19,9 +19,11 @@ use super::carried::{self, carry};
 use super::column_map::Columns;
 use super::gzip;
 use super::header::Header;
+use super::json_lines::JsonLines;
 use super::limits::{BYTES_RULE, MAX_BYTES};
 use super::options::Options;
 use super::reader::Reader;
+use super::report::Report;
 use super::row::Row;
 use crate::{Admission, Problem, Query, Result, body};
 
@@ -75,20 +77,47 @@ impl Upload {
         T: Send + 'static,
         P: FnMut(&Row) -> Result<T, Invalid>,
     {
-        let Self { file, turn } = self;
-        let (sender, batches) = mpsc::channel(2);
-        let threads_turn = turn.clone();
-        let reading = tokio::task::spawn_blocking(move || {
-            let _turn = threads_turn;
-            let mut reader = file.open(&columns)?;
+        self.read(move |bytes, options, send| {
+            let mut reader = Reader::open(bytes, &columns, options)?;
             let mut parse = prepare(&mut reader.header)?;
             loop {
                 let mut batch = Vec::new();
                 let has_more = reader.read_batch(&mut |row| parse(row).map(|it| batch.push(it)))?;
-                if sender.blocking_send(batch).is_err() || !has_more {
+                if !send(batch) || !has_more {
                     return Ok(reader.report());
                 }
             }
+        })
+    }
+
+    /// For a file with a JSON object on each line.
+    pub fn json_lines<T: Send + 'static>(self, parse: fn(&[u8]) -> Result<T, Invalid>) -> Rows<T> {
+        self.read(move |bytes, options, send| {
+            let mut lines = JsonLines::new(bytes, options.only_skip_invalid()?);
+            loop {
+                let mut batch = Vec::new();
+                let has_more =
+                    lines.read_batch(&mut |line| parse(line).map(|it| batch.push(it)))?;
+                if !send(batch) || !has_more {
+                    return Ok(lines.report());
+                }
+            }
+        })
+    }
+
+    /// Runs `read` on a thread. What it is given to send a batch with says whether the route still listens.
+    fn read<T: Send + 'static>(
+        self,
+        read: impl FnOnce(Box<dyn Read>, Options, &dyn Fn(Vec<T>) -> bool) -> Result<Report>
+        + Send
+        + 'static,
+    ) -> Rows<T> {
+        let Self { file, turn } = self;
+        let (sender, batches) = mpsc::channel(2);
+        let threads_turn = turn.clone();
+        let reading = tokio::task::spawn_blocking(move || {
+            let (_turn, (bytes, options)) = (threads_turn, file.open()?);
+            read(bytes, options, &|batch| sender.blocking_send(batch).is_ok())
         });
         Rows { batches, reading, _turn: turn }
     }
@@ -116,7 +145,7 @@ fn is_gzip(headers: &HeaderMap) -> Result<bool> {
 
 impl File {
     /// Blocks.
-    fn open(self, columns: &Columns) -> Result<Reader> {
+    fn open(self) -> Result<(Box<dyn Read>, Options)> {
         let deadline = Instant::now() + MAX_DURATION;
         let chunks = self.chunks.map(move |chunk| match chunk {
             Ok(_) if Instant::now() > deadline => {
@@ -131,6 +160,6 @@ impl File {
         } else {
             Box::new(body)
         };
-        Reader::open(bytes, columns, self.options)
+        Ok((bytes, self.options))
     }
 }

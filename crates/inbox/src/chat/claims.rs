@@ -12,7 +12,7 @@ pub async fn take(cluster: &Cluster, message: &NewMessage) -> Result<bool> {
     let (user, id) = (message.content.sender_id, message.id);
     let statements = sql!(
         "INSERT INTO chat_claims (user_id, id, fingerprint, at) VALUES {row} ON DUPLICATE KEY UPDATE id = id;
-         SELECT COALESCE((SELECT fingerprint FROM chat_messages WHERE user_id = {user} AND id = {id}), fingerprint)
+         SELECT COALESCE((SELECT fingerprint FROM chat_messages WHERE user_id = {user} AND id = {id} AND content <> ''), fingerprint)
          FROM chat_claims WHERE user_id = {user} AND id = {id}",
         user, id, row = (user, id, message.fingerprint, Timestamp::now()),
     );
@@ -23,11 +23,11 @@ pub async fn take(cluster: &Cluster, message: &NewMessage) -> Result<bool> {
     Ok(inserted > 0)
 }
 
-/// Selects `(user_id, id, at, fingerprint)` of those that are claimed.
+/// Selects those that are claimed, in the columns of a copy that is found.
 pub(super) fn select(keys: impl Iterator<Item = (UserId, MessageId)>) -> Sql {
     list(keys).if_any(|keys| {
         sql!(
-            "SELECT user_id, id, at, fingerprint FROM chat_claims WHERE (user_id, id) IN ({keys})",
+            "SELECT user_id, id, at, fingerprint, FALSE FROM chat_claims WHERE (user_id, id) IN ({keys})",
             keys,
         )
     })

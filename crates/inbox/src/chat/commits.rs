@@ -7,16 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Error, Executor, Pool, Result, SharedWork, retry, sql};
+use fanfare_db::{Cluster, Error, Executor, Pool, Result, SharedWork, retry_races, sql};
 use fanfare_model::{MessageId, Shard, Timestamp, UserId};
 use fanfare_runtime::Batcher;
 use itertools::Itertools;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::copies::{self, MessageCopy, Stored, Write};
-use crate::blocks;
-use crate::log::{Clock, Kind};
+use super::copies::{self, Stored, Write};
+use crate::log::Clock;
+use crate::mutes::{self, Attitude};
 use crate::table::table;
 
 /// Keeps a batch of the largest messages well within `max_allowed_packet`.
@@ -38,7 +38,7 @@ pub struct SharedCommits {
 }
 
 struct Server {
-    blocks: Batcher<(UserId, UserId), Result<bool>>,
+    attitudes: Batcher<(UserId, UserId), Result<Attitude>>,
     writes: Writes,
     confirms: Batcher<(Timestamp, UserId, MessageId), ()>,
     /// Keeps connections free for the batches that do not wait.
@@ -48,7 +48,7 @@ struct Server {
 impl SharedCommits {
     pub fn new(cluster: &Cluster, connections: u16) -> Self {
         let server = |(index, pool): (usize, &Pool)| Server {
-            blocks: batcher(pool.clone(), SERVER_QUEUE, check_blocks),
+            attitudes: batcher(pool.clone(), SERVER_QUEUE, mutes::attitudes),
             writes: SharedWork::new(
                 SERVER_QUEUE,
                 MAX_BATCH,
@@ -72,12 +72,12 @@ impl SharedCommits {
         Self { shards: shards.collect(), servers, cluster: cluster.clone() }
     }
 
-    pub async fn blocks(&self, user: UserId, sender: UserId) -> Result<bool> {
-        self.server(user).blocks.submit((user, sender)).await?
+    pub async fn attitude(&self, user: UserId, sender: UserId) -> Result<Attitude> {
+        self.server(user).attitudes.submit((user, sender)).await?
     }
 
-    pub async fn store(&self, copy: MessageCopy, kind: Kind) -> Result<Stored> {
-        let (user, write) = (copy.user, Write { copy, kind });
+    pub async fn store(&self, write: Write) -> Result<Stored> {
+        let user = write.copy.user;
         match self.server(user).writes.submit(write.clone()).await? {
             Some(stored) => Ok(stored),
             None => self.shards[user.shard().index()].submit(write).await??.ok_or(Error::Busy),
@@ -108,11 +108,6 @@ where
     Batcher::fallible(capacity, MAX_BATCH, move |jobs| run(context.clone(), jobs))
 }
 
-async fn check_blocks(pool: Pool, pairs: Vec<(UserId, UserId)>) -> Result<Vec<bool>> {
-    let blocked: Vec<(UserId, UserId)> = pool.all(blocks::select_pairs(&pairs)).await?;
-    Ok(pairs.iter().map(|pair| blocked.contains(pair)).collect())
-}
-
 async fn store_where_unheld(
     cluster: Cluster,
     server: usize,
@@ -122,7 +117,7 @@ async fn store_where_unheld(
     let shards = writes.iter().flat_map(Write::shards);
     let shards: Vec<_> =
         shards.filter(|&shard| cluster.server_of(shard) == server).unique().collect();
-    retry(|| async {
+    retry_races(|| async {
         let mut transaction = pool.begin().await?;
         let mut take = sql::claim(shards.iter().copied().map(table));
         take.push(Clock::lock_unheld(shards.iter().copied()));
@@ -136,7 +131,7 @@ async fn store_in_turn(
     (pool, shard, waiting): (Pool, Shard, Arc<Semaphore>),
     writes: Vec<Write>,
 ) -> Result<Vec<Option<Stored>>> {
-    retry(|| async {
+    retry_races(|| async {
         loop {
             let turn = timeout(TURN_PATIENCE, waiting.acquire()).await;
             let mut transaction = pool.begin().await?;

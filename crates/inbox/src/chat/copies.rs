@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use fanfare_broadcast_store::erased::CutOffs;
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, FromRow, Pool, Result, Row, Sql, Transaction, sql};
-use fanfare_model::{Fingerprint, MessageId, Shard, Timestamp, UserId};
+use fanfare_model::messaging::NewMessage;
+use fanfare_model::{Fingerprint, MessageId, Shard, Timestamp, UserId, json};
 
 use super::claims;
+use super::removal::{self, UNSENT};
 use crate::log::{self, Clock, Entry, Kind};
 
 #[derive(Clone)]
@@ -18,15 +21,26 @@ pub struct MessageCopy {
     pub sent_at: Timestamp,
     pub fingerprint: Fingerprint,
     pub client_ref: Option<String>,
-    /// As JSON.
+    /// As JSON. Empty once it has been deleted or unsent: the row stays, so that no repeat brings it back.
     pub content: Arc<[u8]>,
+    /// Counts the sender's edits, and the highest wins.
+    pub revision: u32,
 }
 
 impl FromRow for MessageCopy {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (user, id, peer, sent_at, fingerprint, client_ref) = FromRow::from_row(row)?;
         let content = row.take::<Vec<u8>>()?.into();
-        Ok(Self { user, id, peer, sent_at, fingerprint, client_ref, content })
+        Ok(Self {
+            user,
+            id,
+            peer,
+            sent_at,
+            fingerprint,
+            client_ref,
+            content,
+            revision: row.take()?,
+        })
     }
 }
 
@@ -43,7 +57,7 @@ pub async fn copies(
 pub(super) async fn by_keys(pool: &Pool, keys: &[(UserId, MessageId)]) -> Result<Vec<MessageCopy>> {
     let query = list(keys).if_any(|keys| {
         sql!(
-            "SELECT user_id, id, peer_id, sent_at, fingerprint, client_ref, content
+            "SELECT user_id, id, peer_id, sent_at, fingerprint, client_ref, content, revision
          FROM chat_messages FORCE INDEX (PRIMARY) WHERE (user_id, id) IN ({keys})",
             keys,
         )
@@ -52,8 +66,22 @@ pub(super) async fn by_keys(pool: &Pool, keys: &[(UserId, MessageId)]) -> Result
 }
 
 impl MessageCopy {
+    /// The sender's.
+    pub(crate) fn of(message: &NewMessage, sent_at: Timestamp) -> Self {
+        Self {
+            user: message.content.sender_id,
+            id: message.id,
+            peer: message.recipient,
+            sent_at,
+            fingerprint: message.fingerprint,
+            client_ref: message.client_ref.clone(),
+            content: json::to_vec(&message.content).into(),
+            revision: 0,
+        }
+    }
+
     /// The recipient's copy of a sender's. A message to oneself has none.
-    pub(super) fn received(&self) -> Option<Self> {
+    pub(crate) fn received(&self) -> Option<Self> {
         (self.user != self.peer).then(|| Self {
             user: self.peer,
             peer: self.user,
@@ -62,7 +90,20 @@ impl MessageCopy {
         })
     }
 
-    fn key(&self) -> (UserId, MessageId) {
+    pub fn is_gone(&self) -> bool {
+        self.content.is_empty()
+    }
+
+    pub(super) fn is_unsent(&self) -> bool {
+        self.revision == UNSENT
+    }
+
+    /// Whether it is no longer as it was sent.
+    pub(super) fn is_altered(&self) -> bool {
+        self.is_gone() || self.revision > 0
+    }
+
+    pub(crate) fn key(&self) -> (UserId, MessageId) {
         (self.user, self.id)
     }
 }
@@ -72,6 +113,8 @@ pub(super) struct Write {
     pub copy: MessageCopy,
     /// `Sent` or `Received`.
     pub kind: Kind,
+    /// For one that has waited, in a queue or half delivered, and so may be older than an erasure.
+    pub waiting_since: Option<Timestamp>,
 }
 
 impl Write {
@@ -90,9 +133,11 @@ pub(super) struct Stored {
     /// This commit stored the recipient's copy too, so it was never half delivered.
     pub is_delivered: bool,
     pub is_new: bool,
+    /// It has been edited, deleted, unsent or erased, so there is nothing to deliver or announce.
+    pub is_altered: bool,
 }
 
-type Found = HashMap<(UserId, MessageId), (Timestamp, Fingerprint)>;
+type Found = HashMap<(UserId, MessageId), (Timestamp, Fingerprint, bool)>;
 
 /// Stores the copies whose shard's clock is held, and commits. The others get `None`.
 ///
@@ -106,30 +151,51 @@ pub(super) async fn store(
     let held: Vec<_> = writes.iter().filter(|it| is_held(it.copy.user)).collect();
     let (mut existing, claims) = find(&mut transaction, &held).await?;
 
-    let (mut new, mut undelivered, mut outcomes) = (Vec::new(), Vec::new(), Vec::new());
-    for write @ Write { copy, kind } in writes {
-        let claimed = claims.get(&copy.key()).filter(|(_, it)| *it != copy.fingerprint);
+    let waited = held
+        .iter()
+        .filter(|it| it.waiting_since.is_some())
+        .flat_map(|it| [it.copy.user, it.copy.peer]);
+    let cut_offs = CutOffs::of(&mut transaction, Vec::from_iter(waited)).await?;
+
+    let (mut new, mut erased, mut undelivered, mut outcomes) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for Write { copy, kind, waiting_since } in writes {
+        let is_erased = |user| waiting_since.is_some_and(|at| cut_offs.cover(user, at));
+        let claimed = claims.get(&copy.key()).filter(|(_, it, _)| *it != copy.fingerprint);
         let earlier = existing.get(&copy.key()).or(claimed).copied();
+        let found @ (sent_at, fingerprint, is_altered) =
+            earlier.unwrap_or((copy.sent_at, copy.fingerprint, is_erased(copy.user)));
         let mut is_delivered = false;
         if is_held(copy.user) && earlier.is_none() {
-            existing.insert(copy.key(), (copy.sent_at, copy.fingerprint));
-            new.push(write.clone());
-            match copy.received().filter(|_| *kind == Kind::Sent) {
-                Some(copy) if is_held(copy.user) && !existing.contains_key(&copy.key()) => {
-                    existing.insert(copy.key(), (copy.sent_at, copy.fingerprint));
-                    new.push(Write { copy, kind: Kind::Received });
+            existing.insert(copy.key(), found);
+            if is_altered {
+                erased.push(copy)
+            } else {
+                new.push((copy.clone(), *kind))
+            }
+            match copy.received().filter(|_| *kind == Kind::Sent && !is_altered) {
+                Some(copy)
+                    if is_held(copy.user)
+                        && !existing.contains_key(&copy.key())
+                        && !is_erased(copy.user) =>
+                {
+                    existing.insert(copy.key(), found);
+                    new.push((copy, Kind::Received));
                     is_delivered = true;
                 }
                 Some(_) => undelivered.push((copy.sent_at, copy.user, copy.id)),
                 None => {}
             }
         }
-        let (sent_at, fingerprint) = earlier.unwrap_or((copy.sent_at, copy.fingerprint));
-        let stored = Stored { sent_at, fingerprint, is_delivered, is_new: earlier.is_none() };
+        let stored =
+            Stored { sent_at, fingerprint, is_delivered, is_new: earlier.is_none(), is_altered };
         outcomes.push(is_held(copy.user).then_some(stored));
     }
 
-    let mut statements = insert(&new);
+    let mut statements = insert(new.iter().map(|(copy, _)| copy));
+    statements.push(removal::insert_marks(
+        erased.iter().map(|it| (it.user, Entry::new(Kind::Received, it.id, it.peer, it.sent_at))),
+    ));
     statements.push(
         list(undelivered).if_any(|rows| {
             sql!("INSERT INTO chat_outbox (sent_at, user_id, id) VALUES {rows}", rows)
@@ -137,10 +203,9 @@ pub(super) async fn store(
     );
     for clock in &mut clocks {
         let shard = clock.shard;
-        let here = new.iter().filter(|it| it.copy.user.shard() == shard);
-        let entries = here.map(|Write { copy, kind }| {
-            (copy.user, Entry::new(*kind, copy.id, copy.peer, copy.sent_at))
-        });
+        let here = new.iter().filter(|(copy, _)| copy.user.shard() == shard);
+        let entries = here
+            .map(|(copy, kind)| (copy.user, Entry::new(*kind, copy.id, copy.peer, copy.sent_at)));
         statements.push(log::append(clock, entries));
     }
     statements.push(Clock::save(&clocks));
@@ -150,7 +215,7 @@ pub(super) async fn store(
 
 /// The copies and the key claims that these writes could collide with.
 ///
-/// Every writer of a copy holds its shard's clock, so one that is absent now stays absent.
+/// Only an import adds a copy without its shard's clock, and then the insert fails and is tried again.
 async fn find(transaction: &mut Transaction, writes: &[&Write]) -> Result<(Found, Found)> {
     let of_kind = |kind| writes.iter().filter(move |it| it.kind == kind).map(|it| &it.copy);
     // A new message without a key has an id that no one has seen.
@@ -159,7 +224,7 @@ async fn find(transaction: &mut Transaction, writes: &[&Write]) -> Result<(Found
     let existing =
         list(both_sides.chain(of_kind(Kind::Received).map(MessageCopy::key))).if_any(|keys| {
             sql!(
-                "SELECT user_id, id, sent_at, fingerprint FROM chat_messages FORCE INDEX (PRIMARY)
+                "SELECT user_id, id, sent_at, fingerprint, revision > 0 OR content = '' FROM chat_messages FORCE INDEX (PRIMARY)
          WHERE (user_id, id) IN ({keys})",
                 keys,
             )
@@ -169,15 +234,22 @@ async fn find(transaction: &mut Transaction, writes: &[&Write]) -> Result<(Found
     Ok((existing, transaction.all(claims).await?.into_iter().collect()))
 }
 
-fn insert(new: &[Write]) -> Sql {
-    let copies = new.iter().map(|Write { copy: it, .. }| {
-        (it.user, it.id, it.peer, it.sent_at, it.fingerprint, &it.client_ref, &*it.content)
+pub(crate) fn insert<'a>(copies: impl IntoIterator<Item = &'a MessageCopy>) -> Sql {
+    let rows = copies.into_iter().map(|it| {
+        (
+            it.user,
+            it.id,
+            it.peer,
+            it.sent_at,
+            it.fingerprint,
+            &it.client_ref,
+            &*it.content,
+            it.revision,
+        )
     });
-    list(copies).if_any(|rows| {
-        sql!(
-        "INSERT INTO chat_messages (user_id, id, peer_id, sent_at, fingerprint, client_ref, content)
+    list(rows).if_any(|rows| sql!(
+        "INSERT INTO chat_messages (user_id, id, peer_id, sent_at, fingerprint, client_ref, content, revision)
          VALUES {rows}",
         rows,
-    )
-    })
+    ))
 }

@@ -4,26 +4,30 @@
 //! `chat_outbox` that marks it as half delivered, and then the recipient's. A retry or
 //! [`Chat::sweep`] finishes what a crash left between.
 
+pub(crate) mod changes;
 pub mod claims;
 mod commits;
-mod copies;
+pub(crate) mod copies;
 mod doubts;
 pub mod parked;
+pub(crate) mod removal;
 
 use std::time::{Duration, Instant};
 
 use fanfare_broadcast_store::previews::Previews;
 use fanfare_db::{Cluster, Executor, Pool, sql};
 use fanfare_model::messaging::{NewMessage, Notification, NotificationKind};
-use fanfare_model::{IdempotencyKey, MessageId, Shard, Timestamp, UserId, json};
+use fanfare_model::{IdempotencyKey, MessageId, Shard, Timestamp, UserId};
 use futures::future::join_all;
 
 use self::commits::SharedCommits;
-use self::copies::MessageCopy;
 pub(crate) use self::copies::copies;
+use self::copies::{MessageCopy, Write};
 use self::doubts::Doubts;
+use self::removal::NO_FINGERPRINT;
 use crate::error::stored_content;
 use crate::log::Kind;
+use crate::mutes::Attitude;
 use crate::{Error, Result};
 
 /// A message that has been half delivered for this long has lost the request that sent it.
@@ -58,38 +62,33 @@ impl Chat {
     }
 
     /// Returns when the message is in both inboxes, with the time it was first accepted.
-    pub async fn send(&self, message: &NewMessage) -> Result<Timestamp> {
-        let (sender, recipient) = (message.content.sender_id, message.recipient);
+    pub async fn send(
+        &self,
+        message: &NewMessage,
+        queued_at: Option<Timestamp>,
+    ) -> Result<Timestamp> {
+        let sender = message.content.sender_id;
+        let attitude = self.commits.attitude(message.recipient, sender).await?;
         // A message that was accepted before the block gets its first result.
-        if self.commits.blocks(recipient, sender).await?
-            && copies(&self.cluster, sender, &[message.id]).await?.is_empty()
-        {
+        if attitude.blocks && copies(&self.cluster, sender, &[message.id]).await?.is_empty() {
             return Err(Error::Blocked);
         }
-        let mut sent = MessageCopy {
-            user: sender,
-            id: message.id,
-            peer: recipient,
-            sent_at: Timestamp::now(),
-            fingerprint: message.fingerprint,
-            client_ref: message.client_ref.clone(),
-            content: json::to_vec(&message.content).into(),
-        };
+        let mut sent = MessageCopy::of(message, Timestamp::now());
         let doubt = self.doubts.about(sender, message.id);
-        let stored = self.commits.store(sent.clone(), Kind::Sent).await;
+        let write = Write { copy: sent.clone(), kind: Kind::Sent, waiting_since: queued_at };
+        let stored = self.commits.store(write).await;
         if !stored.as_ref().is_err_and(fanfare_db::Error::leaves_doubt) {
             doubt.dismiss();
         }
         let stored = stored?;
-        if stored.fingerprint != message.fingerprint {
+        if ![message.fingerprint, NO_FINGERPRINT].contains(&stored.fingerprint) {
             return Err(IdempotencyKey::conflict().into());
         }
         sent.sent_at = stored.sent_at;
-        let arrived_now = stored.is_delivered || self.deliver(&sent).await?;
-        // A repeat is announced too, since the first attempt may have died before it could.
-        if arrived_now || Timestamp::now().since(sent.sent_at) < ANNOUNCED_AGAIN_FOR {
-            self.doubts.settle(sender, message.id);
-            self.announce(&sent)?;
+        if stored.is_delivered {
+            self.announce(&sent, attitude)?;
+        } else if !stored.is_altered {
+            self.deliver(&sent, queued_at.unwrap_or(sent.sent_at), attitude).await?;
         }
         Ok(stored.sent_at)
     }
@@ -134,24 +133,34 @@ impl Chat {
         }
     }
 
+    /// Leaves those that have been altered to the change that is on its way to their recipient.
     async fn finish(&self, messages: Vec<MessageCopy>) -> Result<()> {
-        let finished = messages.into_iter().map(async |sent| {
-            self.deliver(&sent).await?;
-            self.doubts.settle(sent.user, sent.id);
-            self.announce(&sent)
+        let finished = messages.into_iter().filter(|it| !it.is_altered()).map(async |sent| {
+            let attitude = self.commits.attitude(sent.peer, sent.user).await?;
+            self.deliver(&sent, sent.sent_at, attitude).await
         });
         join_all(finished).await.into_iter().collect()
     }
 
-    /// Says whether the recipient lacked the message until now.
-    async fn deliver(&self, sent: &MessageCopy) -> Result<bool> {
-        let Some(received) = sent.received() else { return Ok(false) };
-        let stored = self.commits.store(received, Kind::Received).await?;
-        self.commits.confirm(sent.sent_at, sent.user, sent.id);
-        Ok(stored.is_new)
+    async fn deliver(
+        &self,
+        sent: &MessageCopy,
+        asked_at: Timestamp,
+        attitude: Attitude,
+    ) -> Result<()> {
+        // A repeat is announced too, since the first attempt may have died before it could.
+        let mut is_news = Timestamp::now().since(sent.sent_at) < ANNOUNCED_AGAIN_FOR;
+        if let Some(copy) = sent.received() {
+            let write = Write { copy, kind: Kind::Received, waiting_since: Some(asked_at) };
+            let stored = self.commits.store(write).await?;
+            self.commits.confirm(sent.sent_at, sent.user, sent.id);
+            is_news = (is_news || stored.is_new) && !stored.is_altered;
+        }
+        if is_news { self.announce(sent, attitude) } else { Ok(()) }
     }
 
-    fn announce(&self, sent: &MessageCopy) -> Result<()> {
+    fn announce(&self, sent: &MessageCopy, attitude: Attitude) -> Result<()> {
+        self.doubts.settle(sent.user, sent.id);
         let content = stored_content(&sent.content)?;
         let biz_code = content.biz_code();
         let hint = |kind, user| Notification {
@@ -159,7 +168,9 @@ impl Chat {
             ..Notification::new(kind, vec![user], sent.id, sent.user)
         };
         (self.notify)(hint(NotificationKind::Sent, sent.user));
-        if sent.user != sent.peer {
+        if sent.user != sent.peer && attitude.mutes {
+            (self.notify)(hint(NotificationKind::Muted, sent.peer));
+        } else if sent.user != sent.peer {
             (self.notify)(Notification {
                 preview: self.previews.of(&content),
                 strong_notify: content.is_strong(Timestamp::now()),

@@ -1,12 +1,15 @@
 //! Applying packets to one shard, exactly once.
 
+use std::collections::HashSet;
+
 use fanfare_broadcast_store::broadcasts::Broadcast;
 use fanfare_broadcast_store::ledger::{self, Key, Ledger};
 use fanfare_broadcast_store::skips;
-use fanfare_db::{Cluster, Executor, Result, Sql, Transaction, retry};
-use fanfare_model::messaging::{Packet, Phase};
+use fanfare_db::{Cluster, Executor, Result, Sql, Transaction, retry, sql};
+use fanfare_model::messaging::{Notification, NotificationKind, Packet, Phase};
 use fanfare_model::{Shard, Timestamp, UserId};
 
+use super::lookup::Lookup;
 use super::skipping::{self, Skips};
 use crate::log::{self, Clock, Entry, Kind, PERIOD_ROWS};
 
@@ -28,6 +31,23 @@ pub struct Reached {
     pub now: Vec<UserId>,
     /// By an earlier one, whose writer may have died before telling anyone.
     pub before: Vec<UserId>,
+    /// Has all of those who have muted the sender.
+    muted: HashSet<UserId>,
+}
+
+impl Reached {
+    pub fn notifications(self, work: &Work) -> impl Iterator<Item = Notification> + use<> {
+        let (muted, others): (Vec<_>, _) =
+            self.before.into_iter().chain(self.now).partition(|user| self.muted.contains(user));
+        let hint = |users| work.broadcast.notification(work.phase, users);
+        let muted = Notification {
+            kind: NotificationKind::Muted,
+            strong_notify: false,
+            preview: None,
+            ..hint(muted)
+        };
+        [hint(others), muted].into_iter().filter(|hint| !hint.user_ids.is_empty())
+    }
 }
 
 impl Work<'_> {
@@ -81,11 +101,11 @@ pub async fn reached_before(
     cluster: &Cluster,
     shard: Shard,
     work: &[Work<'_>],
-) -> Result<Vec<Vec<UserId>>> {
+) -> Result<Vec<Reached>> {
     let mut transaction = cluster.shard(shard).begin().await?;
     let (_, reached, _) = lock(&mut transaction, shard, work).await?;
     transaction.rollback().await?;
-    Ok(reached.into_iter().map(|it| it.before).collect())
+    Ok(reached.into_iter().map(|it| Reached { now: Vec::new(), ..it }).collect())
 }
 
 /// Locks the ledgers, and gives them with the users split at each, and with those skipped before.
@@ -103,7 +123,29 @@ async fn lock(
     for (work, reached) in work.iter().zip(&mut reached) {
         reached.before.retain(|&user| !earlier.contains_key(&(work.broadcast.id, user)));
     }
+    find_mutes(transaction, work, &mut reached).await?;
     Ok((ledgers, reached, earlier))
+}
+
+async fn find_mutes(
+    transaction: &mut Transaction,
+    work: &[Work<'_>],
+    reached: &mut [Reached],
+) -> Result<()> {
+    let is_visible = |work: &Work| work.phase == Phase::Deliver;
+    let mut groups = Vec::new();
+    for (work, reached) in work.iter().zip(&*reached).filter(|(work, _)| is_visible(work)) {
+        groups.extend(
+            [&reached.before, &reached.now].map(|users| (work.broadcast.sender, users.as_slice())),
+        );
+    }
+    let lookup = Lookup { table: sql!("mutes"), subject: sql!("peer_id"), value: sql!("TRUE") };
+    let mutes: Vec<(UserId, UserId, bool)> = lookup.among(transaction, &groups).await?;
+    for (work, reached) in work.iter().zip(reached).filter(|(work, _)| is_visible(work)) {
+        let of_sender = mutes.iter().filter(|&&(sender, ..)| sender == work.broadcast.sender);
+        reached.muted = of_sender.map(|&(_, user, _)| user).collect();
+    }
+    Ok(())
 }
 
 async fn attempt(cluster: &Cluster, shard: Shard, work: &[Work<'_>]) -> Result<Vec<Reached>> {

@@ -1,7 +1,7 @@
 //! Writing rows.
 
 use fanfare_db::sql::{MANY_USERS, list, user_table};
-use fanfare_db::{Sql, sql};
+use fanfare_db::{Result, Sql, Transaction, sql};
 use fanfare_model::UserId;
 
 use super::{Clock, Entry};
@@ -18,6 +18,18 @@ pub fn append(clock: &mut Clock, entries: impl IntoIterator<Item = (UserId, Entr
         "INSERT INTO {inbox} (period, user_id, seq, kind, message_id, peer_id, at, unread) VALUES {rows}",
         inbox, rows,
     ))
+}
+
+/// Takes the user's clock, and commits their entries together with `writes`.
+pub(crate) async fn commit_with(
+    mut transaction: Transaction,
+    user: UserId,
+    entries: &[Entry],
+    writes: Sql,
+) -> Result<()> {
+    let mut clock = Clock::lock(&mut transaction, user.shard()).await?;
+    let rows = append(&mut clock, entries.iter().map(|&entry| (user, entry)));
+    transaction.commit(Sql::from_iter([writes, rows, Clock::save(&[clock])])).await
 }
 
 /// Appends each entry for its users of the clock's shard, in order. Save the clock afterwards.

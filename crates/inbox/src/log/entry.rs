@@ -14,6 +14,11 @@ pub enum Kind {
     Read,
     /// The message with its id has other parts now.
     Edit,
+    /// The conversation loses the messages that came before this row.
+    Clear,
+    Settings,
+    /// The peer has read up to the message with its id.
+    Seen,
     /// A later release's, by its code.
     #[strum(disabled)]
     Unknown(u8),
@@ -25,6 +30,8 @@ pub(crate) enum Effect {
     Adds { body: Body, is_from_peer: bool },
     /// Takes the message with its id out again.
     Withdraws,
+    /// Takes out every message of the conversation with the peer.
+    Clears,
     /// Only tells the user's devices of something.
     Informs,
     /// No cursor, fold or clean-up may move past it.
@@ -50,6 +57,9 @@ impl Kind {
             Self::Recall => (4, Effect::Withdraws),
             Self::Read => (5, Effect::Informs),
             Self::Edit => (6, Effect::Informs),
+            Self::Clear => (7, Effect::Clears),
+            Self::Settings => (8, Effect::Informs),
+            Self::Seen => (9, Effect::Informs),
             Self::Unknown(code) => (code, Effect::Unknown),
         }
     }
@@ -102,13 +112,18 @@ pub struct Entry {
     pub id: MessageId,
     pub peer: UserId,
     pub at: Timestamp,
-    /// For `Read`, how many are left.
+    /// For `Read`, how many are left. For `Settings`, their bits.
     pub unread: Option<u32>,
 }
 
 impl Entry {
     pub fn new(kind: Kind, id: MessageId, peer: UserId, at: Timestamp) -> Self {
         Self { kind, id, peer, at, unread: None }
+    }
+
+    /// For what concerns a whole conversation, and no message of it.
+    pub fn about(kind: Kind, peer: UserId) -> Self {
+        Self::new(kind, MessageId(Default::default()), peer, Timestamp::now())
     }
 
     /// The order of a conversation.

@@ -115,16 +115,24 @@ pub fn count_remaining(
     positions: impl IntoIterator<Item = Position>,
     lock: Sql,
 ) -> Sql {
-    let keys = positions.into_iter().map(|position| (position.period(), position.seq()));
-    any_key(keys, |period, seqs| sql!("period = {period} AND seq IN ({seqs})", period, seqs))
-        .if_any(|keys| {
-            sql!(
-            "SELECT {user}, COUNT(*) FROM {inbox} FORCE INDEX (PRIMARY) WHERE user_id = {user} AND ({keys})
-             {lock}",
-            lock,
+    is_one_of(positions).if_any(|keys| sql!(
+        "SELECT {user}, COUNT(*) FROM {inbox} FORCE INDEX (PRIMARY) WHERE user_id = {user} AND ({keys}) {lock}",
+        lock, user, keys, inbox = table(user.shard()),
+    ))
+}
+
+pub fn delete(user: UserId, positions: impl IntoIterator<Item = Position>) -> Sql {
+    is_one_of(positions).if_any(|keys| {
+        sql!(
+            "DELETE {inbox} FROM {inbox} FORCE INDEX (PRIMARY) WHERE user_id = {user} AND ({keys})",
             user,
             keys,
             inbox = table(user.shard()),
         )
-        })
+    })
+}
+
+fn is_one_of(positions: impl IntoIterator<Item = Position>) -> Sql {
+    let keys = positions.into_iter().map(|position| (position.period(), position.seq()));
+    any_key(keys, |period, seqs| sql!("period = {period} AND seq IN ({seqs})", period, seqs))
 }

@@ -5,10 +5,29 @@ use std::time::Duration;
 
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, FromRow, Result, Row, Sql, sql};
-use fanfare_model::UserId;
+use fanfare_model::{Timestamp, UserId};
 
 use super::order::{Key, before};
 use crate::log::Entry;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub muted: bool,
+    pub pinned: bool,
+}
+
+impl Settings {
+    const MUTED: u32 = 1;
+    const PINNED: u32 = 2;
+
+    pub fn from_bits(bits: u32) -> Self {
+        Self { muted: bits & Self::MUTED != 0, pinned: bits & Self::PINNED != 0 }
+    }
+
+    pub fn bits(self) -> u32 {
+        u32::from(self.muted) * Self::MUTED + u32::from(self.pinned) * Self::PINNED
+    }
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Conversation {
@@ -18,6 +37,11 @@ pub struct Conversation {
     pub last: Option<Entry>,
     /// Everything up to and with this is read.
     pub read: Option<Key>,
+    pub settings: Settings,
+    /// The peer has said that they have read up to this.
+    pub seen: Option<Key>,
+    /// No import adds a message from before this.
+    pub cleared_at: Option<Timestamp>,
 }
 
 impl FromRow for Conversation {
@@ -28,7 +52,9 @@ impl FromRow for Conversation {
             _ => None,
         };
         let read = row.take::<Option<_>>()?.zip(row.take()?);
-        Ok(Self { user, peer, unread, last, read })
+        let (settings, seen) =
+            (Settings::from_bits(row.take()?), row.take::<Option<_>>()?.zip(row.take()?));
+        Ok(Self { user, peer, unread, last, read, settings, seen, cleared_at: row.take()? })
     }
 }
 
@@ -56,6 +82,11 @@ impl Conversation {
         }
     }
 
+    /// What it adds to the user's unread total.
+    pub fn counted(&self) -> u64 {
+        if self.settings.muted { 0 } else { self.unread }
+    }
+
     pub fn key(&self) -> Option<Key> {
         self.last.as_ref().map(Entry::key)
     }
@@ -79,31 +110,67 @@ impl Conversation {
             unread: 0,
             last: None,
             read: None,
+            settings: Settings::default(),
+            seen: None,
+            cleared_at: None,
         });
         let mut all = BTreeMap::new();
         all.extend(empty.chain(stored).map(|it| ((it.user, it.peer), it)));
         Ok(all)
     }
 
+    pub(crate) async fn one(db: impl Executor, user: UserId, peer: UserId) -> Result<Self> {
+        let found = Self::load(db, [(user, peer)].into()).await?.into_values().next();
+        found.ok_or(fanfare_db::Error::Corrupt("a conversation"))
+    }
+
     pub(super) fn select_page(
         user: UserId,
         key: Option<Key>,
         without: &[UserId],
+        pinned: Option<bool>,
         limit: usize,
     ) -> Sql {
         let rest = sql!(
-            "user_id = {user} AND {before} {without} ORDER BY last_at DESC, last_id DESC LIMIT {limit}",
+            "user_id = {user} AND {before} {without} {pinned} ORDER BY last_at DESC, last_id DESC LIMIT {limit}",
             user,
             limit,
             before = before(sql!("last_at"), sql!("last_id"), key),
+            pinned = list(pinned).if_any(|it| sql!(
+                "AND (settings & {bit} > 0) = {it}",
+                it,
+                bit = Settings::PINNED
+            )),
             without = list(without).if_any(|peers| sql!("AND peer_id NOT IN ({peers})", peers)),
         );
         Self::select(sql!("by_last"), rest)
     }
 
+    /// Every one that is stored, with or without messages, by peer.
+    pub(super) fn select_by_peer(user: UserId, after: Option<UserId>, limit: usize) -> Sql {
+        let after = list(after).if_any(|peer| sql!("AND peer_id > {peer}", peer));
+        Self::select(
+            sql!("PRIMARY"),
+            sql!("user_id = {user} {after} ORDER BY peer_id LIMIT {limit}", user, after, limit),
+        )
+    }
+
+    /// Saves what [`Self::save`] leaves alone, because no fold of messages changes it.
+    pub(super) fn save_notes(&self) -> Sql {
+        let Self { user, peer, unread, settings, seen, cleared_at, .. } = *self;
+        let (seen_at, seen_id) = seen.unzip();
+        sql!(
+            "INSERT INTO conversations (user_id, peer_id, unread, settings, seen_at, seen_id, cleared_at) VALUES {row}
+             ON DUPLICATE KEY UPDATE settings = VALUES(settings), seen_at = VALUES(seen_at),
+                seen_id = VALUES(seen_id), cleared_at = VALUES(cleared_at)",
+            row = (user, peer, unread, settings.bits(), seen_at, seen_id, cleared_at),
+        )
+    }
+
     fn select(index: Sql, rest: Sql) -> Sql {
         sql!(
-            "SELECT user_id, peer_id, unread, last_at, last_id, last_kind, read_at, read_id
+            "SELECT user_id, peer_id, unread, last_at, last_id, last_kind, read_at, read_id, settings, seen_at,
+                seen_id, cleared_at
              FROM conversations FORCE INDEX ({index}) WHERE {rest}",
             index,
             rest,

@@ -8,8 +8,8 @@ use fanfare_db::{Executor, Result, Sql, Transaction, sql};
 use fanfare_model::{BroadcastId, UserId};
 use itertools::Itertools;
 
-use super::Conversation;
 use super::history::{self, Held};
+use super::{Conversation, Key};
 use crate::log::Kind;
 
 /// Takes messages that retention is removing out of the views that have them.
@@ -68,16 +68,39 @@ pub(super) async fn apply(
         after.entry(pair(&held)).and_modify(|conversation| conversation.last = Some(message));
     }
 
+    writes.push(Conversation::save(after.values()));
+    writes.push(adjust_totals(before.values().zip(after.values())));
+    Ok(writes)
+}
+
+/// Takes conversations as they were and as they are.
+pub(super) fn adjust_totals<'a>(
+    conversations: impl IntoIterator<Item = (&'a Conversation, &'a Conversation)>,
+) -> Sql {
     let mut changes = BTreeMap::<UserId, i64>::new();
-    for (old, new) in before.values().zip(after.values()) {
-        *changes.entry(new.user).or_default() += new.unread as i64 - old.unread as i64;
+    for (old, new) in conversations {
+        *changes.entry(new.user).or_default() += new.counted() as i64 - old.counted() as i64;
     }
-    let totals = list(changes.into_iter().filter(|&(_, change)| change != 0)).if_any(|rows| {
+    list(changes.into_iter().filter(|&(_, change)| change != 0)).if_any(|rows| {
         sql!(
             "INSERT INTO inbox_views (user_id, unread) VALUES {rows}
              ON DUPLICATE KEY UPDATE unread = unread + VALUES(unread)",
             rows,
         )
-    });
-    Ok(Sql::from_iter([writes, Conversation::save(after.values()), totals]))
+    })
+}
+
+/// Moves the read mark forward, with the unread count and the broadcasts' statistics. The view must be locked.
+pub(super) async fn move_mark(
+    transaction: &mut Transaction,
+    conversation: &mut Conversation,
+    mark: Key,
+) -> Result<()> {
+    let Conversation { user, peer, read, .. } = *conversation;
+    let covered = history::broadcasts_between(&mut *transaction, (user, peer), read, mark).await?;
+    let counted = reads::record(transaction, user, &covered, Interest::Read).await?;
+    transaction.execute(counted).await?;
+    conversation.unread = history::count_incoming_after(transaction, user, peer, mark).await?;
+    conversation.read = Some(mark);
+    Ok(())
 }

@@ -7,11 +7,11 @@ use fanfare_model::{MessageId, UserId};
 use fanfare_runtime::Batcher;
 use tokio::time::timeout;
 
-use super::history;
 use super::standing::{self, Standing};
 use super::step::Step;
 use super::turns::Turns;
-use crate::log::{Reader, Slice};
+use super::{clearing, history};
+use crate::log::{Effect, Reader, Slice};
 
 const WAITING_STANDINGS: usize = 2048;
 const STANDINGS_AT_ONCE: usize = 200;
@@ -73,14 +73,32 @@ impl Folds {
                 standing = self.standing(user).await?;
             }
             let start = standing.position.unwrap_or_default();
-            let Slice { entries, end, .. } = reader.after(user, start, ROWS_IN_A_STEP).await?;
+            let Slice { mut entries, mut end, .. } =
+                reader.after(user, start, ROWS_IN_A_STEP).await?;
+            let mut is_last = entries.len() < ROWS_IN_A_STEP;
+            match entries.iter().position(|(_, entry)| entry.kind.effect() == Effect::Clears) {
+                Some(0) => {
+                    clearing::step(pool, user, start, entries[0]).await?;
+                    continue;
+                }
+                Some(index) => {
+                    entries.truncate(index);
+                    (end, is_last) = (entries[index - 1].0, false);
+                }
+                None => {}
+            }
             // Even with nothing to add, passing a period saves every later read from probing it.
             let is_current = entries.is_empty() && end.period() <= start.period() + 1;
             if is_current && history::find(pool, user, recalling).await?.is_empty() {
                 return Ok(standing.unread);
             }
-            let (from, is_last) = (standing.position, entries.len() < ROWS_IN_A_STEP);
-            let step = Step { user, from, to: end, entries, recalling: recalling.to_vec() };
+            let step = Step {
+                user,
+                from: standing.position,
+                to: end,
+                entries,
+                recalling: recalling.to_vec(),
+            };
             if let Some(unread) = self.take(step).await?.filter(|_| is_last) {
                 return Ok(unread);
             }

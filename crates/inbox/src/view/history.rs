@@ -57,6 +57,33 @@ pub async fn last_incoming(db: impl Executor, user: UserId, peer: UserId) -> Res
     Ok(read_entries(db, select_newest(user, peer, Kind::incoming(), 1)).await?.pop())
 }
 
+pub async fn last_received(
+    db: impl Executor,
+    user: UserId,
+    peer: UserId,
+    mark: Key,
+) -> Result<Option<Entry>> {
+    let covered =
+        sql!("kind = {kind} AND NOT {later}", kind = Kind::Received, later = after(Some(mark)));
+    Ok(read_entries(db, select_newest(user, peer, covered, 1)).await?.pop())
+}
+
+/// Oldest first.
+pub async fn first(
+    db: impl Executor,
+    user: UserId,
+    peer: UserId,
+    limit: usize,
+) -> Result<Vec<Held>> {
+    let condition = sql!(
+        "user_id = {user} AND peer_id = {peer} ORDER BY sent_at, id LIMIT {limit}",
+        user,
+        peer,
+        limit
+    );
+    read(db, select(sql!("PRIMARY"), condition)).await
+}
+
 /// The last message of each of these pairs of a user and a peer that has any.
 pub async fn last_of_each(db: &mut Transaction, pairs: &[(UserId, UserId)]) -> Result<Vec<Held>> {
     // Retention mostly leaves nothing, which one short scan shows for far less than a probe each.

@@ -1,10 +1,10 @@
 //! Reading a view, and moving its read marks.
 
 use fanfare_broadcast_store::reads::{self, Interest};
-use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
+use fanfare_db::{Executor, Pool, Result, Sql, retry};
 use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
 
-use super::{Conversation, Folds, Key, Standing, history, step};
+use super::{Conversation, Folds, Key, Standing, edit, history, step};
 use crate::log::{self, Clock, Entry, Kind, Reader};
 
 /// Those of the messages that are in the user's view as it stands.
@@ -45,9 +45,24 @@ impl<'a> View<'a> {
         &self,
         before: Option<Key>,
         without: &[UserId],
+        pinned: Option<bool>,
         limit: usize,
     ) -> Result<Vec<Conversation>> {
-        self.pool.all(Conversation::select_page(self.user, before, without, limit)).await
+        self.pool.all(Conversation::select_page(self.user, before, without, pinned, limit)).await
+    }
+
+    /// Those that have no message too, by peer.
+    pub async fn conversations_by_peer(
+        &self,
+        after: Option<UserId>,
+        limit: usize,
+    ) -> Result<Vec<Conversation>> {
+        self.pool.all(Conversation::select_by_peer(self.user, after, limit)).await
+    }
+
+    /// The last chat message from the peer that a mark covers.
+    pub async fn last_received(&self, peer: UserId, mark: Key) -> Result<Option<Entry>> {
+        history::last_received(self.pool, self.user, peer, mark).await
     }
 
     /// One for each peer, which is empty if nothing has passed between the two.
@@ -97,39 +112,23 @@ impl<'a> View<'a> {
         retry(|| async {
             let mut transaction = self.pool.begin().await?;
             let folded = step::lock_view(&mut transaction, user).await?;
-            let stored = Conversation::load(&mut transaction, [(user, peer)].into())
-                .await?
-                .into_values()
-                .next();
-            let Some(mut conversation) = stored.filter(|it| it.read < Some(mark)) else {
+            let before = Conversation::one(&mut transaction, user, peer).await?;
+            if before.read >= Some(mark) {
                 return transaction.rollback().await.map(|()| false);
-            };
-            let left = history::count_incoming_after(&mut transaction, user, peer, mark).await?;
-            let covered = history::broadcasts_between(
-                &mut transaction,
-                (user, peer),
-                conversation.read,
-                mark,
-            )
-            .await?;
-            let counted = reads::record(&mut transaction, user, &covered, Interest::Read).await?;
-            transaction.execute(counted).await?;
-            let fewer = conversation.unread as i64 - left as i64;
-            (conversation.read, conversation.unread) = (Some(mark), left);
+            }
+            let mut conversation = before;
+            edit::move_mark(&mut transaction, &mut conversation, mark).await?;
 
             let mut clock = Clock::lock(&mut transaction, user.shard()).await?;
             // Devices get this item after whatever has arrived since the fold, so it counts that too.
             let newer: u64 =
                 transaction.one(log::count_incoming(user, peer, mark, folded, &clock)).await?;
-            let unread = Some((left + elsewhere + newer).try_into().unwrap_or(u32::MAX));
+            let unread =
+                Some((conversation.unread + elsewhere + newer).try_into().unwrap_or(u32::MAX));
             let entry = Entry { unread, ..Entry::new(Kind::Read, mark.1, peer, Timestamp::now()) };
             let writes = [
                 Conversation::save([&conversation]),
-                sql!(
-                    "UPDATE inbox_views SET unread = unread - {fewer} WHERE user_id = {user}",
-                    fewer,
-                    user
-                ),
+                edit::adjust_totals([(&before, &conversation)]),
                 log::append(&mut clock, [(user, entry)]),
                 Clock::save(&[clock]),
             ];

@@ -87,7 +87,7 @@ pub async fn lock_view(transaction: &mut Transaction, user: UserId) -> Result<Po
     transaction.one(statements).await.map(Position)
 }
 
-fn create_views(users: impl IntoIterator<Item = UserId>) -> Sql {
+pub fn create_views(users: impl IntoIterator<Item = UserId>) -> Sql {
     list(users.into_iter().sorted().map(|user| (user, 0))).if_any(|rows| {
         sql!("INSERT INTO inbox_views (user_id, position) VALUES {rows} ON DUPLICATE KEY UPDATE user_id = user_id", rows)
     })
@@ -102,7 +102,8 @@ async fn commit(mut transaction: Transaction, steps: &[&Step]) -> Result<HashMap
             match entry.kind.effect() {
                 Effect::Adds { .. } => added.push((user, entry)),
                 Effect::Withdraws => withdrawn.push((user, entry.id)),
-                Effect::Informs | Effect::Unknown => {}
+                // A step ends before a clearing, which has steps of its own.
+                Effect::Clears | Effect::Informs | Effect::Unknown => {}
             }
         }
     }

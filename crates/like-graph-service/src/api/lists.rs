@@ -13,6 +13,7 @@ use crate::likers;
 
 /// A range of rows costs MySQL about as much as this many to one lookup.
 const ROWS_PER_LOOKUP: usize = 20;
+const LOOKUPS_FOR_A_COUNT: usize = 50;
 
 #[derive(Serialize, ToSchema)]
 pub struct Liker {
@@ -75,4 +76,35 @@ pub async fn list_liked(
 ) -> Result<Json<Page<LikedItem>>> {
     let show = |(liked_at, id)| LikedItem { item_id: ItemId(id), liked_at };
     list(&app, (Side::User, &kind, user.0), &query, show).await
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LikedTypes {
+    items: Vec<LikedType>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LikedType {
+    #[serde(rename = "type")]
+    kind: Name,
+    count: u64,
+}
+
+/// Count a user's likes of each type
+///
+/// It reads them all, so it is for support and exports.
+#[utoipa::path(
+    get, path = "/v1/users/{user}/likes", tag = "Lists", security(("key" = ["read"])), params(("user" = UserId, Path)),
+    responses((status = 200, description = "The types that they have liked, by name", body = LikedTypes)),
+)]
+pub async fn count_liked(
+    _: auth::Read,
+    app: App,
+    Path(user): Path<UserId>,
+) -> Result<Json<LikedTypes>> {
+    let _permit = app.budget.admit(LOOKUPS_FOR_A_COUNT)?;
+    let counts = app.reads.counts_by_type(user).await?;
+    Ok(Json(LikedTypes {
+        items: counts.into_iter().map(|(kind, count)| LikedType { kind, count }).collect(),
+    }))
 }

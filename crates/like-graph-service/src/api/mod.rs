@@ -31,6 +31,7 @@ pub fn router(likes: Likes) -> OpenApiRouter {
         .routes(routes!(import::import_likes))
         .routes(routes!(lists::list_likers))
         .routes(routes!(lists::list_liked))
+        .routes(routes!(lists::count_liked))
         .routes(routes!(feed::read_status))
         .routes(routes!(feed::read_engagement))
         .routes(routes!(erasures::erase_user))

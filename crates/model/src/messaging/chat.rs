@@ -14,20 +14,20 @@ const MAX_CLIENT_REF_BYTES: usize = 255;
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MessageRequest {
-    sender_id: UserId,
-    recipient_id: UserId,
+    pub(super) sender_id: UserId,
+    pub(super) recipient_id: UserId,
     /// Echoed on the sender's copy, so that their device can match it with what it shows.
-    client_ref: Option<String>,
+    pub(super) client_ref: Option<String>,
     /// Names the calling business.
-    biz_code: Option<String>,
+    pub(super) biz_code: Option<String>,
     /// An opaque reference of the caller's.
-    attachment: Option<String>,
+    pub(super) attachment: Option<String>,
     #[serde(default, deserialize_with = "null_as_default")]
     #[schema(value_type = Option<bool>)]
-    recommended_account: bool,
+    pub(super) recommended_account: bool,
     /// 1 to 10 parts, 64 KiB in all.
     #[schema(min_items = 1, max_items = 10)]
-    parts: Vec<Part>,
+    pub(super) parts: Vec<Part>,
     /// In Kafka records only; HTTP has a header for it.
     #[schema(ignore)]
     pub idempotency_key: Option<IdempotencyKey>,

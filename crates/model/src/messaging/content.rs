@@ -28,7 +28,7 @@ pub struct Content {
     pub edited_at: Option<Timestamp>,
 }
 
-/// One part of a message. Its `type` decides which of the text fields is required.
+/// One part of a message. Its `type` decides which field is required.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Part {
@@ -46,7 +46,7 @@ pub struct Part {
     /// Required by `rich`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// Any object of the caller's, returned as written.
+    /// Any object of the caller's, returned as written. Required by `custom`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub data: Option<Box<RawValue>>,
@@ -68,6 +68,7 @@ pub enum PartType {
     Subscribe,
     Official,
     OfficialRecommended,
+    Custom,
 }
 
 impl Content {
@@ -107,16 +108,17 @@ impl Content {
 impl Part {
     fn validate(&self, index: usize) -> Result<(), Invalid> {
         let (name, required) = match self.kind {
-            PartType::Picture => ("image_url", &self.image_url),
-            PartType::Link => ("url", &self.url),
-            PartType::Rich => ("title", &self.title),
+            PartType::Custom => ("data", self.data.as_deref().map(RawValue::get)),
+            PartType::Picture => ("image_url", self.image_url.as_deref()),
+            PartType::Link => ("url", self.url.as_deref()),
+            PartType::Rich => ("title", self.title.as_deref()),
             PartType::Text
             | PartType::GroupInvite
             | PartType::Subscribe
             | PartType::Official
-            | PartType::OfficialRecommended => ("text", &self.text),
+            | PartType::OfficialRecommended => ("text", self.text.as_deref()),
         };
-        if required.as_deref().is_none_or(str::is_empty) {
+        if required.is_none_or(str::is_empty) {
             let detail = format!("a part of this type needs a non-empty `{name}`");
             return Err(Invalid::field(format_args!("parts[{index}].{name}"), detail));
         }

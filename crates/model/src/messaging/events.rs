@@ -78,6 +78,11 @@ pub enum NotificationKind {
     Read,
     Sent,
     Edit,
+    /// A message in a conversation that the user has muted.
+    Muted,
+    Clear,
+    Settings,
+    Seen,
 }
 
 impl From<Phase> for NotificationKind {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::Part;
-use crate::Timestamp;
+use crate::{Timestamp, UserId};
 
 type Fields = IndexMap<String, Box<RawValue>>;
 
@@ -49,6 +49,10 @@ impl StoredContent {
             ("edited_at".to_owned(), to_raw_value(&now).ok()?),
         ]);
         Some(self)
+    }
+
+    pub fn sender(&self) -> Option<UserId> {
+        field(&self.0, "sender_id")
     }
 
     pub fn biz_code(&self) -> Option<String> {

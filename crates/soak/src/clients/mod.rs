@@ -4,6 +4,7 @@ mod ageing;
 mod broadcasts;
 mod campaigns;
 mod chat;
+mod couples;
 mod devices;
 mod engagement;
 
@@ -13,6 +14,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use fanfare_bus::{Outgoing, Topic};
+use fanfare_checker::couples::Couple;
 use fanfare_checker::{Kind, Violation, engagement as likes, messages};
 use fanfare_testkit::{API_KEY, Client, Reply};
 use futures::FutureExt;
@@ -59,6 +61,7 @@ pub struct Clients<'a> {
     serial: Cell<u64>,
     messages: RefCell<messages::History>,
     campaigns: RefCell<fanfare_checker::campaigns::History>,
+    couples: RefCell<Vec<Couple>>,
     engagement: RefCell<likes::History>,
     cursors: RefCell<BTreeMap<u64, String>>,
     /// The broadcasts that a pause with no answer may yet take hold of.
@@ -80,6 +83,7 @@ impl<'a> Clients<'a> {
             serial: Cell::default(),
             messages: RefCell::default(),
             campaigns: RefCell::default(),
+            couples: RefCell::default(),
             engagement: RefCell::default(),
             cursors: RefCell::default(),
             doubtful_pauses: RefCell::default(),
@@ -116,6 +120,12 @@ impl<'a> Clients<'a> {
             );
             tasks.push(
                 self.repeat(dice.fork(), 200, async |dice| self.increment(dice).await)
+                    .boxed_local(),
+            );
+        }
+        for _ in (0..3).filter(|_| self.stack.has_additions) {
+            tasks.push(
+                self.repeat(dice.fork(), 1000, async |dice| self.live_as_a_couple(dice).await)
                     .boxed_local(),
             );
         }
@@ -163,8 +173,10 @@ impl<'a> Clients<'a> {
         self.read_unread().await;
         self.read_new_devices().await;
         self.read_events().await;
+        self.read_couples().await;
         let mut violations = self.messages.borrow().check();
         violations.extend(self.campaigns.borrow().check(&self.messages.borrow()));
+        violations.extend(self.couples.borrow().iter().flat_map(Couple::check));
         violations.extend(lags);
         for replica in 0..2 {
             let view = self.read_engagement(replica).await;

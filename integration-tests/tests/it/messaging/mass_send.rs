@@ -90,7 +90,7 @@ async fn every_field_and_part_type_comes_back_and_is_announced() {
     let hints = world.deployment.events_until(topics::INBOX_NOTIFICATIONS, |_| true).await;
     let hint = json!({
         "kind": "message", "user_ids": ["7"], "message_id": sent["id"], "broadcast_id": sent["id"],
-        "sender_id": "1", "strong_notify": true,
+        "sender_id": "1", "strong_notify": true, "biz_code": sent["biz_code"], "category": null, "expires_at": null,
     });
     assert_eq!(hints, [hint]);
 }

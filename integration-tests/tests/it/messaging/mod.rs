@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use fanfare_db::{Executor, FromRow, Pool, Transaction};
 use fanfare_model::{Shard, Timestamp};
-use fanfare_testkit::{Client, Deployment, Process, eventually};
+use fanfare_testkit::{Client, Deployment, Process, Servers, eventually};
 use serde_json::{Value, json};
 
 /// A migrated deployment with one of each service.
@@ -49,6 +49,15 @@ impl World {
             tokio::join!(start("dm-api"), start("broadcast-planner"), start("shard-writer"));
         deployment.set("FANFARE_DM_URL", &dm.api.url);
         Self { deployment, api: dm.api.clone(), dm, planner, writer }
+    }
+
+    /// With shards 50 to 99 in a database of their own, which is given too.
+    pub async fn in_two_databases(mut deployment: Deployment) -> (Self, Pool) {
+        let name = format!("{}_far", deployment.name);
+        let far = Deployment::create_database(Servers::shared(), &name).await;
+        deployment
+            .set("FANFARE_MYSQL_SHARDS", format!("50-99={}", Servers::shared().mysql_url(&name)));
+        (Self::of(deployment).await, far)
     }
 
     /// Posts a broadcast, and returns its id.
@@ -124,6 +133,28 @@ impl World {
 
     pub async fn chat(&self, sender: u64, recipient: u64, text: &str) -> String {
         id(&self.api.post("/v1/messages", &message(sender, recipient, text)).await.expect(201))
+    }
+
+    /// Every item of a list, a page at a time.
+    pub async fn all_of(&self, path: &str) -> Vec<Value> {
+        let (mut items, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(after) = cursor {
+            let separator = if path.contains('?') { '&' } else { '?' };
+            let mut page =
+                self.api.get(&format!("{path}{separator}cursor={after}")).await.expect(200);
+            items.append(page["items"].as_array_mut().unwrap());
+            cursor = page["next_cursor"].as_str().map(str::to_owned);
+        }
+        items
+    }
+
+    /// The texts of a conversation, newest first.
+    pub async fn history(&self, user: u64, peer: u64) -> Vec<String> {
+        texts(
+            &self
+                .all_of(&format!("/v1/users/{user}/conversations/{peer}/messages?limit=200"))
+                .await,
+        )
     }
 
     pub async fn block(&self, user: u64, sender: u64) {

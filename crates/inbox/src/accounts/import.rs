@@ -1,0 +1,98 @@
+//! Importing history. It goes into the copies and the views, and into no log, so no device hears of it.
+
+use std::collections::{HashMap, HashSet};
+
+use fanfare_broadcast_store::erased::CutOffs;
+use fanfare_db::sql::list;
+use fanfare_db::{Cluster, Executor, Pool, Result, retry_races, sql};
+use fanfare_model::messaging::OldMessage;
+use fanfare_model::{MessageId, Timestamp};
+use itertools::Itertools;
+
+use super::pace::giving_way;
+use crate::chat::copies::{self, MessageCopy};
+use crate::chat::removal::UNSENT;
+use crate::log::{Entry, Kind};
+use crate::view::{self, Imported};
+
+type Side = (MessageCopy, Imported);
+
+#[derive(Default)]
+struct Outcome {
+    added: HashSet<MessageId>,
+    /// Erased, unsent, or stored with another time. The recipient is not to get these from here.
+    refused: HashSet<MessageId>,
+}
+
+/// Stores the senders' copies and then the recipients', and says how many messages changed something.
+pub async fn import(cluster: &Cluster, messages: Vec<OldMessage>) -> Result<u64> {
+    let side = |copy: MessageCopy, kind, moves_the_mark| {
+        let message = Entry::new(kind, copy.id, copy.peer, copy.sent_at);
+        let imported = Imported { user: copy.user, message, moves_the_mark };
+        (copy, imported)
+    };
+    let (mut sent, mut received) = (Vec::new(), Vec::new());
+    for OldMessage { message, sent_at, is_unread } in
+        messages.into_iter().unique_by(|it| it.message.id)
+    {
+        let copy = MessageCopy::of(&message, sent_at);
+        received.extend(copy.received().map(|copy| side(copy, Kind::Received, !is_unread)));
+        sent.push(side(copy, Kind::Sent, false));
+    }
+    let Outcome { mut added, refused } = store(cluster, sent).await?;
+    received.retain(|(copy, _)| !refused.contains(&copy.id));
+    added.extend(store(cluster, received).await?.added);
+    Ok(added.len() as u64)
+}
+
+async fn store(cluster: &Cluster, mut sides: Vec<Side>) -> Result<Outcome> {
+    sides.sort_unstable_by_key(|(copy, _)| copy.key());
+    let mut all = Outcome::default();
+    for (pool, sides) in cluster.by_server(sides, |(copy, _)| copy.user.shard()) {
+        let Outcome { added, refused } =
+            giving_way(cluster.control(), retry_races(|| commit(pool, &sides))).await?;
+        all.added.extend(added);
+        all.refused.extend(refused);
+    }
+    Ok(all)
+}
+
+async fn commit(pool: &Pool, sides: &[Side]) -> Result<Outcome> {
+    let (mut transaction, users) =
+        (pool.begin().await?, sides.iter().map(|(copy, _)| copy.user).dedup().collect_vec());
+    view::lock_views(&mut transaction, users.iter().copied()).await?;
+    let cut_offs = CutOffs::of(&mut transaction, users).await?;
+    let known = sql!(
+        "SELECT id, sent_at, revision FROM chat_messages FORCE INDEX (PRIMARY) WHERE (user_id, id) IN ({keys})",
+        keys = list(sides.iter().map(|(copy, _)| copy.key())),
+    );
+    let known = HashMap::<MessageId, (Timestamp, u32)>::from_iter(transaction.all(known).await?);
+
+    let (mut new, mut refused) = (Vec::new(), HashSet::new());
+    for &(MessageCopy { user, id, sent_at, .. }, imported) in sides {
+        let earlier = known.get(&id);
+        if cut_offs.cover(user, sent_at)
+            || earlier.is_some_and(|&(at, revision)| at != sent_at || revision == UNSENT)
+        {
+            refused.insert(id);
+        } else if earlier.is_none() {
+            new.push(imported);
+        }
+    }
+    let mut writes = view::import(&mut transaction, &mut new).await?;
+    let added = HashSet::from_iter(new.iter().map(|it| it.message.id));
+    writes.push(copies::insert(
+        sides.iter().map(|(copy, _)| copy).filter(|copy| added.contains(&copy.id)),
+    ));
+    let for_retention = new.iter().map(|&Imported { user, message, .. }| {
+        (user.shard(), message.at, user, message.id, message.peer)
+    });
+    writes.push(list(for_retention.sorted()).if_any(|rows| {
+        sql!(
+            "INSERT INTO imported_messages (shard, sent_at, user_id, id, peer_id) VALUES {rows}
+         ON DUPLICATE KEY UPDATE id = id",
+            rows,
+        )
+    }));
+    transaction.commit(writes).await.map(|()| Outcome { added, refused })
+}

@@ -1,0 +1,58 @@
+//! Putting imported messages straight into views, past the log.
+
+use std::collections::BTreeMap;
+
+use fanfare_db::{Executor, Result, Sql, Transaction};
+use fanfare_model::UserId;
+use itertools::Itertools;
+
+use super::{Conversation, edit, history, step};
+use crate::log::Entry;
+
+#[derive(Clone, Copy)]
+pub struct Imported {
+    pub user: UserId,
+    pub message: Entry,
+    pub moves_the_mark: bool,
+}
+
+pub async fn lock_views(
+    transaction: &mut Transaction,
+    users: impl Iterator<Item = UserId>,
+) -> Result<()> {
+    let lock = step::create_views(users.unique());
+    transaction.execute(lock).await.map(drop)
+}
+
+/// Drops from `new` what its user has cleared since, and returns the statements that add the rest.
+///
+/// Their views must be locked.
+pub async fn import(transaction: &mut Transaction, new: &mut Vec<Imported>) -> Result<Sql> {
+    let pair = |it: &Imported| (it.user, it.message.peer);
+    let before = Conversation::load(&mut *transaction, new.iter().map(pair).collect()).await?;
+    new.retain(|it| before[&pair(it)].cleared_at < Some(it.message.at));
+
+    let mut after = BTreeMap::new();
+    for (pair, messages) in new.iter().into_group_map_by(|it| pair(it)) {
+        let mut conversation = before[&pair];
+        let mark = messages.iter().filter(|it| it.moves_the_mark).map(|it| it.message.key()).max();
+        match mark.filter(|&mark| conversation.read < Some(mark)) {
+            Some(mark) if conversation.unread > 0 => {
+                edit::move_mark(transaction, &mut conversation, mark).await?
+            }
+            Some(mark) => conversation.read = Some(mark),
+            None => {}
+        }
+        messages.into_iter().for_each(|it| conversation.add(it.message));
+        after.insert(pair, conversation);
+    }
+    let messages = new
+        .iter()
+        .map(|it| (it.user, it.message))
+        .sorted_by_key(|(user, it)| (*user, it.peer, it.at));
+    Ok(Sql::from_iter([
+        history::insert(&messages.collect_vec()),
+        Conversation::save(after.values()),
+        edit::adjust_totals(after.iter().map(|(pair, it)| (&before[pair], it))),
+    ]))
+}

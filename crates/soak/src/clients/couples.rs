@@ -1,0 +1,190 @@
+//! Pairs of users on different MySQL servers, who use the whole messages screen.
+
+use fanfare_checker::couples::{Couple, IMPORTED, Item, Side};
+use fanfare_model::Timestamp;
+use fanfare_testkit::Client;
+use serde_json::{Value, json};
+
+use super::{Clients, RETRY_PAUSE, post, string};
+use crate::dice::Dice;
+
+const ACTIONS_OF_A_COUPLE: usize = 25;
+/// Above everyone else, on the shards where they meet writers and chat.
+const FIRST_USERS: [u64; 2] = [1_000_003, 1_000_053];
+
+/// A couple while it acts.
+struct Life {
+    couple: Couple,
+    /// Each with its sender's side, its text and its id.
+    sent: Vec<(usize, String, String)>,
+    /// A clearing that got no answer may yet take later messages too.
+    may_lose_more: [bool; 2],
+}
+
+impl Life {
+    fn users(&self, side: usize) -> (u64, u64) {
+        (self.couple.sides[side].user, self.couple.sides[1 - side].user)
+    }
+
+    fn expect(&mut self, text: &str, has: [Option<bool>; 2]) {
+        for ((side, has), may_lose) in self.couple.sides.iter_mut().zip(has).zip(self.may_lose_more)
+        {
+            side.due.insert(text.to_owned(), has.filter(|&has| !(has && may_lose)));
+        }
+    }
+
+    fn expect_nothing(&mut self, side: usize) {
+        self.couple.sides[side].due.values_mut().for_each(|due| *due = Some(false));
+    }
+}
+
+fn body((sender, recipient): (u64, u64), text: &str) -> Value {
+    json!({"sender_id": sender, "recipient_id": recipient, "parts": [{"type": "text", "text": text}]})
+}
+
+impl Clients<'_> {
+    pub(super) async fn live_as_a_couple(&self, dice: &mut Dice) {
+        let offset = 100 * self.serial.replace(self.serial.get() + 1);
+        let couple = Couple {
+            sides: FIRST_USERS.map(|first| Side { user: first + offset, ..Side::default() }),
+        };
+        let mut life = Life { couple, sent: Vec::new(), may_lose_more: [false; 2] };
+        for _ in 0..ACTIONS_OF_A_COUPLE {
+            let side = dice.below(2) as usize;
+            self.follow_as(&mut life.couple, side).await;
+            self.act_as(&mut life, side, dice).await;
+            self.count("actions of couples", 1);
+        }
+        if dice.below(2) == 0 {
+            self.erase(&mut life, dice.below(2) as usize, dice.below(2) == 0).await;
+        }
+        self.couples.borrow_mut().push(life.couple);
+    }
+
+    async fn act_as(&self, life: &mut Life, side: usize, dice: &mut Dice) {
+        let users @ (user, peer) = life.users(side);
+        let conversation = format!("/v1/users/{user}/conversations/{peer}");
+        let chosen = life.sent.get(dice.below(life.sent.len().max(1) as u64) as usize).cloned();
+        let path_of = |user, id| format!("/v1/users/{user}/messages/{id}");
+        // The message may have gone by an earlier action.
+        let call = async |method, path: String, body: Value| {
+            self.insist(&self.dm, &[200, 204, 404], |api| api.request(method, &path).json(&body))
+                .await
+        };
+        match (dice.below(20), chosen) {
+            (0, _) => {
+                while self
+                    .attempt(&self.dm, &[204], |api| api.request("DELETE", &conversation))
+                    .await
+                    .is_none()
+                {
+                    life.may_lose_more[side] = true;
+                }
+                life.expect_nothing(side);
+            }
+            (1..3, _) => drop(
+                call(
+                    "PATCH",
+                    conversation,
+                    json!({dice.pick(&["muted", "pinned"]): dice.below(2) == 0}),
+                )
+                .await,
+            ),
+            (3..5, _) => {
+                drop(call("POST", format!("{conversation}/read"), json!({"receipt": true})).await)
+            }
+            (5..7, _) => self.import(life, users).await,
+            (7..9, Some((_, text, id))) => {
+                call("DELETE", path_of(user, id), Value::Null).await;
+                life.couple.sides[side].due.insert(text, Some(false));
+            }
+            (9..11, Some((sender, text, id))) => {
+                call("POST", path_of(life.users(sender).0, id) + "/recall", Value::Null).await;
+                life.expect(&text, [Some(false); 2]);
+            }
+            (11..14, Some((sender, text, id))) => {
+                let parts = json!([{"type": "text", "text": text, "title": self.unique("edit")}]);
+                call("PATCH", path_of(life.users(sender).0, id), json!({"parts": parts})).await;
+            }
+            _ => {
+                let text = self.unique("couple");
+                let reply = self
+                    .insist(&self.dm, &[201], |api| {
+                        post(api, "/v1/messages", &text, &body(users, &text))
+                    })
+                    .await;
+                life.expect(&text, [Some(true); 2]);
+                life.sent.push((side, text, string(&reply["id"])));
+            }
+        }
+    }
+
+    async fn import(&self, life: &mut Life, users: (u64, u64)) {
+        let text = self.unique(IMPORTED);
+        let mut line = body(users, &text);
+        // After any clearing so far, which would keep it out.
+        (line["idempotency_key"], line["sent_at"]) = (json!(text), json!(Timestamp::now()));
+        self.upload("/v1/messages/import", line.to_string()).await;
+        life.expect(&text, [Some(true); 2]);
+    }
+
+    async fn erase(&self, life: &mut Life, side: usize, unsends: bool) {
+        let path = format!("/v1/users/{}?sent={unsends}", life.users(side).0);
+        let erasure =
+            self.insist(&self.dm, &[202], |api: &Client| api.request("DELETE", &path)).await;
+        while self.get(&self.dm, &format!("/v1/erasures/{}", string(&erasure["id"]))).await["state"]
+            != "completed"
+        {
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+        life.expect_nothing(side);
+        if unsends {
+            let peers = &mut life.couple.sides[1 - side].due;
+            peers
+                .iter_mut()
+                .filter(|(text, _)| text.starts_with(IMPORTED))
+                .for_each(|(_, due)| *due = due.filter(|has| !has));
+            peers.extend(
+                life.sent
+                    .iter()
+                    .filter(|(sender, ..)| *sender == side)
+                    .map(|(_, text, _)| (text.clone(), Some(false))),
+            );
+        }
+        self.count("erasures", 1);
+    }
+
+    async fn follow_as(&self, couple: &mut Couple, side: usize) {
+        let (user, peer) = (couple.sides[side].user, couple.sides[1 - side].user);
+        let cursor = self.cursors.borrow().get(&user).cloned().unwrap_or_default();
+        let page = self.get(&self.dm, &format!("/v1/users/{user}/sync?cursor={cursor}")).await;
+        self.cursors.borrow_mut().insert(user, string(&page["cursor"]));
+        couple.sides[side].followed.extend(items_with(peer, &page));
+    }
+
+    pub(super) async fn read_couples(&self) {
+        let mut couples = self.couples.take();
+        for couple in &mut couples {
+            for side in 0..2 {
+                self.follow_as(couple, side).await;
+                let (peer, own) = (couple.sides[1 - side].user, &mut couple.sides[side]);
+                let (user, get) = (own.user, async |path: String| self.get(&self.dm, &path).await);
+                own.first_sync = items_with(peer, &get(format!("/v1/users/{user}/sync")).await);
+                let conversation = format!("/v1/users/{user}/conversations/{peer}");
+                own.history = serde_json::from_value(
+                    get(format!("{conversation}/messages")).await["items"].take(),
+                )
+                .unwrap();
+                own.notes = serde_json::from_value(get(conversation).await).unwrap();
+            }
+        }
+        self.couples.replace(couples);
+    }
+}
+
+/// Leaves out the messages to all users.
+fn items_with(peer: u64, page: &Value) -> Vec<Item> {
+    let items =
+        page["items"].as_array().unwrap().iter().filter(|it| it["peer_id"] == *peer.to_string());
+    items.map(|it| serde_json::from_value(it.clone()).unwrap()).collect()
+}
