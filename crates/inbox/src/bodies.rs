@@ -110,7 +110,8 @@ impl Bodies {
             let cached = self.broadcasts.get(&id).filter(|it| it.asked_at.elapsed() < STALE_FOR);
             cached.map(|it| (id, it.content)).ok_or(id)
         };
-        let (mut found, missing): (Vec<_>, Vec<_>) = ids.into_iter().map(fresh).partition_result();
+        let (mut found, missing): (Vec<_>, Vec<_>) =
+            ids.into_iter().unique().map(fresh).partition_result();
         let asked_at = Instant::now();
         let mut read = broadcasts::readable(self.cluster.control(), &missing).await?;
         for id in missing {

@@ -4,6 +4,8 @@ CREATE TABLE IF NOT EXISTS user_erasures (
     user_id BIGINT UNSIGNED NOT NULL,
     unsends BOOL NOT NULL,
     held_until BIGINT NOT NULL,
+    -- When the user's own shard was done. Only that stage could take what they get later.
+    cleared_at BIGINT,
     finished_at BIGINT,
     KEY by_age (finished_at, held_until)
 ) ENGINE = InnoDB CHARSET = utf8mb4

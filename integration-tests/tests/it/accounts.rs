@@ -96,6 +96,13 @@ async fn m5_history_comes_in_newest_first_and_twice_while_the_two_chat() {
         (0, json!(0), 1221)
     );
 
+    // What they sent before clearing is theirs to unsend all the same.
+    world.import("", line(57, 7, "regretted", 6000).to_string()).await.expect(200);
+    let regretted =
+        id(world.all_of("/v1/users/7/conversations/57/messages?limit=200").await.last().unwrap());
+    world.api.call("POST", &format!("/v1/users/57/messages/{regretted}/recall")).await.expect(204);
+    assert_eq!(world.history(7, 57).await.last().unwrap(), "found later");
+
     let unread = |text, age| with(line(8, 9, text, age), json!({"unread": true}));
     world
         .import(
@@ -248,10 +255,21 @@ async fn m6_a_user_is_erased_mid_send_through_a_restart_and_nothing_brings_them_
         [200, 1]
     );
     assert_eq!(world.inbox(107).await, ["Hi Bo"]);
+    // While an erasure waits for another user's shard, the user's new messages stay.
+    let mut holder = far.begin().await.unwrap();
+    let hold =
+        "SET SESSION wait_timeout = 600; SELECT 1 FROM shard_clocks WHERE shard = 57 FOR UPDATE";
+    holder.execute(Deployment::raw(hold)).await.unwrap();
+    let erasure = api.call("DELETE", "/v1/users/7?sent=true").await.expect(202);
+    until("its second stage", async || {
+        world.query::<u64>("SELECT COUNT(*) FROM chat_changes").await != [0]
+    })
+    .await;
     world.chat(8, 7, "later").await;
+    world.dm.restart().await;
+    holder.rollback().await.unwrap();
+    world.erased(&erasure).await;
     assert_eq!(world.inbox(7).await, ["later"]);
-
-    world.erased(&api.call("DELETE", "/v1/users/7?sent=true").await.expect(202)).await;
     assert_eq!(
         world.history(57, 7).await,
         ["PRIVATE-waiting", "PRIVATE-received", "PRIVATE-older"]

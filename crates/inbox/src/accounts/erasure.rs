@@ -25,14 +25,36 @@ pub struct Erasure<'a> {
 }
 
 impl Erasure<'_> {
-    pub async fn run(&self, unsends: bool) -> Result<()> {
-        let end_of_log = self.cut_off().await?;
+    /// The first stage, which needs no server but the user's own and the control tables'.
+    pub async fn clear_own_shard(&self) -> Result<()> {
+        let (user, end_of_log) = (self.user, self.cut_off().await?);
         self.clear_conversations().await?;
-        self.settle_with_recipients(unsends).await?;
         self.trim_log(end_of_log).await?;
-        while view::forget_empty(self.home(), self.user).await? {}
-        self.remove_relations().await?;
+        while view::forget_empty(self.home(), user).await? {}
+        for rows in [
+            sql!("blocks WHERE user_id = {user}", user),
+            sql!("opt_outs WHERE user_id = {user}", user),
+            sql!("follows WHERE followee_id = {user}", user),
+        ] {
+            purge(self.home(), rows, ROWS_AT_ONCE as u64).await?;
+        }
         self.remove_values().await
+    }
+
+    /// The second, for what is on other users' shards. It unsends what was sent up to `unsends_until`.
+    pub async fn reach_other_shards(&self, unsends_until: Option<Timestamp>) -> Result<()> {
+        let user = self.user;
+        for pool in self.cluster.servers() {
+            purge(pool, sql!("follows WHERE follower_id = {user}", user), ROWS_AT_ONCE as u64)
+                .await?;
+        }
+        self.settle_with_recipients(unsends_until).await?;
+        // A parked send holds its text until the planner finds the cut-off, and drops it.
+        let parked = sql!("SELECT id FROM parked_sends WHERE sender_id = {user} LIMIT 1", user);
+        match self.cluster.control().optional::<u64>(parked).await? {
+            Some(_) => Err(fanfare_db::Error::Busy.into()),
+            None => Ok(()),
+        }
     }
 
     /// Under the locks that chat and imports hold while they check it. Returns where the log then ends.
@@ -74,15 +96,16 @@ impl Erasure<'_> {
     }
 
     /// Leaves no change waiting, since one can hold a text.
-    async fn settle_with_recipients(&self, unsends: bool) -> Result<()> {
+    async fn settle_with_recipients(&self, unsends_until: Option<Timestamp>) -> Result<()> {
         let changes = Changes { cluster: self.cluster, notify: &|hint| self.inbox.notify(hint) };
         changes.carry_all_of(self.user).await?;
-        let mut after = unsends.then_some(None);
+        let mut after = unsends_until.map(|_| None);
         while let Some(last) = after {
             let next = sql!(
                 "SELECT id FROM chat_messages WHERE user_id = {user} {after} AND is_own AND revision < {UNSENT}
+                    AND sent_at <= {unsends_until}
                  ORDER BY id LIMIT {MESSAGES_AT_ONCE}",
-                UNSENT, MESSAGES_AT_ONCE, user = self.user, after = list(last).if_any(|id| sql!("AND id > {id}", id)),
+                UNSENT, MESSAGES_AT_ONCE, unsends_until, user = self.user, after = list(last).if_any(|id| sql!("AND id > {id}", id)),
             );
             let ids: Vec<MessageId> = self.home().all(next).await?;
             let unsend = async {
@@ -113,20 +136,6 @@ impl Erasure<'_> {
             .await?;
             position = last;
         }
-    }
-
-    async fn remove_relations(&self) -> Result<()> {
-        let (user, limit) = (self.user, ROWS_AT_ONCE as u64);
-        purge(self.cluster.control(), sql!("parked_sends WHERE sender_id = {user}", user), limit)
-            .await?;
-        for table in [sql!("blocks"), sql!("opt_outs"), sql!("chat_claims")] {
-            purge(self.home(), sql!("{table} WHERE user_id = {user}", table, user), limit).await?;
-        }
-        purge(self.home(), sql!("follows WHERE followee_id = {user}", user), limit).await?;
-        for pool in self.cluster.servers() {
-            purge(pool, sql!("follows WHERE follower_id = {user}", user), limit).await?;
-        }
-        Ok(())
     }
 
     async fn remove_values(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Erasures as stored jobs. Any replica takes one up, and one that is left half done begins again.
+//! Erasures as stored jobs. Any replica takes one up, and one that is left half done begins its stage again.
 
 use std::time::Duration;
 
@@ -38,17 +38,19 @@ pub async fn work(inbox: &Inbox, cluster: &Cluster) -> crate::Result<()> {
             .await?;
         gauge!("fanfare_user_erasures_unfinished").set(waiting);
         let next = (waiting > 0).then(|| sql!(
-            "SELECT id, user_id, unsends FROM user_erasures WHERE finished_at IS NULL AND held_until < {now}
+            "SELECT id, user_id, unsends, cleared_at FROM user_erasures WHERE finished_at IS NULL AND held_until < {now}
              ORDER BY held_until, id LIMIT 1",
             now = Timestamp::now(),
         ));
-        let Some((id, user, unsends)) = control.optional(next.unwrap_or_default()).await? else {
+        let Some((id, user, unsends, cleared_at)) =
+            control.optional(next.unwrap_or_default()).await?
+        else {
             return Ok(());
         };
         if hold(control, id, Timestamp::now()).await? {
             let erasure = Erasure { inbox, cluster, user };
             tokio::select! {
-                erased = erasure.run(unsends) => erased?,
+                erased = run(&erasure, id, unsends, cleared_at) => erased?,
                 // It must not go on after another has finished, when the user may have new messages.
                 lost = keep_holding(control, id) => return Ok(lost?),
             }
@@ -61,6 +63,25 @@ pub async fn work(inbox: &Inbox, cluster: &Cluster) -> crate::Result<()> {
             counter!("fanfare_user_erasures_total").increment(1);
         }
     }
+}
+
+async fn run(
+    erasure: &Erasure<'_>,
+    id: ErasureId,
+    unsends: bool,
+    mut cleared_at: Option<Timestamp>,
+) -> crate::Result<()> {
+    if cleared_at.is_none() {
+        erasure.clear_own_shard().await?;
+        cleared_at = Some(Timestamp::now());
+        let note = sql!(
+            "UPDATE user_erasures SET cleared_at = {cleared_at} WHERE id = {id}",
+            cleared_at,
+            id
+        );
+        erasure.cluster.control().execute(note).await?;
+    }
+    erasure.reach_other_shards(cleared_at.filter(|_| unsends)).await
 }
 
 /// Says whether it was free by that time.

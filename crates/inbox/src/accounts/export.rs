@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use crate::conversations::Summary;
 use crate::{Inbox, Item, Result, Visit, blocks, opt_outs};
 
-const MESSAGES_AT_ONCE: usize = 100;
+const MESSAGES_AT_ONCE: usize = 50;
 const ROWS_AT_ONCE: usize = 1000;
 
 #[derive(Serialize)]
@@ -159,11 +159,11 @@ impl Export {
 
     /// Fails once the reader has gone.
     async fn write(&mut self, records: Vec<Record>) -> Result<()> {
-        let lines = records
-            .iter()
-            .flat_map(|record| [json::to_vec(record), b"\n".to_vec()])
-            .collect::<Vec<_>>()
-            .concat();
+        let mut lines = Vec::new();
+        for record in records {
+            lines.extend(json::to_vec(&record));
+            lines.push(b'\n');
+        }
         Ok(self.lines.send(Ok(lines)).await.or(Err(fanfare_db::Error::Busy))?)
     }
 }

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::pace::giving_way;
 use crate::chat::copies::{self, MessageCopy};
-use crate::chat::removal::UNSENT;
+use crate::chat::removal::{self, UNSENT};
 use crate::log::{Entry, Kind};
 use crate::view::{self, Imported};
 
@@ -79,12 +79,16 @@ async fn commit(pool: &Pool, sides: &[Side]) -> Result<Outcome> {
             new.push(imported);
         }
     }
+    let unknown = new.clone();
     let mut writes = view::import(&mut transaction, &mut new).await?;
     let added = HashSet::from_iter(new.iter().map(|it| it.message.id));
     writes.push(copies::insert(
         sides.iter().map(|(copy, _)| copy).filter(|copy| added.contains(&copy.id)),
     ));
-    let for_retention = new.iter().map(|&Imported { user, message, .. }| {
+    // A sender who has cleared the conversation must still be able to unsend it.
+    let cleared = unknown.iter().filter(|it| !added.contains(&it.message.id));
+    writes.push(removal::insert_marks(cleared.map(|it| (it.user, it.message))));
+    let for_retention = unknown.iter().map(|&Imported { user, message, .. }| {
         (user.shard(), message.at, user, message.id, message.peer)
     });
     writes.push(list(for_retention.sorted()).if_any(|rows| {

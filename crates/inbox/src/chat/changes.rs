@@ -21,7 +21,8 @@ use crate::{Error, Result, blocks};
 
 /// A change that has waited this long has lost the request that made it.
 const ABANDONED_AFTER: Duration = Duration::from_secs(2);
-const CARRIED_AT_ONCE: usize = 200;
+/// Keeps a batch of the largest messages well within `max_allowed_packet`.
+const CARRIED_AT_ONCE: usize = 50;
 
 /// The sender's copy as it became, and whether the recipient may have none yet.
 type Change = (MessageCopy, bool);

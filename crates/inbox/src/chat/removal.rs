@@ -44,10 +44,11 @@ pub fn unsend(sender: UserId, ids: &[MessageId]) -> Sql {
 
 /// Copies with no content, for messages that these users are not to have. It leaves a copy that exists.
 pub fn insert_marks(messages: impl IntoIterator<Item = (UserId, Entry)>) -> Sql {
-    let rows =
-        messages.into_iter().map(|(user, it)| (user, it.id, it.peer, it.at, NO_FINGERPRINT, ""));
+    let rows = messages
+        .into_iter()
+        .map(|(user, it)| (user, it.id, it.peer, it.at, NO_FINGERPRINT, "", it.kind == Kind::Sent));
     list(rows).if_any(|rows| sql!(
-        "INSERT INTO chat_messages (user_id, id, peer_id, sent_at, fingerprint, content) VALUES {rows}
+        "INSERT INTO chat_messages (user_id, id, peer_id, sent_at, fingerprint, content, is_own) VALUES {rows}
          ON DUPLICATE KEY UPDATE id = id",
         rows,
     ))

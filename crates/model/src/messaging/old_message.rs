@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::{MessageRequest, NewMessage, Part};
 use crate::{IdempotencyKey, Invalid, Timestamp, UserId};
 
-/// For a system that is still running, on another clock.
-const MOST_AHEAD: Duration = Duration::from_mins(1);
+/// For another system's clock. A read mark in the future would cover live messages.
+const MOST_AHEAD: Duration = Duration::from_secs(1);
 
 /// One line of an import.
 #[derive(Deserialize)]

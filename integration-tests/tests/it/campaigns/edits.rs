@@ -94,6 +94,16 @@ async fn c7_two_edits_mid_send_and_a_recall_leave_every_device_the_same() {
 #[tokio::test]
 async fn an_edit_reaches_those_who_have_a_send_on_read_or_a_message_to_all_users() {
     let world = World::start().await;
+    let mut behind = Device::synced(8, &world.api).await;
+    let sent = id(&world.deliver(&broadcast(users([8, 9]), "typo")).await);
+    world.edit(&sent, "mended").await;
+    until("the edit's rows", async || world.rows_in("inbox_08").await == 2).await;
+    // A message and its edit in one page share a body, which the next reader must still find.
+    assert_eq!(
+        [texts(&behind.sync(&world.api).await), world.inbox(9).await].concat(),
+        ["mended"; 3]
+    );
+
     let live = world.offer(&broadcast(users([7, 107, 207]), "one")).await;
     let (mut first, mut second) = (Screen::new(107), Screen::new(7));
     first.ends_with(&world, &["one"]).await;
