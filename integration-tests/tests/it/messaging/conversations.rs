@@ -28,14 +28,14 @@ async fn i5_read_marks_reach_other_devices_and_never_move_back() {
     assert_eq!(world.unread(2).await, 1);
     assert_eq!(
         other_device.sync(&world.api).await[1],
-        json!({"kind": "read", "peer_id": "1", "unread": 1})
+        json!({"kind": "read", "peer_id": "1", "unread": 1, "message_id": ids[1]})
     );
     read(json!({})).await.expect(204);
     read(json!({"message_id": ids[0]})).await.expect(204);
     assert_eq!(world.unread(2).await, 0);
     assert_eq!(
         other_device.sync(&world.api).await,
-        [json!({"kind": "read", "peer_id": "1", "unread": 0})]
+        [json!({"kind": "read", "peer_id": "1", "unread": 0, "message_id": ids[2]})]
     );
 
     let elsewhere = world.chat(3, 2, "another conversation").await;

@@ -12,7 +12,7 @@ const READS: [&str; 4] = ["sync", "conversations", "conversations/1/messages", "
 fn progress(delivered: u64, pending: u64, blocked: u64, stopped: u64) -> Value {
     json!({
         "targeted": delivered + pending + blocked + stopped, "delivered": delivered, "pending": pending,
-        "skipped": {"blocked": blocked, "stopped": stopped},
+        "skipped": {"blocked": blocked, "opted_out": 0, "capped": 0, "stopped": stopped},
     })
 }
 

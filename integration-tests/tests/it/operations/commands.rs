@@ -61,7 +61,10 @@ async fn a_dead_letter_is_listed_and_replayed_once_its_cause_is_mended() {
 
 #[tokio::test]
 async fn topics_lists_every_topic_that_has_a_schema_and_the_groups_that_services_join() {
-    let deployment = whole().await;
+    let (mut deployment, receiver) =
+        (whole().await, std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    deployment.set("FANFARE_WEBHOOK_URL", format!("http://{}", receiver.local_addr().unwrap()));
+    deployment.set("FANFARE_WEBHOOK_SECRET", "whsec_YSBzZWNyZXQgZm9yIHRoZXNlIHRlc3RzIGFsb25l");
     let needs: Value = serde_json::from_str(&deployment.cli(&["topics", "--json"]).await).unwrap();
     let prefix = deployment.setting("FANFARE_PREFIX");
     let mut listed: Vec<_> = needs["topics"]
