@@ -110,7 +110,7 @@ async fn one_shows_like_any_message_until_it_is_no_longer_live() {
         .expect(204);
     assert_eq!(
         device.sync(&world.api).await[2],
-        json!({"kind": "read", "peer_id": "1", "unread": 1})
+        json!({"kind": "read", "peer_id": "1", "unread": 1, "message_id": first})
     );
     assert_eq!(world.unread(7).await, 2);
     world
