@@ -208,7 +208,10 @@ impl Literal for Sql {
 
 impl Literal for [u8] {
     fn write(&self, out: &mut Sql) {
-        _ = write!(out.text, "x'{}'", hex::encode(self));
+        let mut digits = vec![0; 2 * self.len()];
+        // Several times as fast as `hex::encode`.
+        _ = hex::encode_to_slice(self, &mut digits);
+        out.text.extend(["x'", str::from_utf8(&digits).unwrap_or_default(), "'"]);
     }
 }
 

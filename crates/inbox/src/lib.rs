@@ -15,6 +15,7 @@ mod cursor;
 pub mod delivery;
 pub mod directory;
 mod error;
+mod imported;
 mod inbox;
 mod items;
 mod live;

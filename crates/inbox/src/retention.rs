@@ -7,7 +7,7 @@ use metrics::counter;
 
 use crate::log::{Body, Clock, Entry, Kind};
 use crate::table::table;
-use crate::{directory, view};
+use crate::{directory, imported, view};
 
 const ROWS_IN_A_STEP: usize = 2000;
 
@@ -92,31 +92,15 @@ impl<'a> Expiry<'a> {
     /// The same for imported messages, which are in no period.
     async fn remove_imported(&self) -> Result<bool> {
         let Self { pool, shard, cutoff, .. } = *self;
-        let next = sql!(
-            "SELECT user_id, id, peer_id, sent_at FROM imported_messages
-             WHERE shard = {shard} AND sent_at < {cutoff} ORDER BY sent_at LIMIT {ROWS_IN_A_STEP}",
-            shard,
-            cutoff,
-            ROWS_IN_A_STEP,
-        );
-        let rows = pool.all(next).await?.into_iter();
-        let mut messages = Vec::from_iter(
-            rows.map(|(user, id, peer, at)| (user, Entry::new(Kind::Received, id, peer, at))),
-        );
+        let (messages, strike_off) = imported::oldest(pool, shard, cutoff, ROWS_IN_A_STEP).await?;
         if messages.is_empty() {
             return Ok(false);
         }
-        messages.sort_unstable_by_key(|&(user, _)| user);
-        let delete = sql!(
-            "DELETE imported_messages FROM imported_messages FORCE INDEX (PRIMARY)
-             WHERE (shard, sent_at, user_id, id) IN ({keys})",
-            keys = list(messages.iter().map(|(user, it)| (shard, it.at, user, it.id))),
-        );
         retry(|| async {
             let mut transaction = pool.begin().await?;
             let writes = view::forget(&mut transaction, &messages).await?;
             transaction
-                .commit(Sql::from_iter([writes, delete_copies(&messages), delete.clone()]))
+                .commit(Sql::from_iter([writes, delete_copies(&messages), strike_off.clone()]))
                 .await
         })
         .await?;

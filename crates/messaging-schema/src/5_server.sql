@@ -21,13 +21,15 @@ CREATE TABLE IF NOT EXISTS mutes (
     PRIMARY KEY (peer_id, shard, user_id)
 ) ENGINE = InnoDB CHARSET = utf8mb4;
 
--- Imported copies are in no log, so retention finds them here.
+-- Imported copies are in no log, so retention finds them here. A row is keyed by the oldest of the
+-- copies that it lists, which are of one conversation.
 CREATE TABLE IF NOT EXISTS imported_messages (
     shard SMALLINT UNSIGNED NOT NULL,
     sent_at BIGINT NOT NULL,
     user_id BIGINT UNSIGNED NOT NULL,
     id BINARY(16) NOT NULL,
     peer_id BIGINT UNSIGNED NOT NULL,
+    messages BLOB NOT NULL,
     PRIMARY KEY (shard, sent_at, user_id, id)
 ) ENGINE = InnoDB CHARSET = utf8mb4;
 

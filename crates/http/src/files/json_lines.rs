@@ -10,9 +10,8 @@ use super::limits::{self, MAX_ROW_BYTES, MAX_ROWS};
 use super::report::{BadRows, Report};
 use crate::Result;
 
-/// A batch becomes one transaction, which holds its users' views.
-const BATCH_LINES: usize = 500;
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_LINES: usize = 6000;
+const BATCH_BYTES: usize = 2 << 20;
 
 pub struct JsonLines {
     text: BufReader<Box<dyn Read>>,

@@ -7,13 +7,20 @@ use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, Pool, Result, retry_races, sql};
 use fanfare_model::messaging::OldMessage;
 use fanfare_model::{MessageId, Timestamp};
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::pace::giving_way;
+use super::pace::{giving_way, is_chat_going_on};
 use crate::chat::copies::{self, MessageCopy};
 use crate::chat::removal::{self, UNSENT};
+use crate::imported;
 use crate::log::{Entry, Kind};
 use crate::view::{self, Imported};
+
+/// A transaction holds its users' views.
+const COPIES_IN_A_TRANSACTION: usize = 500;
+/// While nobody chats. One then waits for the disk while the others have the CPU.
+const TRANSACTIONS_AT_ONCE: usize = 3;
 
 type Side = (MessageCopy, Imported);
 
@@ -28,8 +35,8 @@ struct Outcome {
 pub async fn import(cluster: &Cluster, messages: Vec<OldMessage>) -> Result<u64> {
     let side = |copy: MessageCopy, kind, moves_the_mark| {
         let message = Entry::new(kind, copy.id, copy.peer, copy.sent_at);
-        let imported = Imported { user: copy.user, message, moves_the_mark };
-        (copy, imported)
+        let user = copy.user;
+        (copy, Imported { user, message, moves_the_mark })
     };
     let (mut sent, mut received) = (Vec::new(), Vec::new());
     for OldMessage { message, sent_at, is_unread } in
@@ -47,10 +54,20 @@ pub async fn import(cluster: &Cluster, messages: Vec<OldMessage>) -> Result<u64>
 
 async fn store(cluster: &Cluster, mut sides: Vec<Side>) -> Result<Outcome> {
     sides.sort_unstable_by_key(|(copy, _)| copy.key());
-    let mut all = Outcome::default();
-    for (pool, sides) in cluster.by_server(sides, |(copy, _)| copy.user.shard()) {
-        let Outcome { added, refused } =
-            giving_way(cluster.control(), retry_races(|| commit(pool, &sides))).await?;
+    let at_once = if is_chat_going_on(cluster.control()).await? { 1 } else { TRANSACTIONS_AT_ONCE };
+    let servers = cluster.by_server(sides, |(copy, _)| copy.user.shard());
+    let mut transactions = Vec::new();
+    for (pool, sides) in &servers {
+        // They are in the order of users, so neighbours share the lock of one view at most.
+        transactions.extend(
+            sides
+                .chunks(COPIES_IN_A_TRANSACTION)
+                .map(|sides| giving_way(cluster.control(), retry_races(|| commit(pool, sides)))),
+        );
+    }
+    let (mut all, mut outcomes) =
+        (Outcome::default(), stream::iter(transactions).buffer_unordered(at_once));
+    while let Some(Outcome { added, refused }) = outcomes.try_next().await? {
         all.added.extend(added);
         all.refused.extend(refused);
     }
@@ -69,14 +86,14 @@ async fn commit(pool: &Pool, sides: &[Side]) -> Result<Outcome> {
     let known = HashMap::<MessageId, (Timestamp, u32)>::from_iter(transaction.all(known).await?);
 
     let (mut new, mut refused) = (Vec::new(), HashSet::new());
-    for &(MessageCopy { user, id, sent_at, .. }, imported) in sides {
+    for &(MessageCopy { user, id, sent_at, .. }, message) in sides {
         let earlier = known.get(&id);
         if cut_offs.cover(user, sent_at)
             || earlier.is_some_and(|&(at, revision)| at != sent_at || revision == UNSENT)
         {
             refused.insert(id);
         } else if earlier.is_none() {
-            new.push(imported);
+            new.push(message);
         }
     }
     let unknown = new.clone();
@@ -88,15 +105,6 @@ async fn commit(pool: &Pool, sides: &[Side]) -> Result<Outcome> {
     // A sender who has cleared the conversation must still be able to unsend it.
     let cleared = unknown.iter().filter(|it| !added.contains(&it.message.id));
     writes.push(removal::insert_marks(cleared.map(|it| (it.user, it.message))));
-    let for_retention = unknown.iter().map(|&Imported { user, message, .. }| {
-        (user.shard(), message.at, user, message.id, message.peer)
-    });
-    writes.push(list(for_retention.sorted()).if_any(|rows| {
-        sql!(
-            "INSERT INTO imported_messages (shard, sent_at, user_id, id, peer_id) VALUES {rows}
-         ON DUPLICATE KEY UPDATE id = id",
-            rows,
-        )
-    }));
+    writes.push(imported::insert(unknown.iter().map(|it| (it.user, it.message))));
     transaction.commit(writes).await.map(|()| Outcome { added, refused })
 }

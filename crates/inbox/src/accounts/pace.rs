@@ -14,8 +14,12 @@ pub async fn giving_way<T, E: From<Error>>(
 ) -> Result<T, E> {
     let started = Instant::now();
     let (outcome, took) = (step.await?, started.elapsed());
-    if load::current(control).await?.chat.is_some() {
+    if is_chat_going_on(control).await? {
         tokio::time::sleep(MAX_REST.min(2 * took)).await;
     }
     Ok(outcome)
+}
+
+pub async fn is_chat_going_on(control: &Pool) -> Result<bool, Error> {
+    Ok(load::current(control).await?.chat.is_some())
 }
