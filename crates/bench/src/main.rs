@@ -55,6 +55,10 @@ enum Benchmark {
     Likes,
     HasLiked,
     Likers,
+    Feed,
+    FirstLoad,
+    PackedReads,
+    LikesAsBefore,
     Limits,
 }
 
@@ -98,6 +102,10 @@ async fn main() {
             Benchmark::Likes => likes::writes::run(report).await,
             Benchmark::HasLiked => likes::reads::has_liked(report).await,
             Benchmark::Likers => likes::reads::likers(report).await,
+            Benchmark::Feed => likes::feed::run(report).await,
+            Benchmark::FirstLoad => likes::archive::first_load(report).await,
+            Benchmark::PackedReads => likes::archive::packed_reads(report).await,
+            Benchmark::LikesAsBefore => likes::before::run(report).await,
             Benchmark::Limits => limits::run(report).await,
         }
     }

@@ -10,13 +10,15 @@ mod log;
 mod memory;
 mod packed;
 mod redis;
+mod replica;
 mod shared_queries;
 mod snapshots;
 
 pub use bytesize::ByteSize;
 pub use item_cache::{ItemCache, Sizes};
 pub use key::{Key, Scope};
-pub use log::ChangeLog;
+pub use log::{ChangeLog, Position};
 pub use redis::{Redis, RedisArgs, RedisError};
+pub use replica::Replica;
 pub use shared_queries::{Budget, Permit};
 pub use snapshots::Snapshots;

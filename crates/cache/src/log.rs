@@ -3,9 +3,10 @@
 //! A transaction appends the new values that it wrote, so neither a crash nor a lost connection
 //! can come between a change and the news of it.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use fanfare_db::{Error, Executor, Pool, Result, Sql, sql};
+use fanfare_db::{Error, Executor, Pool, Result, Shards, Sql, sql};
 use fanfare_model::Timestamp;
 use integer_encoding::VarInt;
 
@@ -16,7 +17,7 @@ const RETENTION: Duration = Duration::from_mins(15);
 const ROWS_AT_ONCE: usize = 128;
 
 /// Names an entry. It is a time, so a restored database never gives out the same one again.
-pub(crate) type Position = u64;
+pub type Position = u64;
 
 /// The tables `NAME_log` and `NAME_clock`.
 #[derive(Debug, Clone, Copy)]
@@ -71,6 +72,44 @@ impl ChangeLog {
             now = Timestamp::now(),
             changes,
         )
+    }
+
+    /// Where the log of each server ends.
+    pub async fn ends(self, shards: &Shards) -> Result<Vec<Position>> {
+        let mut ends = Vec::new();
+        for pool in shards.servers().into_values() {
+            ends.push(self.head(pool).await?.1);
+        }
+        Ok(ends)
+    }
+
+    /// Moves `positions` to the ends, and returns the last value of all that changed on the way.
+    ///
+    /// `None` if they are not in the logs, or more than `limit` changes behind.
+    pub async fn catch_up(
+        self,
+        shards: &Shards,
+        positions: &mut [Position],
+        limit: usize,
+    ) -> Result<Option<HashMap<Key, Vec<u8>>>> {
+        let (servers, mut latest, mut count) = (shards.servers(), HashMap::new(), 0);
+        if servers.len() != positions.len() {
+            return Ok(None);
+        }
+        for (pool, position) in servers.into_values().zip(positions) {
+            loop {
+                let news = self.after(pool, *position).await?;
+                let Some(news) = news.filter(|it| count + it.changes.len() <= limit) else {
+                    return Ok(None);
+                };
+                (*position, count) = (news.end, count + news.changes.len());
+                latest.extend(news.changes);
+                if !news.more {
+                    break;
+                }
+            }
+        }
+        Ok(Some(latest))
     }
 
     pub(crate) fn name(self) -> &'static str {

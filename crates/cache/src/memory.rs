@@ -7,14 +7,15 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::Key;
 use crate::packed::PackedEntries;
 
-const PROVEN_ROOM: usize = 384;
-const TRIAL_ROOM: usize = 128;
+/// A bucket has this many times the room for proven entries that it has for those on trial.
+const PROVEN_SHARE: usize = 3;
 const MAX_AGE: Duration = Duration::from_mins(10);
 
 /// A fixed number of buckets. An entry joins the proven ones when it is read a second time, so a
 /// crawl displaces only those on trial.
 pub struct Memory {
     buckets: Box<[Mutex<Bucket>]>,
+    trial_room: usize,
     started: Instant,
 }
 
@@ -31,16 +32,20 @@ struct Bucket {
 pub struct Ticket(u64);
 
 impl Memory {
-    pub fn new(bytes: u64) -> Self {
-        let buckets = bytes as usize / (PROVEN_ROOM + TRIAL_ROOM + size_of::<Mutex<Bucket>>());
+    /// An entry of more than `largest` bytes, with its key, is not kept.
+    pub fn new(bytes: u64, largest: usize) -> Self {
+        let buckets = bytes as usize / ((PROVEN_SHARE + 1) * largest + size_of::<Mutex<Bucket>>());
         let buckets = std::iter::repeat_with(Mutex::default).take(buckets.max(1));
-        Self { buckets: buckets.collect(), started: Instant::now() }
+        Self { buckets: buckets.collect(), trial_room: largest, started: Instant::now() }
     }
 
     pub fn get(&self, key: &Key, now: Instant) -> (Option<Vec<u8>>, Ticket) {
         let mut bucket = self.bucket(key, now);
         let value = bucket.proven.touch(key).or_else(|| {
-            bucket.trial.take(key).inspect(|value| bucket.proven.add(key, value, PROVEN_ROOM))
+            bucket
+                .trial
+                .take(key)
+                .inspect(|value| bucket.proven.add(key, value, PROVEN_SHARE * self.trial_room))
         });
         (value, bucket.ticket)
     }
@@ -48,7 +53,7 @@ impl Memory {
     pub fn fill(&self, key: &Key, value: &[u8], ticket: Ticket, now: Instant) {
         let mut bucket = self.bucket(key, now);
         if bucket.ticket == ticket {
-            bucket.trial.put(key, value, TRIAL_ROOM);
+            bucket.trial.put(key, value, self.trial_room);
         }
     }
 
@@ -58,7 +63,16 @@ impl Memory {
         bucket.ticket.0 += 1;
         // Two fills can leave it on both packs.
         if bucket.proven.take(key).is_some() | bucket.trial.take(key).is_some() {
-            bucket.proven.add(key, value, PROVEN_ROOM);
+            bucket.proven.add(key, value, PROVEN_SHARE * self.trial_room);
+        }
+    }
+
+    /// For values that say themselves how old they are, and so need no ticket.
+    pub fn put(&self, key: &Key, value: &[u8], now: Instant) {
+        let mut bucket = self.bucket(key, now);
+        match bucket.proven.take(key) {
+            Some(_) => bucket.proven.add(key, value, PROVEN_SHARE * self.trial_room),
+            None => bucket.trial.put(key, value, self.trial_room),
         }
     }
 
@@ -99,7 +113,7 @@ mod tests {
 
     #[test]
     fn a_change_voids_a_slow_fill() {
-        let (memory, now) = (Memory::new(0), Instant::now());
+        let (memory, now) = (Memory::new(0, 128), Instant::now());
         let (_, ticket) = memory.get(&key(1), now);
         memory.change(&key(1), b"6", now);
         memory.fill(&key(1), b"5", ticket, now);
@@ -108,7 +122,7 @@ mod tests {
 
     #[test]
     fn what_was_read_twice_outlasts_a_crawl_but_not_its_age() {
-        let (memory, now) = (Memory::new(4096), Instant::now());
+        let (memory, now) = (Memory::new(4096, 128), Instant::now());
         assert_eq!([read(&memory, 0, now), read(&memory, 0, now)], [false, true]);
         assert!((1..10_000).all(|id| !read(&memory, id, now)));
         assert!(read(&memory, 0, now));

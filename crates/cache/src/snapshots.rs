@@ -1,8 +1,9 @@
-//! Larger values in Redis, each believed only by a reader who asks for its very version.
+//! Larger values in Redis and perhaps in memory, each believed only by a reader who asks for its very version.
 //!
 //! The reader learns the version elsewhere, so no lost or late write to Redis can mislead it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytesize::ByteSize;
 use fanfare_db::Result;
@@ -10,14 +11,20 @@ use itertools::{Itertools, izip};
 use metrics::{Counter, counter};
 
 use crate::buckets::{Bucket, Buckets, Class};
+use crate::memory::Memory;
 use crate::shared_queries::SharedQueries;
 use crate::{Budget, Key, Redis};
 
+/// Rises when a release changes the form of any value, so that releases ignore each other's.
+const FORMAT: u64 = 1;
+const LARGEST_IN_MEMORY: usize = 1024;
+
 pub struct Snapshots {
+    memory: Option<Memory>,
     buckets: Arc<Buckets>,
     shared_queries: SharedQueries<(Key, u64), Vec<u8>>,
-    /// Values from Redis, and from MySQL.
-    answered: [Counter; 2],
+    /// Values from memory, from Redis and from MySQL.
+    answered: [Counter; 3],
 }
 
 impl Snapshots {
@@ -33,10 +40,19 @@ impl Snapshots {
     ) -> Self {
         let sizes = [size.as_u64() / 2; 2];
         Self {
+            memory: None,
             buckets: Arc::new(Buckets::new(redis, &format!("{name}:"), 0, sizes, bucket_bytes)),
             shared_queries: SharedQueries::new(name, budget),
-            answered: ["redis", "mysql"]
+            answered: ["memory", "redis", "mysql"]
                 .map(|tier| counter!("fanfare_cache_reads_total", "cache" => name, "tier" => tier)),
+        }
+    }
+
+    /// Also keeps the most read values in this much of the process's memory.
+    pub fn with_memory(self, size: ByteSize) -> Self {
+        Self {
+            memory: (size.as_u64() > 0).then(|| Memory::new(size.as_u64(), LARGEST_IN_MEMORY)),
+            ..self
         }
     }
 
@@ -44,6 +60,37 @@ impl Snapshots {
     ///
     /// `load` reads the given ids from MySQL, and returns a value for each, in order.
     pub async fn read<F>(
+        &self,
+        wanted: &[(Key, u64)],
+        load: impl FnOnce(Vec<u64>) -> F,
+    ) -> Result<Vec<Vec<u8>>>
+    where
+        F: Future<Output = Result<Vec<Vec<u8>>>> + Send + 'static,
+    {
+        let Some(memory) = &self.memory else { return self.read_past_memory(wanted, load).await };
+        let (mut values, mut misses, now) =
+            (Vec::with_capacity(wanted.len()), Vec::new(), Instant::now());
+        for (place, (key, version)) in wanted.iter().enumerate() {
+            let mut value = memory.get(key, now).0.unwrap_or_default();
+            if value.drain(..value.len().min(size_of_val(version))).ne(stamp(*version)) {
+                misses.push(place);
+            }
+            values.push(value);
+        }
+        self.answered[0].increment((wanted.len() - misses.len()) as u64);
+        if !misses.is_empty() {
+            let missed = misses.iter().map(|&place| wanted[place].clone()).collect_vec();
+            for (place, (key, version), value) in
+                izip!(misses, &missed, self.read_past_memory(&missed, load).await?)
+            {
+                memory.put(key, &[&stamp(*version), &value[..]].concat(), now);
+                values[place] = value;
+            }
+        }
+        Ok(values)
+    }
+
+    async fn read_past_memory<F>(
         &self,
         wanted: &[(Key, u64)],
         load: impl FnOnce(Vec<u64>) -> F,
@@ -83,8 +130,8 @@ impl Snapshots {
                 values[place] = value;
             }
         }
-        self.answered[0].increment((wanted.len() - misses.len()) as u64);
-        self.answered[1].increment(misses.len() as u64);
+        self.answered[1].increment((wanted.len() - misses.len()) as u64);
+        self.answered[2].increment(misses.len() as u64);
         Ok(values)
     }
 
@@ -113,8 +160,13 @@ impl Snapshots {
     }
 }
 
+/// A version is a time in microseconds, which leaves its top byte free.
+fn stamp(version: u64) -> [u8; 8] {
+    (version ^ FORMAT << 56).to_le_bytes()
+}
+
 fn held<'a>(bucket: &'a Bucket, key: &Key, version: u64) -> Option<&'a [u8]> {
-    bucket.get(key)?.strip_prefix(&version.to_le_bytes())
+    bucket.get(key)?.strip_prefix(&stamp(version))
 }
 
 fn offer<'a>(
@@ -123,7 +175,7 @@ fn offer<'a>(
 ) {
     let entries = entries.map(|(bucket, key, version, value)| {
         let class = if bucket.get(key).is_some() { Class::Written } else { Class::OnlyRead };
-        (bucket, class, key, [&version.to_le_bytes(), value].concat())
+        (bucket, class, key, [&stamp(version), value].concat())
     });
     let entries = entries.collect_vec();
     buckets.offer(entries.iter().map(|(bucket, class, key, it)| (*bucket, *class, *key, &it[..])));

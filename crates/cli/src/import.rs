@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fanfare_model::engagement::Name;
 use indicatif::HumanCount;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 
 use crate::api::Api;
 use crate::upload::FileOptions;
@@ -27,7 +27,14 @@ pub enum Command {
 
     /// Add likes, from the columns user_id, item_id and optionally liked_at
     #[command(mut_arg("url", |url| url.env("FANFARE_LIKES_URL").help("Where like-graph-service is")))]
-    Likes(ImportOfItems),
+    Likes {
+        /// Keep them out of the like-events topic, for a first load
+        #[arg(long)]
+        no_events: bool,
+
+        #[command(flatten)]
+        of: ImportOfItems,
+    },
 
     /// Set counts, from the column item_id and one for each field. This replaces their values
     #[command(mut_arg("url", |url| url.env("FANFARE_COUNTER_URL").help("Where counter-service is")))]
@@ -63,8 +70,10 @@ impl Command {
             Self::Blocks(import) => import.run(&["blocks", "import"]).await,
             Self::OptOuts(import) => import.run(&["opt-outs", "import"]).await,
             Self::Messages(import) => import.run(&["messages", "import"]).await,
-            Self::Likes(ImportOfItems { kind, import }) => {
-                import.run(&["likes", kind.as_str(), "import"]).await
+            Self::Likes { no_events, of: ImportOfItems { kind, import } } => {
+                let request =
+                    import.api.request(Method::POST, &["likes", kind.as_str(), "import"])?;
+                import.send(request.query(&[("events", no_events.then_some(false))])).await
             }
             Self::Counters(ImportOfItems { kind, import }) => {
                 import.run(&["counters", kind.as_str(), "import"]).await
@@ -75,7 +84,11 @@ impl Command {
 
 impl Import {
     async fn run(self, route: &[&str]) -> anyhow::Result<()> {
-        let reply = self.options.upload(&self.file, self.api.request(Method::POST, route)?).await?;
+        self.send(self.api.request(Method::POST, route)?).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> anyhow::Result<()> {
+        let reply = self.options.upload(&self.file, request).await?;
         self.api.print(&reply, |reply| {
             let [imported, added] =
                 ["imported", "added"].map(|name| HumanCount(reply[name].as_u64().unwrap_or(0)));

@@ -3,6 +3,7 @@
 mod api;
 mod ask;
 mod catalog;
+mod counters;
 mod download;
 mod import;
 mod likes;
@@ -31,6 +32,8 @@ enum Command {
     #[command(subcommand)]
     Likes(Box<likes::Command>),
     #[command(subcommand)]
+    Counters(Box<counters::Command>),
+    #[command(subcommand)]
     User(Box<user::Command>),
 }
 
@@ -43,6 +46,7 @@ impl Command {
             Command::Messaging(command) => command.run().await,
             Command::Import(command) => command.run().await,
             Command::User(command) => command.run().await,
+            Command::Counters(command) => command.run().await,
             Command::Likes(command) => command.run().await,
         }
     }

@@ -117,7 +117,7 @@ impl Services {
                 let request = likes.request(Method::GET, &["users", &self.user, "likes", &kind])?;
                 let page = call(request.query(&[("limit", "200"), ("cursor", &after)])).await?;
                 for like in items(&page) {
-                    let record = json!({"record": "like", "type": kind, "item_id": like["item_id"], "liked_at": like["liked_at"]});
+                    let record = json!({"record": "like", "type": kind, "item_id": like["item_id"], "liked_at": like["liked_at"], "reaction": like["reaction"]});
                     writeln!(to, "{record}")?;
                 }
                 cursor = page["next_cursor"].as_str().map(str::to_owned);

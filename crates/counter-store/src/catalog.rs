@@ -62,6 +62,11 @@ impl Catalog {
         })
     }
 
+    /// Over all types. It only grows.
+    pub fn field_count(&self) -> u16 {
+        self.last_id
+    }
+
     /// A field that callers may change.
     pub fn writable(&self, kind: &Name, name: &str) -> Result<Field, Invalid> {
         if name == "like" {

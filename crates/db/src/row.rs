@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use fanfare_model::engagement::Name;
+use fanfare_model::engagement::{Name, Reaction};
 use fanfare_model::messaging::{Phase, SkipReason};
 use fanfare_model::{
     BroadcastId, ErasureId, Fingerprint, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
@@ -80,6 +80,8 @@ columns! {
     bool => |bytes| Some(bytes != b"0");
     Phase, SkipReason => |bytes| u8::parse(bytes).map(Self::from_code);
     Vec<u8> => |bytes| Some(bytes.to_vec());
+    u128 => |bytes| bytes.try_into().ok().map(Self::from_be_bytes);
+    Reaction => |bytes| Self::from_stored(bytes);
     Uuid => |bytes| Self::from_slice(bytes).ok();
     Fingerprint => |bytes| bytes.try_into().ok().map(Self);
     Timestamp => |bytes| i64::parse(bytes).map(Self::from_micros);

@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use fanfare_model::engagement::Name;
+use fanfare_model::engagement::{Name, Reaction};
 use fanfare_model::messaging::{Phase, SkipReason};
 use fanfare_model::{
     BroadcastId, ErasureId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, Shard,
@@ -256,6 +256,7 @@ by_way_of! {
     str => |it| it.as_bytes(),
     String => |it| it.as_bytes(),
     Vec<u8> => |it| it.as_slice(),
+    u128 => |it| it.to_be_bytes(),
     Uuid => |it| it.as_bytes().as_slice(),
     BroadcastId => |it| it.0,
     ErasureId => |it| it.0,
@@ -266,6 +267,7 @@ by_way_of! {
     MessageId => |it| it.0,
     Name => |it| it.as_str(),
     Phase => |it| it.code(),
+    Reaction => |it| it.stored(),
     Shard => |it| it.0,
     SkipReason => |it| it.code(),
     Timestamp => |it| it.micros(),

@@ -8,15 +8,22 @@ use crate::pool::{Connection, Role};
 use crate::session::Reply;
 use crate::{Error, Executor, FromRow, Pool, Result, Row, Sql, sql};
 
-/// A READ COMMITTED transaction. Dropping it closes its connection, which rolls it back.
+/// A transaction, READ COMMITTED unless it is a snapshot. Dropping it closes its connection, which rolls it back.
 pub struct Transaction {
     connection: Connection,
-    begun: bool,
+    /// Goes with the first statement.
+    opening: &'static str,
 }
 
 impl Pool {
     pub async fn begin(&self) -> Result<Transaction> {
-        Ok(Transaction { connection: self.acquire().await?, begun: false })
+        Ok(Transaction { connection: self.acquire().await?, opening: "BEGIN;" })
+    }
+
+    /// A transaction whose reads all see one moment. End it with [`Transaction::rollback`].
+    pub async fn snapshot(&self) -> Result<Transaction> {
+        let opening = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; BEGIN;";
+        Ok(Transaction { connection: self.acquire().await?, opening })
     }
 }
 
@@ -39,9 +46,7 @@ impl Transaction {
     }
 
     async fn send(&mut self, mut sql: Sql, role: Role) -> Result<Reply> {
-        if !std::mem::replace(&mut self.begun, true) {
-            sql.text.insert_str(0, "BEGIN;");
-        }
+        sql.text.insert_str(0, std::mem::take(&mut self.opening));
         self.connection.run(sql, role).await
     }
 }

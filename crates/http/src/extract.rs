@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 
 use crate::{Problem, Result, body};
 
+const JSON_LIMIT: (u64, &str) = (json::MAX_BYTES as u64, "a JSON body has at most 4 MiB");
+
 /// A JSON body of up to 4 MiB, in a request or a reply.
 pub struct Json<T>(pub T);
 
@@ -20,8 +22,21 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let limit = (json::MAX_BYTES as u64, "a JSON body has at most 4 MiB");
-        Ok(Self(json::parse(&body::whole(request, limit).await?)?))
+        Ok(Self(json::parse(&body::whole(request, JSON_LIMIT).await?)?))
+    }
+}
+
+/// A JSON body, if it is one of this shape. For a route that once ignored its body.
+pub struct MaybeJson<T>(pub Option<T>);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for MaybeJson<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let body = body::whole(request, JSON_LIMIT).await?;
+        Ok(Self(
+            body.trim_ascii_start().starts_with(b"{").then(|| json::parse(&body).ok()).flatten(),
+        ))
     }
 }
 

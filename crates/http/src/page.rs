@@ -2,7 +2,7 @@
 
 use fanfare_model::Invalid;
 use fanfare_model::page::decode;
-pub use fanfare_model::page::{Page, cut};
+pub use fanfare_model::page::{Page, cut, encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;

@@ -7,7 +7,9 @@ use fanfare_like_store::Store;
 
 use crate::counts::Counts;
 use crate::likers::Likers;
+use crate::loader::Loader;
 use crate::pipeline::Pipeline;
+use crate::reactions::Reactions;
 use crate::status::Status;
 use crate::writer::Writer;
 
@@ -15,7 +17,9 @@ pub struct Likes {
     pub writer: Writer,
     pub status: Arc<Status>,
     pub likers: Arc<Likers>,
-    pub counts: Counts,
+    pub counts: Arc<Counts>,
+    pub reactions: Reactions,
+    pub loader: Loader,
     pub pipeline: Pipeline,
     pub reads: Store,
     pub budget: Budget,

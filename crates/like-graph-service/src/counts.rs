@@ -1,80 +1,133 @@
-//! Asking counter-service, which may be away.
+//! The counts on a feed page: hot items' from memory, and the others' from counter-service.
 
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use fanfare_cache::{ByteSize, Key, Replica};
+use fanfare_like_store::scope;
 use fanfare_model::ItemId;
 use fanfare_model::engagement::Name;
-use fanfare_runtime::{Monitor, Secret, parse_duration};
-use itertools::Itertools;
-use metrics::counter;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Client, Url};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use fanfare_runtime::Monitor;
+use indexmap::IndexMap;
+use itertools::izip;
+use metrics::{Counter, counter, gauge};
+use serde::ser::Error;
+use serde::{Serialize, Serializer};
+use tokio::time::sleep;
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "counter-service")]
-pub struct CounterArgs {
-    /// Where counter-service is. Without it, the engagement call has no counts
-    #[arg(long, env = "FANFARE_COUNTER_URL", requires = "counter_key")]
-    counter_url: Option<Url>,
+use crate::counter_client::{CounterClient, Refused};
 
-    /// A key of counter-service's with the scope `read`, or `file:PATH`
-    #[arg(long, env = "FANFARE_COUNTER_KEY", hide_env_values = true)]
-    counter_key: Option<Secret>,
-
-    /// How long the engagement call waits for counts before it goes without
-    #[arg(long, env = "FANFARE_COUNTER_TIMEOUT", default_value = "500ms", value_parser = parse_duration)]
-    counter_timeout: Duration,
-}
+const FOLLOWING_PAUSE: Duration = Duration::from_millis(100);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// A replica that serves no feed pages has no use for the changes.
+const IDLE_AFTER: Duration = Duration::from_mins(1);
 
 pub struct Counts {
-    client: Client,
-    url: Option<String>,
+    client: Option<CounterClient>,
+    memory: Replica,
+    was_read: AtomicBool,
     monitor: Monitor,
+    /// Items answered by memory, and by counter-service.
+    answered: [Counter; 2],
 }
 
-#[derive(Deserialize)]
-struct Reply {
-    items: Vec<Item>,
+/// An item's counts as counter-service wrote them, but with the `like` count of its own page.
+pub struct ItemCounts {
+    pub json: Vec<u8>,
+    pub likes: i64,
 }
 
-#[derive(Deserialize)]
-struct Item {
-    counts: Box<RawValue>,
+impl Serialize for ItemCounts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut counts: IndexMap<&str, i64> =
+            serde_json::from_slice(&self.json).map_err(S::Error::custom)?;
+        if self.likes != 0 || counts.contains_key("like") {
+            counts.insert("like", self.likes);
+        }
+        counts.serialize(serializer)
+    }
 }
 
 impl Counts {
-    pub fn new(args: CounterArgs) -> anyhow::Result<Self> {
-        let key = format!("Bearer {}", args.counter_key.unwrap_or_default().expose());
-        let mut key = HeaderValue::try_from(key).context("--counter-key")?;
-        key.set_sensitive(true);
-        let client = Client::builder()
-            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, key)]))
-            .timeout(args.counter_timeout)
-            .no_proxy()
-            .build()?;
-        let url = args.counter_url.map(|url| url.as_str().trim_end_matches('/').to_owned());
+    pub fn new(client: Option<CounterClient>, memory: ByteSize) -> Self {
         counter!("fanfare_counter_service_errors_total").absolute(0);
-        Ok(Self { client, url, monitor: Monitor::of("counter-service") })
+        Self {
+            client,
+            memory: Replica::new(memory),
+            was_read: AtomicBool::new(false),
+            monitor: Monitor::of("counter-service"),
+            answered: ["memory", "counter-service"]
+                .map(|tier| counter!("fanfare_cache_reads_total", "cache" => "feed_counts", "tier" => tier)),
+        }
     }
 
-    /// Each item's counts as counter-service wrote them, or none at all.
-    pub async fn of(&self, kind: &Name, ids: &[ItemId]) -> Vec<Box<RawValue>> {
-        let Some(url) = &self.url else { return Vec::new() };
-        let counts =
-            self.ask(format!("{url}/v1/counters/{kind}?ids={}", ids.iter().join(","))).await;
-        self.monitor.observe(&counts);
-        counts
-            .inspect_err(|_| counter!("fanfare_counter_service_errors_total").increment(1))
-            .unwrap_or_default()
+    /// Each item's counts as JSON, or none at all.
+    pub async fn of(&self, kind: &Name, ids: &[ItemId]) -> Vec<Vec<u8>> {
+        let Some(client) = &self.client else { return Vec::new() };
+        self.was_read.store(true, Ordering::Relaxed);
+        let (scope, now) = (scope(kind), Instant::now());
+        let (mut values, mut misses) = (vec![Vec::new(); ids.len()], Vec::new());
+        for (place, id) in ids.iter().enumerate() {
+            match self.memory.get(Key::new(id.0, &scope), now) {
+                Ok(value) => values[place] = value,
+                Err(miss) => misses.push((place, miss)),
+            }
+        }
+        self.answered[0].increment((ids.len() - misses.len()) as u64);
+        if misses.is_empty() {
+            return values;
+        }
+        let answers =
+            client.counts(kind, &Vec::from_iter(misses.iter().map(|&(place, _)| ids[place]))).await;
+        self.monitor.observe(&answers);
+        let Ok(answers) = answers else {
+            counter!("fanfare_counter_service_errors_total").increment(1);
+            return Vec::new();
+        };
+        self.answered[1].increment(misses.len() as u64);
+        for ((place, miss), answer) in izip!(misses, answers) {
+            self.memory.fill(miss, &answer, Instant::now());
+            values[place] = answer;
+        }
+        values
     }
 
-    async fn ask(&self, url: String) -> anyhow::Result<Vec<Box<RawValue>>> {
-        let response = self.client.get(url).send().await.map_err(reqwest::Error::without_url)?;
-        ensure!(response.status().is_success(), "counter-service answered {}", response.status());
-        let reply: Reply = response.json().await.map_err(reqwest::Error::without_url)?;
-        Ok(reply.items.into_iter().map(|item| item.counts).collect())
+    /// Keeps memory true. While it cannot, as with an earlier release's counter-service, every page asks.
+    pub async fn follow(&self) {
+        let Some(client) = &self.client else { return std::future::pending().await };
+        let (is_following, mut cursor, mut last_read) =
+            (gauge!("fanfare_feed_follows_counts"), String::new(), None);
+        loop {
+            sleep(FOLLOWING_PAUSE).await;
+            let asked = Instant::now();
+            if self.was_read.swap(false, Ordering::Relaxed) {
+                last_read = Some(asked);
+            }
+            let is_in_use = last_read.is_some_and(|it| asked - it < IDLE_AFTER);
+            let changes = if is_in_use { Some(client.changes(&cursor).await) } else { None };
+            is_following.set(u8::from(matches!(changes, Some(Ok(_)))));
+            match changes {
+                Some(Ok(changes)) => {
+                    let items = changes.items.into_iter();
+                    let items = items
+                        .map(|it| (Key::new(it.id.0, &scope(&it.r#type)), it.counts.get().into()));
+                    self.memory.follow(items.collect(), asked, Instant::now());
+                    cursor = changes.next_cursor;
+                }
+                // The cursor may still be good.
+                Some(Err(error))
+                    if error
+                        .downcast_ref()
+                        .is_none_or(|Refused(status)| status.is_server_error()) =>
+                {
+                    sleep(PAUSE_AFTER_FAILURE).await;
+                }
+                _ => {
+                    self.memory.forget();
+                    cursor.clear();
+                    sleep(if is_in_use { PAUSE_AFTER_FAILURE } else { Duration::ZERO }).await;
+                }
+            }
+        }
     }
 }

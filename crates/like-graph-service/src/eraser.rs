@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fanfare_bus::topics;
 use fanfare_db::{Lease, Result};
-use fanfare_like_store::erasures::Stage;
+use fanfare_like_store::erasures::{Stage, Subject};
 use fanfare_runtime::{CancellationToken, Monitor, every};
 use metrics::{counter, gauge};
 use tokio::time::{Instant, sleep_until};
@@ -72,7 +72,11 @@ impl Eraser {
 
     async fn complete(&self) -> anyhow::Result<()> {
         let Pipeline { store, bus, .. } = &self.pipeline;
-        let erasures = store.erasures(Stage::Settling).await?;
+        let mut erasures = store.erasures(Stage::Settling).await?;
+        // An item's erasure takes a load's like back only once that reaches the item side.
+        if !erasures.is_empty() && store.is_handing_over().await? {
+            erasures.retain(|it| matches!(it.subject, Subject::User(_)));
+        }
         if !erasures.is_empty() {
             store.outboxes_drained(SETTLING_PATIENCE).await?;
             bus.await_group(topics::ITEM_SIDE_GROUP, topics::LIKE_EVENTS, SETTLING_PATIENCE)

@@ -1,6 +1,7 @@
 //! What one user likes of one type, as Redis holds it.
 
-use integer_encoding::{VarInt, VarIntReader};
+use fanfare_like_store::columns::{Reader, Writer};
+use fanfare_model::engagement::Reaction;
 
 /// How many ids to load for a set. Sparse ones fill its bytes sooner.
 pub const MAX_IDS: usize = 1000;
@@ -12,64 +13,65 @@ const MAX_BYTES: usize = 4000;
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct LikedSet {
     floor: u64,
-    /// Highest first.
+    /// Lowest first.
     ids: Vec<u64>,
+    /// One for each id.
+    reactions: Vec<Reaction>,
 }
 
 impl LikedSet {
     /// From the user's highest [`MAX_IDS`] ids, highest first.
-    pub fn of_highest(ids: Vec<u64>) -> Self {
-        Self { floor: ids.get(MAX_IDS - 1).copied().unwrap_or(0), ids }
+    pub fn of_highest(likes: impl DoubleEndedIterator<Item = (u64, Reaction)>) -> Self {
+        let (ids, reactions): (Vec<_>, _) = likes.rev().unzip();
+        Self { floor: if ids.len() < MAX_IDS { 0 } else { ids[0] }, ids, reactions }
     }
 
-    /// `None` if the id is below what the set covers.
-    pub fn likes(&self, id: u64) -> Option<bool> {
-        (id >= self.floor).then(|| self.place(id).is_ok())
+    pub fn covers(&self, id: u64) -> bool {
+        id >= self.floor
     }
 
-    pub fn set(&mut self, id: u64, liked: bool) {
-        match (self.place(id), liked) {
-            (Err(place), true) if id >= self.floor => self.ids.insert(place, id),
-            (Ok(place), false) => _ = self.ids.remove(place),
-            _ => {}
-        }
+    pub fn reaction(&self, id: u64) -> Option<Reaction> {
+        self.ids.binary_search(&id).ok().map(|place| self.reactions[place])
     }
 
-    /// The floor, then each id's distance from the one before. Raises the floor to fit.
+    pub fn set(&mut self, id: u64, reaction: Option<Reaction>) {
+        let (start, end) =
+            (self.ids.partition_point(|&it| it < id), self.ids.partition_point(|&it| it <= id));
+        let reaction = reaction.filter(|_| self.covers(id));
+        self.ids.splice(start..end, reaction.map(|_| id));
+        self.reactions.splice(start..end, reaction);
+    }
+
+    /// Raises the floor to fit.
     pub fn encode(&self) -> Vec<u8> {
-        let (mut gaps, mut floor, mut previous) = (Vec::new(), self.floor, u64::MAX);
-        for &id in &self.ids {
-            if gaps.len() + 20 > MAX_BYTES {
-                floor = id + 1;
-                break;
+        let mut dropped = self.ids.len().saturating_sub(MAX_IDS);
+        loop {
+            let (mut writer, ids) = (Writer::default(), &self.ids[dropped..]);
+            writer.number(if dropped == 0 { self.floor } else { ids[0] });
+            writer.number(ids.len() as u64);
+            writer.numbers(ids.iter().copied());
+            writer.reactions(self.reactions[dropped..].iter().copied());
+            if writer.0.len() <= MAX_BYTES {
+                return writer.0;
             }
-            let mut buffer = [0; 10];
-            let length = (previous - id).encode_var(&mut buffer);
-            gaps.extend(&buffer[..length]);
-            previous = id;
+            dropped += ids.len().div_ceil(8);
         }
-        [floor.encode_var_vec(), gaps].concat()
     }
 
-    pub fn decode(mut bytes: &[u8]) -> Self {
-        let floor = bytes.read_varint().unwrap_or(u64::MAX);
-        let mut previous = u64::MAX;
-        let ids = std::iter::from_fn(|| {
-            let (gap, length) = u64::decode_var(bytes)?;
-            bytes.split_off(..length)?;
-            previous = previous.checked_sub(gap).filter(|&id| id < previous || id == u64::MAX)?;
-            Some(previous)
-        });
-        Self { floor, ids: ids.collect() }
-    }
-
-    fn place(&self, id: u64) -> Result<usize, usize> {
-        self.ids.binary_search_by(|held| id.cmp(held))
+    /// Bytes that make no sense give a set that covers next to nothing.
+    pub fn decode(bytes: &[u8]) -> Self {
+        let read = |mut reader: Reader| {
+            let (floor, count) = (reader.number()?, reader.count(MAX_IDS)?);
+            Some(Self { floor, ids: reader.numbers(count)?, reactions: reader.reactions(count)? })
+        };
+        read(Reader(bytes)).unwrap_or(Self { floor: u64::MAX, ..Self::default() })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use proptest::collection::{btree_set, vec};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -85,21 +87,24 @@ mod tests {
 
         #[test]
         fn an_answer_is_exact_and_the_highest_ids_have_one(
-            mut liked in prop_oneof![btree_set(id(), 0..1500), btree_set(0..3000_u64, 900..1500)],
-            changes in vec((id(), any::<bool>()), 0..20),
+            ids in prop_oneof![btree_set(id(), 0..1500), btree_set(0..3000_u64, 900..1500)],
+            changes in vec((id(), proptest::option::of("like|sad")), 0..20),
         ) {
-            let mut set = LikedSet::of_highest(liked.iter().rev().copied().take(MAX_IDS).collect());
-            for &(id, likes) in &changes {
+            let reaction = |id: u64| if id.is_multiple_of(3) { "love".parse().unwrap() } else { Reaction::LIKE };
+            let mut liked = BTreeMap::from_iter(ids.into_iter().map(|id| (id, reaction(id))));
+            let mut set = LikedSet::of_highest(liked.clone().into_iter().rev().take(MAX_IDS));
+            for (id, name) in &changes {
+                let reaction = name.as_ref().map(|it| it.parse().unwrap());
                 set = LikedSet::decode(&set.encode());
-                set.set(id, likes);
-                _ = if likes { liked.insert(id) } else { liked.remove(&id) };
+                set.set(*id, reaction);
+                _ = match reaction { Some(it) => liked.insert(*id, it), None => liked.remove(id) };
             }
             prop_assert!(set.encode().len() <= MAX_BYTES);
             set = LikedSet::decode(&set.encode());
-            for id in liked.iter().copied().chain(changes.iter().map(|it| it.0)).chain(0..3000) {
-                prop_assert!(set.likes(id).is_none_or(|likes| likes == liked.contains(&id)));
+            for id in liked.keys().copied().chain(changes.iter().map(|it| it.0)).chain(0..3000) {
+                prop_assert!(!set.covers(id) || set.reaction(id) == liked.get(&id).copied());
             }
-            prop_assert!(liked.iter().rev().take(300).all(|&id| set.likes(id).is_some()));
+            prop_assert!(liked.keys().rev().take(300).all(|&id| set.covers(id)));
         }
     }
 }

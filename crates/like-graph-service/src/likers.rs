@@ -1,18 +1,18 @@
-//! The newest likers of items.
+//! The reactions and the newest likers of items.
 //!
-//! Lists in Redis are believed only at their item's version, and versions are cached as counts are.
+//! They are believed only at their item's version, and versions are cached as counts are.
 
 use fanfare_cache::{Budget, ByteSize, ItemCache, Key, Redis, Sizes, Snapshots};
-use fanfare_db::Result;
-use fanfare_like_store::{Entry, LOG, Store, Total, scope};
+use fanfare_db::{Error, Result};
+use fanfare_like_store::{LOG, Store, Total, scope};
+use fanfare_model::ItemId;
 use fanfare_model::engagement::Name;
-use fanfare_model::{ItemId, Timestamp};
-use itertools::Itertools;
 
 use crate::args::LikeArgs;
+use crate::glance::Glance;
 
-/// Enough for the faces beside an item in a feed.
-const BESIDE_AN_ITEM: usize = 10;
+/// Enough for the faces beside an item in a feed, and one more in case the viewer's has to go.
+const BESIDE_AN_ITEM: usize = 11;
 /// A first page of the default size, and one more to tell whether it is the last.
 pub const FIRST_PAGE: usize = 51;
 
@@ -36,23 +36,15 @@ impl Likers {
         let sizes = Sizes { memory: args.memory_size, redis_written, redis_only_read };
         Ok(Self {
             versions: ItemCache::open(LOG, changes.shards, redis, sizes, budget).await?,
-            short_lists: Snapshots::new(redis, "recent_likers", sixteenths(10), 2048, budget),
+            short_lists: Snapshots::new(redis, "recent_likers", sixteenths(10), 2048, budget)
+                .with_memory(ByteSize(args.feed_memory_size.as_u64() / 3 * 2)),
             first_pages: Snapshots::new(redis, "liker_pages", sixteenths(4), 8192, budget),
             reads,
         })
     }
 
-    /// Up to `limit` likers of each item, newest first, where `limit` is at most [`FIRST_PAGE`].
-    pub async fn newest(
-        &self,
-        kind: &Name,
-        ids: &[ItemId],
-        limit: usize,
-    ) -> Result<Vec<Vec<Entry>>> {
-        let mut lists = vec![Vec::new(); ids.len()];
-        if limit == 0 {
-            return Ok(lists);
-        }
+    /// Each with up to `limit` likers, where `limit` is at most [`FIRST_PAGE`].
+    pub async fn newest(&self, kind: &Name, ids: &[ItemId], limit: usize) -> Result<Vec<Glance>> {
         let scope = scope(kind);
         let versions = self.versions.read(&scope, ids, |ids| {
             let (store, items) = (self.reads.clone(), ids.into_iter().map(|id| (id, kind.clone())));
@@ -72,32 +64,24 @@ impl Likers {
         } else {
             (&self.first_pages, FIRST_PAGE)
         };
-        let values = cache.read(&wanted, |ids| {
-            let (store, kind) = (self.reads.clone(), kind.clone());
-            async move {
-                let lists = store.newest_likers(&kind, &ids, depth).await?;
-                Ok(ids
-                    .iter()
-                    .map(|id| lists.get(id).map_or_else(Vec::new, |it| encode(it)))
-                    .collect())
-            }
-        });
+        let values = cache.read(&wanted, |ids| load(self.reads.clone(), kind.clone(), ids, depth));
+        let mut glances = vec![Glance::default(); ids.len()];
         for (place, value) in places.into_iter().zip(values.await?) {
-            lists[place] = decode(&value).take(limit).collect();
+            glances[place] =
+                Glance::decode(&value).ok_or(Error::Corrupt("an item's likers in Redis"))?;
+            glances[place].likers.truncate(limit);
         }
-        Ok(lists)
+        Ok(glances)
     }
 }
 
-fn encode(entries: &[Entry]) -> Vec<u8> {
-    entries
-        .iter()
-        .flat_map(|(at, id)| [at.micros().to_le_bytes(), id.to_le_bytes()])
-        .flatten()
-        .collect()
-}
-
-fn decode(bytes: &[u8]) -> impl Iterator<Item = Entry> {
-    let words = bytes.as_chunks().0.iter().tuples();
-    words.map(|(&at, &id)| (Timestamp::from_micros(i64::from_le_bytes(at)), u64::from_le_bytes(id)))
+async fn load(store: Store, kind: Name, ids: Vec<u64>, depth: usize) -> Result<Vec<Vec<u8>>> {
+    let item = |id: &u64| (ItemId(*id), kind.clone());
+    let lists = store.newest_likers(&kind, &ids, depth).await?;
+    let totals = store.totals(ids.iter().map(item).collect()).await?;
+    let glance = |id| Glance {
+        reactions: totals.get(&item(id)).map(|it| it.likes.clone()).unwrap_or_default(),
+        likers: lists.get(id).cloned().unwrap_or_default(),
+    };
+    Ok(ids.iter().map(|id| glance(id).encode()).collect())
 }

@@ -3,20 +3,26 @@
 mod api;
 mod app;
 mod args;
+mod counter_client;
 mod counts;
 mod eraser;
+mod glance;
 mod liked_set;
 mod likers;
+mod loader;
+mod packer;
 mod pipeline;
+mod reactions;
 mod status;
 mod writer;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anyhow::ensure;
 use clap::Parser;
 use fanfare_bus::{Bus, KafkaArgs, topics};
-use fanfare_cache::{Budget, Redis, RedisArgs};
+use fanfare_cache::{Budget, ByteSize, Redis, RedisArgs};
 use fanfare_db::{Lease, MysqlArgs, Shards};
 use fanfare_http::{HttpArgs, Server};
 use fanfare_like_store::{SCHEMA, Store};
@@ -24,10 +30,14 @@ use fanfare_runtime::{RuntimeArgs, Service, wait_for};
 
 use crate::app::Likes;
 use crate::args::LikeArgs;
-use crate::counts::{CounterArgs, Counts};
+use crate::counter_client::{CounterArgs, CounterClient};
+use crate::counts::Counts;
 use crate::eraser::Eraser;
 use crate::likers::Likers;
+use crate::loader::Loader;
+use crate::packer::Packer;
 use crate::pipeline::Pipeline;
+use crate::reactions::Reactions;
 use crate::status::Status;
 use crate::writer::Writer;
 
@@ -61,8 +71,14 @@ fn main() -> ExitCode {
 }
 
 async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
+    let archive_after = args.likes.archive_after;
+    ensure!(
+        archive_after.is_none_or(|it| it / 2 >= args.kafka.replay_horizon),
+        "--archive-after must be at least twice --replay-horizon"
+    );
     let server = Server::bind(args.http).await?;
-    let counts = Counts::new(args.counter)?;
+    let counts_memory = ByteSize(args.likes.feed_memory_size.as_u64() / 3);
+    let counts = Arc::new(Counts::new(CounterClient::new(args.counter)?, counts_memory));
     let map = args.mysql.shard_map()?;
     let bus = Bus::new(&args.kafka)?;
     let redis = Redis::connect(&args.redis, &args.kafka.prefix)?;
@@ -82,15 +98,31 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
 
     let pipeline = Pipeline::new(Store { shards: shards.clone() }, bus.clone(), likers.clone());
     pipeline.start(&store("outbox", 2), service);
+    let leases = map.pools("lease", 1).control().clone();
     let eraser = Eraser {
-        lease: Lease::new(map.pools("lease", 1).control().clone(), "like-erasures"),
+        lease: Lease::new(leases.clone(), "like-erasures"),
         pipeline: pipeline.clone(),
         rate: args.likes.erasure_rate,
     };
     service.spawn("erasures", |stop| eraser.run(stop));
+    if let Some(after) = archive_after {
+        let (lease, store) = (Lease::new(leases, "like-packing"), pipeline.store.clone());
+        service.spawn("packing", |stop| {
+            Packer { lease, store, after, pace: args.likes.archive_pace }.run(stop)
+        });
+    }
+    let loader = Loader { pipeline: pipeline.clone(), archive_after };
+    loader.start(service);
+    let followed = counts.clone();
+    service.spawn("follow counts", async move |stop| {
+        stop.run_until_cancelled(followed.follow()).await;
+        Ok(())
+    });
 
     let writer = Writer::new(store("likes", 2), &pipeline, &status);
-    let likes = Likes { writer, status, likers, counts, pipeline, reads, budget };
+    let reactions = Reactions::new(reads.clone(), budget.clone());
+    let likes =
+        Likes { writer, status, likers, counts, reactions, loader, pipeline, reads, budget };
     service.spawn("http", |stop| server.serve(api::router(likes), stop));
     Ok(())
 }

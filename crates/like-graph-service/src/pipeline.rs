@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fanfare_bus::{Bus, Failure, Handler, Outgoing, Record, Rejection, Topic, topics};
 use fanfare_db::{Pool, Result};
-use fanfare_like_store::{Act, Announced, Applied, Pair, Store};
+use fanfare_like_store::{Announced, Applied, Store};
 use fanfare_model::Timestamp;
 use fanfare_model::engagement::{LikeCount, LikeEvent};
 use fanfare_runtime::{Service, every};
@@ -63,25 +63,13 @@ impl Pipeline {
         self.written.send_replace(());
     }
 
-    /// Stores likes on both sides, so that a long import does not queue ahead of live likes.
-    /// Says how many were new.
-    pub async fn import(&self, mut likes: Vec<(Pair, Option<Timestamp>)>) -> Result<u64> {
-        let totals =
-            self.store.totals(likes.iter().map(|(pair, _)| pair.item_key()).collect()).await?;
-        likes
-            .retain(|(pair, at)| totals.get(&pair.item_key()).is_none_or(|it| !it.has_erased(*at)));
-        let acts = likes.into_iter().map(|(pair, at)| (pair, Act::Import { at }));
-        let events = self.store.act_anywhere(acts.collect()).await?;
-        let counts = self.apply(&events).await?;
-        // The events come round through Kafka too, and their counts are published for sure then.
-        counts.iter().for_each(|count| self.bus.producer().offer(&Outgoing::like_count(count)));
-        self.wake();
-        Ok(events.len() as u64)
-    }
-
-    async fn apply(&self, events: &[LikeEvent]) -> Result<Vec<LikeCount>> {
+    pub async fn apply(
+        &self,
+        events: &[LikeEvent],
+        packs_before: Option<Timestamp>,
+    ) -> Result<Vec<LikeCount>> {
         self.likers.versions.keep_pace().await;
-        let Applied { counts, late } = self.store.apply(events).await?;
+        let Applied { counts, late } = self.store.apply(events, packs_before).await?;
         self.store.act_anywhere(late).await?;
         Ok(counts)
     }
@@ -108,7 +96,8 @@ impl Handler for Pipeline {
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
         let (events, rejections) = Record::sift(batch, Ok);
         let events = Vec::from_iter(events.into_iter().map(|(_, event)| event));
-        let counts = Vec::from_iter(self.apply(&events).await?.iter().map(Outgoing::like_count));
+        let counts =
+            Vec::from_iter(self.apply(&events, None).await?.iter().map(Outgoing::like_count));
         self.bus.producer().publish(counts).await?;
         Ok(rejections)
     }

@@ -3,13 +3,13 @@
 //! The answer comes from a set in Redis, believed only at the user's current version. That version
 //! is read from MySQL after the request arrives, so users see their own changes on any replica.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use fanfare_cache::{Budget, Key, Redis, Snapshots};
 use fanfare_db::{Pool, Result};
 use fanfare_like_store::{Store, Written, scope};
-use fanfare_model::engagement::Name;
+use fanfare_model::engagement::{Name, Reaction};
 use fanfare_model::{ItemId, UserId};
 use fanfare_runtime::Batcher;
 use itertools::Itertools;
@@ -51,28 +51,36 @@ impl Status {
         Self { reads, budget: budget.clone(), sets, versions: versions.collect(), updates }
     }
 
-    pub async fn liked(&self, user: UserId, kind: &Name, ids: &[ItemId]) -> Result<Vec<bool>> {
+    /// The reaction to each item, if the user likes it.
+    pub async fn liked(
+        &self,
+        user: UserId,
+        kind: &Name,
+        ids: &[ItemId],
+    ) -> Result<Vec<Option<Reaction>>> {
         let version = self.versions[&self.reads.shards.server_of(user.0)].submit(user).await??;
-        let Some(version) = version else { return Ok(vec![false; ids.len()]) };
+        let Some(version) = version else { return Ok(vec![None; ids.len()]) };
         let load = |_| {
             let (store, kind) = (self.reads.clone(), kind.clone());
             async move {
                 let highest = store.highest_liked(user, &kind, liked_set::MAX_IDS).await?;
-                Ok(vec![LikedSet::of_highest(highest).encode()])
+                Ok(vec![
+                    LikedSet::of_highest(highest.iter().map(|it| (it.other, it.reaction))).encode(),
+                ])
             }
         };
         let set = self.sets.read(&[(Key::new(user.0, &scope(kind)), version)], load).await?;
         let set = LikedSet::decode(&set[0]);
 
-        let below = ids.iter().copied().filter(|id| set.likes(id.0).is_none()).collect_vec();
-        let mut liked_below = Vec::new();
+        let below = ids.iter().copied().filter(|id| !set.covers(id.0)).collect_vec();
+        let mut liked_below = HashMap::new();
         if !below.is_empty() {
             let _permit = self.budget.admit(below.len())?;
             liked_below = self.reads.liked_among(user, kind, &below).await?;
         }
         Ok(ids
             .iter()
-            .map(|id| set.likes(id.0).unwrap_or_else(|| liked_below.contains(&id.0)))
+            .map(|id| set.reaction(id.0).or_else(|| liked_below.get(id).copied()))
             .collect())
     }
 
@@ -100,7 +108,7 @@ async fn advance(sets: Arc<Snapshots>, batch: Vec<Written>) -> Vec<()> {
     }
     let next = |position: usize, set: &[u8]| {
         let ((version, events), mut set) = (&steps[position], LikedSet::decode(set));
-        events.iter().for_each(|event| set.set(event.item_id.0, event.liked));
+        events.iter().for_each(|event| set.set(event.item_id.0, event.reaction));
         (*version, set.encode())
     };
     sets.advance(&keys, next).await;

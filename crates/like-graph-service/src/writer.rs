@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fanfare_db::{Pool, Result, SharedWork};
+use fanfare_db::{Error, Pool, Result, SharedWork};
 use fanfare_like_store::{Act, Outcome, Pair, Store};
+use fanfare_model::engagement::Reaction;
 
 use crate::pipeline::Pipeline;
 use crate::status::Status;
@@ -12,7 +13,7 @@ use crate::status::Status;
 /// For each server, so that one that is away cannot take up all of `--max-requests`.
 const MAX_WAITING: usize = 1024;
 
-type Queue = SharedWork<(Pair, Act), Outcome>;
+type Queue = SharedWork<(Pair, Act), Result<Outcome>>;
 
 pub struct Writer {
     store: Store,
@@ -24,38 +25,31 @@ pub struct Writer {
 impl Writer {
     pub fn new(store: Store, pipeline: &Pipeline, status: &Arc<Status>) -> Self {
         let queue = |server: &Pool| {
-            let shared = (store.clone(), server.impatient(), pipeline.clone(), status.clone());
+            let (store, server) = (store.clone(), server.impatient());
             let shards = store.shards.clone();
             let needs = move |(pair, _): &(Pair, Act), shard| shards.of(pair.user.0) == shard;
-            SharedWork::new(MAX_WAITING, MAX_WAITING, needs, move |acts: Vec<_>| {
-                let (store, server, pipeline, status) = shared.clone();
-                async move {
-                    let written = store.act(&server, &acts).await?;
-                    pipeline.wake();
-                    let outcomes = written.outcomes.clone();
-                    status.follow(written);
-                    Ok(outcomes)
-                }
+            let committer =
+                Committer { store, server, pipeline: pipeline.clone(), status: status.clone() };
+            SharedWork::new(MAX_WAITING, MAX_WAITING, needs, move |acts| {
+                committer.clone().run(acts)
             })
         };
         let servers = store.shards.servers().into_iter().map(|(index, it)| (index, queue(it)));
         Self { servers: servers.collect(), bulk: pipeline.store.clone(), store }
     }
 
-    /// Returns whether anything changed, once that is durable.
-    pub async fn like(&self, pair: Pair) -> Result<bool> {
-        let Outcome { state: Some(edge), cause: None } = self.act(pair.clone(), Act::Like).await?
-        else {
-            return Ok(true);
-        };
-        // The like that is already there may be one that its item's erasure has yet to reach.
-        let total = self.bulk.totals([pair.item_key()].into()).await?.into_values().next();
-        let through = total.unwrap_or_default().erased_through;
-        if edge.version > through {
-            return Ok(false);
+    /// Returns the reaction that the like has and whether anything changed, once that is durable.
+    pub async fn like(&self, pair: Pair, reaction: Option<Reaction>) -> Result<(Reaction, bool)> {
+        let mut outcome = self.act(pair.clone(), Act::Like(reaction)).await?;
+        // The like that was already there may be one that its item's erasure has yet to reach.
+        if let Outcome { kept: Some(kept), state: Some(edge), .. } = outcome {
+            let total = self.bulk.totals([pair.item_key()].into()).await?.into_values().next();
+            if total.is_some_and(|it| kept.version <= it.erased_through) {
+                self.act(pair.clone(), Act::Erase { through: edge.version }).await?;
+                outcome = self.act(pair, Act::Like(reaction)).await?;
+            }
         }
-        self.act(pair.clone(), Act::Erase { through }).await?;
-        Ok(self.act(pair, Act::Like).await?.cause.is_some())
+        Ok((outcome.state.map(|it| it.reaction).unwrap_or_default(), outcome.cause.is_some()))
     }
 
     pub async fn unlike(&self, pair: Pair) -> Result<bool> {
@@ -63,6 +57,37 @@ impl Writer {
     }
 
     async fn act(&self, pair: Pair, act: Act) -> Result<Outcome> {
-        self.servers[&self.store.shards.server_of(pair.user.0)].submit((pair, act)).await
+        self.servers[&self.store.shards.server_of(pair.user.0)].submit((pair, act)).await?
+    }
+}
+
+#[derive(Clone)]
+struct Committer {
+    store: Store,
+    server: Pool,
+    pipeline: Pipeline,
+    status: Arc<Status>,
+}
+
+impl Committer {
+    /// One user's damaged block must not fail the others, so each then goes alone.
+    async fn run(self, acts: Vec<(Pair, Act)>) -> Result<Vec<Result<Outcome>>> {
+        match self.commit(&acts).await {
+            Err(Error::Damaged(_)) => {}
+            outcomes => return Ok(outcomes?.into_iter().map(Ok).collect()),
+        }
+        let mut outcomes = Vec::new();
+        for act in acts.chunks(1) {
+            outcomes.push(self.commit(act).await.map(|it| it[0]));
+        }
+        Ok(outcomes)
+    }
+
+    async fn commit(&self, acts: &[(Pair, Act)]) -> Result<Vec<Outcome>> {
+        let written = self.store.act(&self.server, acts).await?;
+        self.pipeline.wake();
+        let outcomes = written.outcomes.clone();
+        self.status.follow(written);
+        Ok(outcomes)
     }
 }

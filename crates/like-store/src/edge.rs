@@ -1,14 +1,10 @@
 //! An edge between a user and an item, and the two sides that each hold a copy of it.
 
-use std::collections::BTreeMap;
+use std::fmt;
 
-use fanfare_db::sql::list;
-use fanfare_db::{Executor, FromRow, Result, Row, Sql, any_key, sql, union};
-use fanfare_model::engagement::{Cause, LikeEvent, Name};
+use fanfare_db::{Column, FromRow, Literal, Result, Row, Sql, sql};
+use fanfare_model::engagement::{Cause, LikeEvent, Name, Reaction};
 use fanfare_model::{ItemId, Shard, Timestamp, UserId};
-use futures::future::try_join_all;
-
-use crate::Store;
 
 pub type Item = (ItemId, Name);
 
@@ -24,14 +20,61 @@ pub struct State {
     pub liked: bool,
     pub version: u64,
     pub at: Timestamp,
+    /// Always `like` in a mark.
+    pub reaction: Reaction,
 }
 
 pub type Edge = (Pair, State);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
-    User,
-    Item,
+    User = 0,
+    Item = 1,
+}
+
+/// Whose list it is: a user's likes of one type, or an item's likers.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner {
+    pub side: Side,
+    pub id: u64,
+    pub kind: Name,
+}
+
+impl Owner {
+    pub fn item((id, kind): &Item) -> Self {
+        Self { side: Side::Item, id: id.0, kind: kind.clone() }
+    }
+
+    pub(crate) fn of(side: Side, pair: &Pair) -> Self {
+        Self { side, id: side.owner(pair), kind: pair.kind.clone() }
+    }
+
+    pub(crate) fn pair(&self, other: u64) -> Pair {
+        let (user, item) =
+            if self.side == Side::User { (self.id, other) } else { (other, self.id) };
+        Pair { user: UserId(user), kind: self.kind.clone(), item: ItemId(item) }
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.side {
+            Side::User => write!(f, "user {}'s likes of {}", self.id, self.kind),
+            Side::Item => write!(f, "the likers of {}:{}", self.kind, self.id),
+        }
+    }
+}
+
+impl State {
+    /// The reaction, unless this is a mark.
+    pub fn like(self) -> Option<Reaction> {
+        self.liked.then_some(self.reaction)
+    }
+
+    pub(crate) fn of(event: &LikeEvent) -> Self {
+        let reaction = event.reaction.filter(|_| event.liked).unwrap_or_default();
+        Self { liked: event.liked, version: event.version, at: event.at, reaction }
+    }
 }
 
 impl Pair {
@@ -39,9 +82,10 @@ impl Pair {
         (self.item, self.kind.clone())
     }
 
-    pub(crate) fn event(&self, State { liked, version, at }: State, cause: Cause) -> LikeEvent {
+    pub(crate) fn event(&self, state: State, cause: Cause) -> LikeEvent {
+        let (State { liked, version, at, .. }, reaction) = (state, state.like());
         let Self { user: user_id, kind, item: item_id } = self.clone();
-        LikeEvent { kind, item_id, user_id, liked, version, cause, at }
+        LikeEvent { kind, item_id, user_id, liked, reaction, version, cause, at }
     }
 
     pub(crate) fn of(event: &LikeEvent) -> Self {
@@ -57,11 +101,35 @@ impl FromRow for Pair {
 
 impl FromRow for State {
     fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { liked: row.take()?, version: row.take()?, at: row.take()? })
+        Ok(Self {
+            liked: row.take()?,
+            version: row.take()?,
+            at: row.take()?,
+            reaction: row.take()?,
+        })
+    }
+}
+
+impl Column for Side {
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        Self::BOTH.get(usize::from(u8::parse(bytes)?)).copied()
+    }
+}
+
+impl Literal for Side {
+    fn write(&self, out: &mut Sql) {
+        (*self as u8).write(out);
     }
 }
 
 impl Side {
+    pub const BOTH: [Self; 2] = [Self::User, Self::Item];
+
+    /// The id at the far end.
+    pub(crate) fn other(self, pair: &Pair) -> u64 {
+        self.opposite().owner(pair)
+    }
+
     pub fn opposite(self) -> Self {
         match self {
             Self::User => Self::Item,
@@ -89,112 +157,5 @@ impl Side {
             Self::User => sql::table("user_likes", shard),
             Self::Item => sql::table("item_likes", shard),
         }
-    }
-
-    fn select(self, shard: Shard, rest: Sql) -> Sql {
-        sql!(
-            "SELECT user_id, type, item_id, liked, version, changed_at
-             FROM {edges} FORCE INDEX (PRIMARY) WHERE {rest}",
-            edges = self.table(shard),
-            rest,
-        )
-    }
-}
-
-impl Store {
-    /// What one side holds of these pairs.
-    pub async fn edges(&self, side: Side, pairs: &[Pair]) -> Result<BTreeMap<Pair, State>> {
-        let servers = self.shards.by_server(pairs, |pair| side.owner(pair)).into_iter();
-        let queries = servers.map(|(server, pairs)| server.all(self.select_edges(side, pairs)));
-        Ok(try_join_all(Vec::from_iter(queries)).await?.into_iter().flatten().collect())
-    }
-
-    /// Up to `limit` of a shard's edges, marks included, in the order of the side's key.
-    pub async fn scan(
-        &self,
-        side: Side,
-        shard: Shard,
-        after: Option<&Pair>,
-        limit: usize,
-    ) -> Result<Vec<Edge>> {
-        self.scan_within(side, shard, sql!("TRUE"), after, limit).await
-    }
-
-    pub(crate) async fn scan_within(
-        &self,
-        side: Side,
-        shard: Shard,
-        within: Sql,
-        after: Option<&Pair>,
-        limit: usize,
-    ) -> Result<Vec<Edge>> {
-        let (owner, other) = (side.owner_column(), side.opposite().owner_column());
-        // Spelled out, because MySQL does not seek to a comparison of rows.
-        let after = after.map_or(sql!("TRUE"), |last| {
-            sql!(
-                "{owner} > {first} OR {owner} = {first} AND
-                 (type > {kind} OR type = {kind} AND {other} > {second})",
-                owner,
-                other,
-                first = side.owner(last),
-                kind = last.kind,
-                second = side.opposite().owner(last),
-            )
-        });
-        let rest = sql!(
-            "{within} AND ({after}) ORDER BY {owner}, type, {other} LIMIT {limit}",
-            within,
-            after,
-            owner,
-            other,
-            limit,
-        );
-        self.shards.cluster().shard(shard).all(side.select(shard, rest)).await
-    }
-
-    /// The pairs must all be on one server.
-    pub(crate) fn select_edges<'a>(
-        &self,
-        side: Side,
-        pairs: impl IntoIterator<Item = &'a Pair>,
-    ) -> Sql {
-        let (owner, other) = (side.owner_column(), side.opposite().owner_column());
-        let keys = pairs.into_iter().map(|pair| {
-            (side.owner(pair), ((side.owner(pair), &pair.kind), side.opposite().owner(pair)))
-        });
-        let test = |(id, kind), ids| {
-            sql!(
-                "{owner} = {id} AND type = {kind} AND {other} IN ({ids})",
-                owner,
-                id,
-                kind,
-                other,
-                ids
-            )
-        };
-        union(self.shards.each(keys, |shard, keys| side.select(shard, any_key(keys, test))))
-    }
-
-    /// Stores the edges that differ from what they were. Their owners' rows must be locked.
-    pub(crate) fn save_edges(
-        &self,
-        side: Side,
-        before: &BTreeMap<Pair, State>,
-        after: &BTreeMap<Pair, State>,
-    ) -> Sql {
-        let changed = after.iter().filter(|(pair, state)| before.get(pair) != Some(state));
-        let rows = changed.map(|(pair, it)| {
-            (side.owner(pair), (pair.user, &pair.kind, pair.item, it.liked, it.version, it.at))
-        });
-        let upsert = |shard, rows| {
-            sql!(
-                "INSERT INTO {edges} (user_id, type, item_id, liked, version, changed_at)
-                 VALUES {rows} ON DUPLICATE KEY UPDATE
-                 liked = VALUES(liked), version = VALUES(version), changed_at = VALUES(changed_at)",
-                edges = side.table(shard),
-                rows = list(rows),
-            )
-        };
-        self.shards.each(rows, upsert).collect()
     }
 }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, FromRow, Pool, Result, Row, sql};
+use fanfare_db::{Executor, FromRow, Result, Row, sql};
 use fanfare_model::engagement::Name;
 use fanfare_model::{ErasureId, ItemId, Timestamp, UserId};
 use uuid::Uuid;
@@ -30,7 +30,7 @@ pub enum Stage {
 
 pub struct Erasure {
     pub id: ErasureId,
-    subject: Subject,
+    pub subject: Subject,
     through: u64,
     /// The last pair that it has dealt with.
     after: Option<Pair>,
@@ -85,12 +85,11 @@ impl Store {
     /// Deals with the next `limit` edges, and returns how many there were.
     pub async fn step_erasure(&self, erasure: &Erasure, limit: usize) -> Result<usize> {
         let Erasure { id, subject, through, after } = erasure;
-        let (side, owner, within) = match subject {
-            Subject::User(user) => (Side::User, user.0, sql!("user_id = {user}", user)),
-            Subject::Item((item, kind)) => {
-                (Side::Item, item.0, sql!("item_id = {item} AND type = {kind}", item, kind))
-            }
+        let (side, owner, of_type) = match subject {
+            Subject::User(user) => (Side::User, user.0, sql!("TRUE")),
+            Subject::Item((item, kind)) => (Side::Item, item.0, sql!("type = {kind}", kind)),
         };
+        let within = |column| sql!("{column} = {owner} AND {of_type}", column, owner, of_type);
         let edges =
             self.scan_within(side, self.shards.of(owner), within, after.as_ref(), limit).await?;
         let doomed = edges.iter().filter(|(_, state)| state.liked && state.version <= *through);
@@ -104,7 +103,7 @@ impl Store {
              WHERE id = {id} AND stage = {walking}",
             stage = if edges.len() < limit { Stage::Settling } else { Stage::Walking } as u8,
             kind = last.map(|pair| &pair.kind),
-            other = last.map(|pair| side.opposite().owner(pair)),
+            other = last.map(|pair| side.other(pair)),
             now = Timestamp::now(),
             id = id.0,
             walking = Stage::Walking as u8,
@@ -123,9 +122,5 @@ impl Store {
             old = Timestamp::now() - KEPT_FOR,
         );
         self.control().execute(complete).await.map(drop)
-    }
-
-    fn control(&self) -> &Pool {
-        self.shards.cluster().control()
     }
 }

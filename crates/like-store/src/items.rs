@@ -1,12 +1,11 @@
 //! The item side. An item's total is the lock on all its edges, and commits with them.
 
-use std::collections::BTreeMap;
-
-use fanfare_db::{Executor, Pool, Result, retry_races};
-use fanfare_model::Timestamp;
-use fanfare_model::engagement::{LikeCount, LikeEvent};
+use fanfare_db::{Pool, Result, retry_races};
+use fanfare_model::engagement::{Cause, LikeCount, LikeEvent};
+use fanfare_model::{ItemId, Timestamp};
 use futures::future::join_all;
 
+use crate::in_hand::{Holdings, InHand};
 use crate::rules::Verdict;
 use crate::{Act, Pair, Side, Store};
 
@@ -20,11 +19,17 @@ pub struct Applied {
 
 impl Store {
     /// Applies events in any order and any number of times, with a transaction on each server.
-    pub async fn apply(&self, events: &[LikeEvent]) -> Result<Applied> {
+    ///
+    /// New edges from before `packs_before` go straight into blocks.
+    pub async fn apply(
+        &self,
+        events: &[LikeEvent],
+        packs_before: Option<Timestamp>,
+    ) -> Result<Applied> {
         let servers = self.shards.by_server(events, |event| event.item_id.0);
         let mut transactions = Vec::new();
         for (server, events) in &servers {
-            transactions.push(retry_races(|| self.try_apply(server, events)));
+            transactions.push(retry_races(|| self.try_apply(server, events, packs_before)));
         }
         let mut all = Applied::default();
         for applied in join_all(transactions).await {
@@ -35,26 +40,37 @@ impl Store {
         Ok(all)
     }
 
-    async fn try_apply(&self, server: &Pool, events: &[&LikeEvent]) -> Result<Applied> {
+    async fn try_apply(
+        &self,
+        server: &Pool,
+        events: &[&LikeEvent],
+        packs_before: Option<Timestamp>,
+    ) -> Result<Applied> {
         let pairs = Vec::from_iter(events.iter().map(|event| Pair::of(event)));
         let mut transaction = server.begin().await?;
         let locked =
             self.lock_totals(&mut transaction, pairs.iter().map(Pair::item_key).collect()).await?;
-        let stored =
-            BTreeMap::from_iter(transaction.all(self.select_edges(Side::Item, &pairs)).await?);
+        let wanted = Vec::from_iter(pairs.iter().zip(events).map(|(pair, event)| {
+            let has_blocks = locked.get(&pair.item_key()).map(|it| it.has_blocks);
+            (pair, Holdings::of(has_blocks, event.cause == Cause::Repair))
+        }));
+        let mut edges = InHand::read(self, &mut transaction, Side::Item, wanted).await?;
 
-        let (mut totals, mut edges, now) = (locked.clone(), stored.clone(), Timestamp::now());
-        let mut late = Vec::new();
+        let (mut totals, now, mut late) = (locked.clone(), Timestamp::now(), Vec::new());
         for (pair, event) in pairs.into_iter().zip(events) {
             let total = totals.entry(pair.item_key()).or_default();
-            match total.take(edges.get(&pair).copied(), event, now) {
+            match total.take(edges.get(&pair), event, now) {
                 Verdict::Known => {}
-                Verdict::Store(state) => _ = edges.insert(pair, state),
-                Verdict::Late => late.push((pair, Act::Erase { through: total.erased_through })),
+                Verdict::Store(state) => edges.set(&pair, state),
+                Verdict::Late => late
+                    .push((pair, Act::Erase { through: total.erased_through.max(event.version) })),
             }
         }
-        let edges = self.save_edges(Side::Item, &stored, &edges);
-        transaction.commit(self.save_totals(&locked, &totals, edges)).await?;
+        let (rows, packers) = edges.save(&mut transaction, packs_before).await?;
+        packers
+            .into_iter()
+            .for_each(|it| totals.entry((ItemId(it.id), it.kind)).or_default().has_blocks = true);
+        transaction.commit(self.save_totals(&locked, &totals, rows)).await?;
         // A total that had no row to lock may have been written meanwhile, with these very edges.
         let unseen = totals.iter().filter(|(_, it)| it.version == 0).map(|(item, _)| item.clone());
         let unseen = unseen.collect();

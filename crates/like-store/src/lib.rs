@@ -2,24 +2,36 @@
 //!
 //! A like is decided on its user's shard, where it commits with a version and an outbox entry.
 //! Its item's shard takes the highest version of each, so order and repeats do not matter there.
-//! No edge is ever deleted: an unlike stays as a mark.
+//! No edge is ever deleted: an unlike stays as a mark. On each side an edge is a live row, or is in
+//! a block of the [`archive`], and never both.
 
+pub mod archive;
+mod audit;
+pub mod columns;
 mod edge;
 pub mod erasures;
+mod in_hand;
 mod items;
 mod lists;
+pub mod loads;
 mod outbox;
+mod reactions;
+mod rows;
 mod rules;
+mod scan;
 mod schema;
 mod store;
+mod tally;
 mod totals;
 mod users;
 
-pub use edge::{Edge, Item, Pair, Side, State};
+pub use edge::{Edge, Item, Owner, Pair, Side, State};
 pub use items::Applied;
-pub use lists::Entry;
+pub use lists::{Entry, Like};
 pub use outbox::Announced;
+pub use reactions::MAX_REACTIONS;
 pub use rules::{Act, Outcome, Total};
 pub use schema::{LOG, SCHEMA};
 pub use store::{Store, scope};
+pub use tally::Tally;
 pub use users::{Advance, Written};

@@ -1,64 +1,98 @@
 //! Reading a user's likes and an item's likers.
+//!
+//! One statement reads live rows and blocks together, so that an edge on its way from one to the
+//! other is seen once.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use fanfare_db::sql::list;
-use fanfare_db::{Executor, Result, Sql, sql, union};
-use fanfare_model::engagement::Name;
+use fanfare_db::{Error, Executor, FromRow, Result, Row, Sql, sql, union};
+use fanfare_model::engagement::{Name, Reaction};
 use fanfare_model::{ItemId, Timestamp, UserId};
 use futures::future::try_join_all;
 use itertools::Itertools;
 
-use crate::{Side, Store};
+use crate::archive::{Block, MAX_IN_SERIES, Packed, Series, time_key};
+use crate::columns::signed;
+use crate::schema::blocks;
+use crate::{Owner, Pair, Side, Store};
 
 /// When, and the id at the other end. Lists fall in this order, and a cursor is one of these.
 pub type Entry = (Timestamp, u64);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Like {
+    pub at: Timestamp,
+    /// The id at the other end.
+    pub other: u64,
+    pub reaction: Reaction,
+}
+
+/// Up to `limit` of an owner's likes, highest first in the order of a series, from below a key.
+#[derive(Clone)]
+struct Stretch {
+    owner: Owner,
+    series: Series,
+    below: Option<u128>,
+    limit: usize,
+}
+
+/// A row of a stretch's statement.
+enum Found {
+    Live(Like),
+    Block(Series, u128, Vec<u8>),
+}
 
 impl Store {
     /// Up to `limit` entries of an owner's list, newest first.
     pub async fn page(
         &self,
-        side: Side,
-        kind: &Name,
-        owner: u64,
+        owner: Owner,
         after: Option<Entry>,
         limit: usize,
-    ) -> Result<Vec<Entry>> {
-        let query = self.select_page(side, kind, owner, after, limit);
-        let rows: Vec<(u64, Entry)> = self.shards.pool_of(owner).all(query).await?;
-        Ok(rows.into_iter().map(|(_, entry)| entry).collect())
+    ) -> Result<Vec<Like>> {
+        let below = after.map(|(at, other)| time_key(at, other));
+        self.read_on(Vec::new(), Some(Stretch { owner, series: Series::ByTime, below, limit }))
+            .await
     }
 
-    /// How many items of each type the user likes.
-    pub async fn counts_by_type(&self, user: UserId) -> Result<Vec<(Name, u64)>> {
-        let query = sql!(
-            "SELECT type, COUNT(*) FROM {edges} WHERE user_id = {user} AND liked = 1 GROUP BY type ORDER BY type",
-            user,
-            edges = Side::User.table(self.shards.of(user.0)),
-        );
-        self.shards.pool_of(user.0).all(query).await
-    }
-
-    /// The newest likers of each item, with one query to each server.
+    /// The newest likers of each item, as a rule with one query to each server.
     pub async fn newest_likers(
         &self,
         kind: &Name,
         items: &[u64],
         limit: usize,
-    ) -> Result<HashMap<u64, Vec<Entry>>> {
+    ) -> Result<HashMap<u64, Vec<Like>>> {
+        let stretch = |id: u64| Stretch {
+            owner: Owner::item(&(ItemId(id), kind.clone())),
+            series: Series::ByTime,
+            below: None,
+            limit,
+        };
         let queries = self.shards.by_server(items, |id| **id).into_iter().map(|(server, items)| {
-            let pages =
-                items.into_iter().map(|&id| self.select_page(Side::Item, kind, id, None, limit));
-            server.all::<(u64, Entry)>(union(pages))
+            server.all::<(u64, Found)>(union(
+                items.into_iter().flat_map(|&id| self.select(&stretch(id))),
+            ))
         });
-        let rows = try_join_all(Vec::from_iter(queries)).await?.into_iter().flatten();
-        // A union keeps no order.
-        Ok(rows.sorted().rev().into_group_map())
+        let queries = Vec::from_iter(queries);
+        let mut lists = HashMap::new();
+        for (id, rows) in try_join_all(queries).await?.into_iter().flatten().into_group_map() {
+            let (likes, rest) = stretch(id).take(rows)?;
+            lists.insert(id, self.read_on(likes, rest).await?);
+        }
+        Ok(lists)
     }
 
-    /// The highest `limit` ids that the user likes, highest first.
-    pub async fn highest_liked(&self, user: UserId, kind: &Name, limit: usize) -> Result<Vec<u64>> {
-        self.select_liked(user, kind, sql!("ORDER BY item_id DESC LIMIT {limit}", limit)).await
+    /// The user's `limit` likes with the highest ids, highest first.
+    pub async fn highest_liked(
+        &self,
+        user: UserId,
+        kind: &Name,
+        limit: usize,
+    ) -> Result<Vec<Like>> {
+        let owner = Owner { side: Side::User, id: user.0, kind: kind.clone() };
+        self.read_on(Vec::new(), Some(Stretch { owner, series: Series::ById, below: None, limit }))
+            .await
     }
 
     /// Those of the items that the user likes.
@@ -67,45 +101,128 @@ impl Store {
         user: UserId,
         kind: &Name,
         items: &[ItemId],
-    ) -> Result<Vec<u64>> {
-        self.select_liked(user, kind, sql!("AND item_id IN ({items})", items = list(items))).await
+    ) -> Result<HashMap<ItemId, Reaction>> {
+        let pairs = items.iter().map(|&item| Pair { user, kind: kind.clone(), item }).collect_vec();
+        let edges = self.edges(Side::User, &pairs).await?.into_iter();
+        Ok(edges.filter_map(|(pair, state)| Some((pair.item, state.like()?))).collect())
     }
 
-    async fn select_liked(&self, user: UserId, kind: &Name, rest: Sql) -> Result<Vec<u64>> {
-        let query = sql!(
-            "SELECT item_id FROM {edges} FORCE INDEX (PRIMARY)
-             WHERE user_id = {user} AND type = {kind} AND liked = 1 {rest}",
-            edges = Side::User.table(self.shards.of(user.0)),
-            user,
-            kind,
-            rest,
-        );
-        self.shards.pool_of(user.0).all(query).await
+    async fn read_on(&self, mut likes: Vec<Like>, mut rest: Option<Stretch>) -> Result<Vec<Like>> {
+        while let Some(stretch) = rest {
+            let server = self.shards.pool_of(stretch.owner.id);
+            let rows: Vec<(u64, Found)> = server.all(union(self.select(&stretch))).await?;
+            let (more, next) = stretch.take(rows.into_iter().map(|(_, found)| found).collect())?;
+            likes.extend(more);
+            rest = next;
+        }
+        Ok(likes)
     }
 
-    fn select_page(
-        &self,
-        side: Side,
-        kind: &Name,
-        id: u64,
-        after: Option<Entry>,
-        limit: usize,
-    ) -> Sql {
-        let other = side.opposite().owner_column();
-        let after = after.map_or(sql!("TRUE"), |(at, last)| {
-            sql!("changed_at < {at} OR changed_at = {at} AND {other} < {last}", at, other, last)
+    fn select(&self, stretch: &Stretch) -> [Sql; 2] {
+        let &Stretch { owner: Owner { side, id, ref kind }, series, below, limit } = stretch;
+        let (shard, other) = (self.shards.of(id), side.opposite().owner_column());
+        let (index, order) = match series {
+            Series::ByTime => (sql!("newest"), sql!("changed_at DESC, {other} DESC", other)),
+            _ => (sql!("PRIMARY"), sql!("{other} DESC", other)),
+        };
+        let is_below = below.map_or(sql!("TRUE"), |key| {
+            let (at, last) = (signed((key >> 64) as u64), key as u64);
+            match series {
+                Series::ByTime => sql!(
+                    "changed_at < {at} OR changed_at = {at} AND {other} < {last}",
+                    at,
+                    other,
+                    last
+                ),
+                _ => sql!("{other} < {last}", other, last),
+            }
         });
-        sql!(
-            "SELECT {owner}, changed_at, {other} FROM {edges} FORCE INDEX (newest)
-             WHERE {owner} = {id} AND type = {kind} AND liked = 1 AND ({after})
-             ORDER BY changed_at DESC, {other} DESC LIMIT {limit}",
+        let live = sql!(
+            "SELECT {owner}, NULL, changed_at, {other}, reaction FROM {edges} FORCE INDEX ({index})
+             WHERE {owner} = {id} AND type = {kind} AND liked = 1 AND ({is_below}) ORDER BY {order} LIMIT {limit}",
             owner = side.owner_column(),
-            edges = side.table(self.shards.of(id)),
+            edges = side.table(shard),
             other,
+            index,
             id,
             kind,
-            after,
+            is_below,
+            order,
             limit,
-        )
+        );
+        let packed = sql!(
+            "SELECT owner_id, series, NULL, NULL, CONCAT(lowest, edges) FROM {blocks} FORCE INDEX (PRIMARY)
+             WHERE {owner} AND (series = {whole} OR series = {series} AND lowest < {below})
+             ORDER BY series DESC, lowest DESC LIMIT {count}",
+            blocks = blocks(shard),
+            owner = Block::belongs_to(&stretch.owner),
+            whole = Series::Whole,
+            series,
+            below = below.unwrap_or(u128::MAX),
+            count = stretch.blocks(),
+        );
+        [live, packed]
+    }
+}
+
+impl Stretch {
+    /// Enough, unless edges have been taken out of them.
+    fn blocks(&self) -> usize {
+        1 + self.limit.div_ceil(MAX_IN_SERIES / 2)
+    }
+
+    fn key(&self, like: &Like) -> u128 {
+        if self.series == Series::ByTime {
+            time_key(like.at, like.other)
+        } else {
+            like.other.into()
+        }
+    }
+
+    /// The likes that the rows are sure of, and what is then left to read.
+    fn take(self, rows: Vec<Found>) -> Result<(Vec<Like>, Option<Self>)> {
+        let (mut likes, mut lowest_keys) = (Vec::new(), Vec::new());
+        for row in rows {
+            match row {
+                Found::Live(like) => likes.push(like),
+                Found::Block(series, lowest, bytes) => {
+                    let edges =
+                        Block { owner: self.owner.clone(), series, lowest, bytes }.decode()?;
+                    let like =
+                        |(other, it): Packed| Some(Like { at: it.at, other, reaction: it.like()? });
+                    likes.extend(edges.into_iter().filter_map(like));
+                    lowest_keys.push(lowest);
+                }
+            }
+        }
+        // Blocks that were not read may have anything below this.
+        let horizon = lowest_keys
+            .iter()
+            .copied()
+            .min()
+            .filter(|_| lowest_keys.len() == self.blocks())
+            .unwrap_or(0);
+        likes.retain(|like| {
+            self.key(like) >= horizon && self.below.is_none_or(|it| self.key(like) < it)
+        });
+        likes.sort_unstable_by_key(|like| Reverse(self.key(like)));
+        likes.truncate(self.limit);
+        let rest = Self { below: Some(horizon), limit: self.limit - likes.len(), ..self };
+        Ok((likes, (horizon > 0 && rest.limit > 0).then_some(rest)))
+    }
+}
+
+impl FromRow for Found {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let Some(series) = row.take()? else {
+            return Ok(Self::Live(Like {
+                at: row.take()?,
+                other: row.take()?,
+                reaction: row.take()?,
+            }));
+        };
+        let (_, _, bytes): (Option<i64>, Option<u64>, Vec<u8>) = FromRow::from_row(row)?;
+        let (lowest, bytes) = bytes.split_first_chunk().ok_or(Error::Corrupt("a block's key"))?;
+        Ok(Self::Block(series, u128::from_be_bytes(*lowest), bytes.to_vec()))
     }
 }

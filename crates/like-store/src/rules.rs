@@ -1,18 +1,20 @@
 //! What each side does with a change. No I/O happens here.
 
 use fanfare_model::Timestamp;
-use fanfare_model::engagement::{Cause, LikeEvent};
+use fanfare_model::engagement::{Cause, LikeEvent, Reaction};
 
-use crate::State;
+use crate::{State, Tally};
 
 /// Something done to one pair, on the user's side.
 #[derive(Debug, Clone, Copy)]
 pub enum Act {
-    Like,
+    /// Without a reaction, it leaves an existing like alone.
+    Like(Option<Reaction>),
     Unlike,
     /// Only for a pair that has never been touched.
     Import {
         at: Option<Timestamp>,
+        reaction: Reaction,
     },
     /// Unlikes, unless the like is from after this version.
     Erase {
@@ -30,6 +32,8 @@ pub struct Outcome {
     pub state: Option<State>,
     /// Why it was announced, if it was.
     pub cause: Option<Cause>,
+    /// The like that was there before and is still, perhaps with another reaction.
+    pub kept: Option<State>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -37,14 +41,16 @@ pub(crate) struct User {
     /// Rises with every change to the user's likes, and is at least each edge's version.
     pub version: u64,
     pub erased_through: u64,
+    pub has_blocks: bool,
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Total {
-    pub likes: i64,
+    pub likes: Tally,
     /// Rises with every change to the item's likers, and is at least each edge's version.
     pub version: u64,
     pub erased_through: u64,
+    pub has_blocks: bool,
 }
 
 pub(crate) fn next_version(version: u64, now: Timestamp) -> u64 {
@@ -59,36 +65,46 @@ pub(crate) fn predates(at: Option<Timestamp>, erased_through: u64) -> bool {
 impl User {
     pub fn act(&mut self, edge: Option<State>, act: Act, now: Timestamp) -> Outcome {
         let like = edge.filter(|edge| edge.liked);
-        let (liked, at, cause) = match act {
-            // A like that is waiting to be erased is made anew, so that the erasure passes it by.
-            Act::Like if like.is_none_or(|it| it.version <= self.erased_through) => {
-                (true, now, Some(Cause::User))
+        // A like that is waiting to be erased is made anew, so that the erasure passes it by.
+        let kept =
+            like.filter(|it| matches!(act, Act::Like(_)) && it.version > self.erased_through);
+        let (reaction, at, cause) = match (act, kept) {
+            (Act::Like(reaction), None) => {
+                (Some(reaction.unwrap_or_default()), now, Some(Cause::User))
             }
-            Act::Unlike if like.is_some() => (false, now, Some(Cause::User)),
+            (Act::Like(Some(reaction)), Some(like)) if reaction != like.reaction => {
+                (Some(reaction), like.at, Some(Cause::User))
+            }
+            (Act::Unlike, _) if like.is_some() => (None, now, Some(Cause::User)),
             // Nothing changes, but the mark keeps an import away.
-            Act::Unlike if edge.is_none() => (false, now, None),
-            Act::Import { at } if edge.is_none() && !predates(at, self.erased_through) => {
-                (true, at.unwrap_or(now), Some(Cause::Import))
+            (Act::Unlike, _) if edge.is_none() => (None, now, None),
+            (Act::Import { at, reaction }, _)
+                if edge.is_none() && !predates(at, self.erased_through) =>
+            {
+                (Some(reaction), at.unwrap_or(now), Some(Cause::Import))
             }
-            Act::Erase { through } if edge.is_none_or(|it| it.liked && it.version <= through) => {
-                (false, now, Some(Cause::Erasure))
+            (Act::Erase { through }, _)
+                if edge.is_none_or(|it| it.liked && it.version <= through) =>
+            {
+                (None, now, Some(Cause::Erasure))
             }
-            Act::Repair { theirs } => return self.repair(edge, theirs, now),
-            _ => return Outcome { state: edge, cause: None },
+            (Act::Repair { theirs }, _) => return self.repair(edge, theirs, now),
+            _ => return Outcome { state: edge, cause: None, kept },
         };
         self.version = next_version(self.version.max(edge.map_or(0, |it| it.version)), now);
-        Outcome { state: Some(State { liked, version: self.version, at }), cause }
+        let (liked, reaction) = (reaction.is_some(), reaction.unwrap_or_default());
+        Outcome { state: Some(State { liked, version: self.version, at, reaction }), cause, kept }
     }
 
     /// The edge keeps its version, so that it stays on the same side of every erasure.
     fn repair(&mut self, ours: Option<State>, theirs: Option<State>, now: Timestamp) -> Outcome {
         let state = theirs.into_iter().chain(ours).max_by_key(|edge| edge.version);
-        let Some(latest) = state else { return Outcome { state, cause: None } };
+        let Some(latest) = state else { return Outcome { state, cause: None, kept: None } };
         self.version = next_version(self.version.max(latest.version), now);
         if latest.liked && latest.version <= self.erased_through {
             return self.act(state, Act::Erase { through: self.erased_through }, now);
         }
-        Outcome { state, cause: Some(Cause::Repair) }
+        Outcome { state, cause: Some(Cause::Repair), kept: None }
     }
 }
 
@@ -107,23 +123,30 @@ impl Total {
         self.erased_through = next_version(self.erased_through.max(self.version), now);
     }
 
+    pub(crate) fn advance(&mut self, now: Timestamp) {
+        self.version = next_version(self.version, now);
+    }
+
     pub(crate) fn take(
         &mut self,
         edge: Option<State>,
         event: &LikeEvent,
         now: Timestamp,
     ) -> Verdict {
-        let new = State { liked: event.liked, version: event.version, at: event.at };
+        let new = State::of(event);
         let mends =
             |old: State| event.cause == Cause::Repair && old.version == new.version && old != new;
         if edge.is_some_and(|old| old.version >= new.version && !mends(old)) {
             return Verdict::Known;
         }
-        if new.liked && self.erased_through > 0 && new.version <= self.erased_through {
+        // A long import may have looked for erasures a while before it stored the like.
+        let is_erased = self.erased_through > 0 && new.version <= self.erased_through
+            || event.cause == Cause::Import && predates(Some(new.at), self.erased_through);
+        if new.liked && is_erased {
             return Verdict::Late;
         }
-        let change = i64::from(new.liked) - i64::from(edge.is_some_and(|old| old.liked));
-        self.likes = self.likes.saturating_add(change);
+        self.likes.extend(edge.and_then(State::like).map(|reaction| (reaction, -1)));
+        self.likes.extend(new.like().map(|reaction| (reaction, 1)));
         self.version = next_version(self.version.max(new.version), now);
         Verdict::Store(new)
     }
@@ -141,11 +164,20 @@ mod tests {
     use super::*;
     use crate::Pair;
 
+    fn import(at: Option<Timestamp>) -> Act {
+        Act::Import { at, reaction: Reaction::LIKE }
+    }
+
+    fn like(version: u64, at: Timestamp) -> State {
+        State { liked: true, version, at, reaction: Reaction::LIKE }
+    }
+
     fn act() -> impl Strategy<Value = Act> {
         prop_oneof![
-            Just(Act::Like),
+            Just(Act::Like(None)),
+            "like|love".prop_map(|name| Act::Like(name.parse().ok())),
             Just(Act::Unlike),
-            Just(Act::Import { at: None }),
+            Just(import(None)),
             (0..40_u64).prop_map(|through| Act::Erase { through }),
             Just(Act::Repair { theirs: None }),
         ]
@@ -162,7 +194,7 @@ mod tests {
             let pair = Pair { user: UserId(1), kind: Name::like(), item: ItemId(1) };
             let (mut user, mut ours, mut events) = (User::default(), None::<State>, Vec::new());
             for (act, now) in acts {
-                let Outcome { state, cause } = user.act(ours, act, Timestamp::from_micros(now));
+                let Outcome { state, cause, .. } = user.act(ours, act, Timestamp::from_micros(now));
                 if let (Act::Import { .. }, Some(_)) = (act, ours) {
                     prop_assert_eq!(state, ours);
                 }
@@ -175,7 +207,7 @@ mod tests {
                 if let Verdict::Store(state) = total.take(theirs, event, event.at) {
                     theirs = Some(state);
                 }
-                prop_assert_eq!(total.likes, i64::from(theirs.is_some_and(|it| it.liked)));
+                prop_assert_eq!(&total.likes, &Tally::from_iter(theirs.and_then(State::like).map(|it| (it, 1))));
             }
             prop_assert_eq!(theirs.filter(|it| it.liked), ours.filter(|it| it.liked));
         }
@@ -185,11 +217,7 @@ mod tests {
     fn an_items_erasure_covers_a_like_from_a_fast_clock() {
         let pair = Pair { user: UserId(1), kind: Name::like(), item: ItemId(1) };
         let (mut total, now) = (Total::default(), Timestamp::from_micros(10));
-        total.take(
-            None,
-            &pair.event(State { liked: true, version: 99, at: now }, Cause::User),
-            now,
-        );
+        total.take(None, &pair.event(like(99, now), Cause::User), now);
         total.erase(now);
         assert!(total.erased_through >= 99);
     }
@@ -197,17 +225,16 @@ mod tests {
     #[test]
     fn an_erasure_takes_old_likes_and_spares_new_ones() {
         let time = Timestamp::from_micros;
-        let (old, erase) =
-            (State { liked: true, version: 5, at: time(5) }, Act::Erase { through: 9 });
-        let mut user = User { version: 9, erased_through: 9 };
+        let (old, erase) = (like(5, time(5)), Act::Erase { through: 9 });
+        let mut user = User { version: 9, erased_through: 9, has_blocks: false };
         let mut likes = |edge, act| user.act(edge, act, time(10)).state.filter(|it| it.liked);
 
         assert_eq!(likes(Some(old), erase), None);
         assert_eq!(likes(None, Act::Repair { theirs: Some(old) }), None);
-        assert_eq!(likes(None, Act::Import { at: None }), None);
-        assert_eq!(likes(None, Act::Import { at: Some(time(9)) }), None);
-        assert!(likes(None, Act::Import { at: Some(time(10)) }).is_some());
-        let again = likes(Some(old), Act::Like);
+        assert_eq!(likes(None, import(None)), None);
+        assert_eq!(likes(None, import(Some(time(9)))), None);
+        assert!(likes(None, import(Some(time(10)))).is_some());
+        let again = likes(Some(old), Act::Like(None));
         assert!(again.is_some() && likes(again, erase) == again);
     }
 }

@@ -11,11 +11,20 @@ use crate::Side;
 pub const SCHEMA: Schema = Schema {
     name: "likes",
     shards: 100,
-    migrations: &[Migration {
-        control: || vec![Step::Repeatable(Sql::script(CONTROL))],
-        server: || vec![Step::Repeatable(Sql::from_iter([Sql::script(SERVER), LOG.create()]))],
-        shard: |it| vec![Step::Repeatable(shard(it))],
-    }],
+    migrations: &[
+        Migration {
+            control: || vec![Step::Repeatable(Sql::script(CONTROL))],
+            server: || vec![Step::Repeatable(Sql::from_iter([Sql::script(SERVER), LOG.create()]))],
+            shard: |it| vec![Step::Repeatable(shard(it))],
+        },
+        Migration {
+            control: || vec![Step::Repeatable(Sql::script(CONTROL_2))],
+            server: || {
+                vec![Step::Repeatable(Sql::script(SERVER_2)), has_blocks(sql!("like_users"))]
+            },
+            shard: shard_2,
+        },
+    ],
 };
 
 /// Carries each item's version.
@@ -78,6 +87,88 @@ fn shard(shard: Shard) -> Sql {
         totals = totals(shard),
     );
     edges.into_iter().chain([totals]).collect()
+}
+
+const CONTROL_2: &str = "
+    CREATE TABLE IF NOT EXISTS like_reactions (
+        type VARBINARY(32) NOT NULL,
+        number TINYINT UNSIGNED NOT NULL,
+        reaction VARBINARY(32) NOT NULL,
+        PRIMARY KEY (type, number),
+        UNIQUE KEY (type, reaction)
+    ) ENGINE = InnoDB CHARSET = utf8mb4;
+    CREATE TABLE IF NOT EXISTS like_loads (
+        id BINARY(16) NOT NULL PRIMARY KEY,
+        heard_at BIGINT NOT NULL
+    ) ENGINE = InnoDB CHARSET = utf8mb4";
+
+const SERVER_2: &str = "
+    CREATE TABLE IF NOT EXISTS like_spool (
+        id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+        load_id BINARY(16) NOT NULL,
+        type VARBINARY(32) NOT NULL,
+        packs_before BIGINT NULL,
+        has_events BOOL NOT NULL,
+        side TINYINT UNSIGNED NOT NULL,
+        for_shard SMALLINT UNSIGNED NOT NULL,
+        edge_count SMALLINT UNSIGNED NOT NULL,
+        edges MEDIUMBLOB NOT NULL,
+        KEY in_order (load_id, side, for_shard, id, edge_count)
+    ) ENGINE = InnoDB CHARSET = utf8mb4;
+    CREATE TABLE IF NOT EXISTS like_passes (
+        shard SMALLINT UNSIGNED NOT NULL,
+        side TINYINT UNSIGNED NOT NULL,
+        began_at BIGINT NOT NULL,
+        after_user BIGINT UNSIGNED NULL,
+        after_type VARBINARY(32) NULL,
+        after_item BIGINT UNSIGNED NULL,
+        PRIMARY KEY (shard, side)
+    ) ENGINE = InnoDB CHARSET = utf8mb4";
+
+fn shard_2(shard: Shard) -> Vec<Step> {
+    let reaction = |side: Side| Step::AddColumn {
+        table: side.table(shard),
+        column: sql!("reaction"),
+        definition: sql!("VARBINARY(32) NOT NULL DEFAULT ''"),
+    };
+    let reactions = Step::AddColumn {
+        table: totals(shard),
+        column: sql!("reactions"),
+        definition: sql!("BLOB NULL"),
+    };
+    let blocks = sql!(
+        "CREATE TABLE IF NOT EXISTS {blocks} (
+            side TINYINT UNSIGNED NOT NULL,
+            owner_id BIGINT UNSIGNED NOT NULL,
+            type VARBINARY(32) NOT NULL,
+            series TINYINT UNSIGNED NOT NULL,
+            lowest BINARY(16) NOT NULL,
+            edges BLOB NOT NULL,
+            PRIMARY KEY (side, owner_id, type, series, lowest)
+        ) ENGINE = InnoDB CHARSET = utf8mb4",
+        blocks = blocks(shard),
+    );
+    let has_blocks = has_blocks(totals(shard));
+    vec![
+        reaction(Side::User),
+        reaction(Side::Item),
+        reactions,
+        has_blocks,
+        Step::Repeatable(blocks),
+    ]
+}
+
+/// Lets the writes of an owner who has no blocks go without a look for them.
+fn has_blocks(table: Sql) -> Step {
+    Step::AddColumn {
+        table,
+        column: sql!("has_blocks"),
+        definition: sql!("BOOL NOT NULL DEFAULT 0"),
+    }
+}
+
+pub(crate) fn blocks(shard: Shard) -> Sql {
+    sql::table("like_blocks", shard)
 }
 
 pub(crate) fn totals(shard: Shard) -> Sql {

@@ -9,6 +9,12 @@ pub struct Store {
     pub shards: fanfare_db::Shards,
 }
 
+impl Store {
+    pub(crate) fn control(&self) -> &fanfare_db::Pool {
+        self.shards.cluster().control()
+    }
+}
+
 /// What tells a type's ids from another's in the caches.
 pub fn scope(kind: &Name) -> Scope {
     kind.as_str().bytes().chain([0]).collect()

@@ -1,4 +1,4 @@
-//! Each item's row: the length of its likers list, its version and its erasure mark.
+//! Each item's row: how many like it with each reaction, its version and its erasure mark.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -6,30 +6,37 @@ use std::time::Duration;
 use fanfare_cache::Key;
 use fanfare_db::sql::list;
 use fanfare_db::{
-    Executor, FromRow, Result, Row, Sql, Transaction, any_key, retry_races, sql, union,
+    Error, Executor, FromRow, Result, Row, Sql, Transaction, any_key, retry_races, sql, union,
 };
 use fanfare_model::engagement::LikeCount;
 use fanfare_model::{Shard, Timestamp};
 use futures::future::try_join_all;
 
-use crate::rules::{next_version, predates};
+use crate::rules::predates;
 use crate::schema::totals;
-use crate::{Item, LOG, Side, Store, Total, scope};
+use crate::{Item, LOG, Store, Tally, Total, scope};
 
 /// Counting a list of many millions takes a while.
-const AUDIT_TIMEOUT: Duration = Duration::from_mins(10);
+pub const LONG_TIMEOUT: Duration = Duration::from_mins(10);
 
 type Totals = BTreeMap<Item, Total>;
 
 impl FromRow for Total {
     fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { likes: row.take()?, version: row.take()?, erased_through: row.take()? })
+        let likes = Tally::from_stored(row.take()?, row.take()?)
+            .ok_or(Error::Corrupt("an item's reactions"))?;
+        Ok(Self {
+            likes,
+            version: row.take()?,
+            erased_through: row.take()?,
+            has_blocks: row.take()?,
+        })
     }
 }
 
 impl Total {
     /// What the caches hold of it.
-    pub fn cached(self) -> Vec<u8> {
+    pub fn cached(&self) -> Vec<u8> {
         self.version.to_le_bytes().into()
     }
 
@@ -39,12 +46,21 @@ impl Total {
     }
 
     /// Whether an imported like of this time must stay out.
-    pub fn has_erased(self, at: Option<Timestamp>) -> bool {
+    pub fn has_erased(&self, at: Option<Timestamp>) -> bool {
         predates(at, self.erased_through)
     }
 
-    pub(crate) fn count(self, (item_id, kind): Item) -> LikeCount {
-        LikeCount { kind, item_id, count: self.likes, version: self.version }
+    pub(crate) fn count(&self, (item_id, kind): Item) -> LikeCount {
+        LikeCount { kind, item_id, count: self.likes.sum(), version: self.version }
+    }
+
+    pub(crate) fn select(shard: Shard, rest: Sql) -> Sql {
+        sql!(
+            "SELECT item_id, type, likes, reactions, version, erased_through, has_blocks
+             FROM {totals} FORCE INDEX (PRIMARY) WHERE {rest}",
+            totals = totals(shard),
+            rest,
+        )
     }
 }
 
@@ -57,66 +73,37 @@ impl Store {
         Ok(try_join_all(Vec::from_iter(queries)).await?.into_iter().flatten().collect())
     }
 
-    /// Up to `limit` of a shard's totals, each with the true length of its list at that instant.
-    pub async fn audit_totals(
-        &self,
-        shard: Shard,
-        after: Option<&Item>,
-        limit: usize,
-    ) -> Result<Vec<(Item, Total, i64)>> {
-        let after = after.map_or(sql!("TRUE"), |(id, kind)| {
-            sql!("item_id > {id} OR item_id = {id} AND type > {kind}", id, kind)
-        });
-        let query = sql!(
-            "SELECT item_id, type, likes, version, erased_through, (
-                SELECT COUNT(*) FROM {edges} e
-                WHERE e.item_id = t.item_id AND e.type = t.type AND liked = 1
-             ) FROM {totals} t FORCE INDEX (PRIMARY) WHERE {after} ORDER BY item_id, type LIMIT {limit}",
-            edges = Side::Item.table(shard),
-            totals = totals(shard),
-            after,
-            limit,
-        );
-        self.shards.cluster().shard(shard).with_timeout(AUDIT_TIMEOUT).all(query).await
-    }
-
-    /// Sets the total to the length of the list, under a new version.
-    pub async fn recount(&self, item: &Item) -> Result<LikeCount> {
-        let (id, kind) = item;
-        let count = sql!(
-            "SELECT COUNT(*) FROM {edges} WHERE item_id = {id} AND type = {kind} AND liked = 1",
-            edges = Side::Item.table(self.shards.of(id.0)),
-            id,
-            kind,
-        );
-        let total = self.edit_total(item, count, |total, likes| total.likes = likes).await?;
-        Ok(total.count(item.clone()))
-    }
-
     /// Marks the item's likes so far as erased, and returns the version that covers them.
     pub(crate) async fn mark_item(&self, item: &Item) -> Result<u64> {
-        let mark = |total: &mut Total, _| total.erase(Timestamp::now());
-        Ok(self.edit_total(item, Sql::default(), mark).await?.erased_through)
-    }
-
-    /// Locks the total, and gives `edit` the number that `query` then returns.
-    async fn edit_total(
-        &self,
-        item: &Item,
-        query: Sql,
-        edit: impl Fn(&mut Total, i64),
-    ) -> Result<Total> {
         retry_races(|| async {
-            let server = self.shards.pool_of(item.0.0).with_timeout(AUDIT_TIMEOUT);
-            let mut transaction = server.begin().await?;
-            let locked = self.lock_totals(&mut transaction, [item.clone()].into()).await?;
-            let mut total = locked.get(item).copied().unwrap_or_default();
-            edit(&mut total, transaction.optional(query.clone()).await?.unwrap_or(0));
-            total.version = next_version(total.version, Timestamp::now());
-            let save = self.save_totals(&locked, &[(item.clone(), total)].into(), Sql::default());
-            transaction.commit(save).await.map(|()| total)
+            let (transaction, locked) = self.lock_total(item).await?;
+            let (mut total, now) = (locked.clone().unwrap_or_default(), Timestamp::now());
+            total.erase(now);
+            total.advance(now);
+            self.commit_total(transaction, item, locked, &total)
+                .await
+                .map(|()| total.erased_through)
         })
         .await
+    }
+
+    pub(crate) async fn lock_total(&self, item: &Item) -> Result<(Transaction, Option<Total>)> {
+        let mut transaction =
+            self.shards.pool_of(item.0.0).with_timeout(LONG_TIMEOUT).begin().await?;
+        let mut locked = self.lock_totals(&mut transaction, [item.clone()].into()).await?;
+        Ok((transaction, locked.remove(item)))
+    }
+
+    pub(crate) async fn commit_total(
+        &self,
+        transaction: Transaction,
+        item: &Item,
+        before: Option<Total>,
+        after: &Total,
+    ) -> Result<()> {
+        let [before, after] = [before, Some(after.clone())]
+            .map(|it| Totals::from_iter(it.map(|it| (item.clone(), it))));
+        transaction.commit(self.save_totals(&before, &after, Sql::default())).await
     }
 
     pub(crate) async fn lock_totals(
@@ -132,25 +119,39 @@ impl Store {
     ///
     /// A new total could not be locked, so it is inserted: a rival then fails and runs again.
     pub(crate) fn save_totals(&self, locked: &Totals, after: &Totals, edges: Sql) -> Sql {
-        let before = |item| locked.get(item).copied().unwrap_or_default();
-        let changed = after.iter().filter(|&(item, total)| before(item) != *total);
+        let blank = Total::default();
+        let changed =
+            after.iter().filter(|&(item, total)| locked.get(item).unwrap_or(&blank) != total);
         let rows = |is_known: bool| {
             let chosen =
                 changed.clone().filter(move |(item, _)| locked.contains_key(item) == is_known);
-            chosen
-                .map(|((id, kind), it)| (id.0, (id, kind, it.likes, it.version, it.erased_through)))
+            chosen.map(|((id, kind), it)| {
+                (
+                    id.0,
+                    (
+                        id,
+                        kind,
+                        it.likes.sum(),
+                        it.likes.others(),
+                        it.version,
+                        it.erased_through,
+                        it.has_blocks,
+                    ),
+                )
+            })
         };
         let insert = |shard, rows| {
             sql!(
-                "INSERT INTO {totals} (item_id, type, likes, version, erased_through) VALUES {rows}",
+                "INSERT INTO {totals} (item_id, type, likes, reactions, version, erased_through, has_blocks)
+                 VALUES {rows}",
                 totals = totals(shard),
                 rows = list(rows),
             )
         };
         let update = |shard, rows| {
             sql!(
-                "{insert} ON DUPLICATE KEY UPDATE likes = VALUES(likes), version = VALUES(version),
-                 erased_through = VALUES(erased_through)",
+                "{insert} ON DUPLICATE KEY UPDATE likes = VALUES(likes), reactions = VALUES(reactions),
+                 version = VALUES(version), erased_through = VALUES(erased_through), has_blocks = VALUES(has_blocks)",
                 insert = insert(shard, rows),
             )
         };
@@ -163,21 +164,11 @@ impl Store {
     }
 
     fn select_totals(&self, items: impl IntoIterator<Item = Item>, lock: Sql) -> Sql {
-        union(self.shards.each(
-            items.into_iter().map(|(id, kind)| (id.0, (kind, id))),
-            |shard, items| {
-                sql!(
-                    "SELECT item_id, type, likes, version, erased_through FROM {totals}
-                 FORCE INDEX (PRIMARY) WHERE {items} {lock}",
-                    totals = totals(shard),
-                    items = any_key(items, |kind, ids| sql!(
-                        "type = {kind} AND item_id IN ({ids})",
-                        kind,
-                        ids
-                    )),
-                    lock,
-                )
-            },
-        ))
+        let items = items.into_iter().map(|(id, kind)| (id.0, (kind, id)));
+        union(self.shards.each(items, |shard, items| {
+            let items =
+                any_key(items, |kind, ids| sql!("type = {kind} AND item_id IN ({ids})", kind, ids));
+            Total::select(shard, sql!("{items} {lock}", items, lock))
+        }))
     }
 }

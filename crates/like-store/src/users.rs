@@ -8,6 +8,8 @@ use fanfare_model::engagement::LikeEvent;
 use fanfare_model::{Timestamp, UserId};
 use futures::future::try_join_all;
 
+use crate::in_hand::{Holdings, InHand};
+use crate::loads::Load;
 use crate::rules::{User, next_version};
 use crate::{Act, Outcome, Pair, Side, Store, outbox};
 
@@ -29,7 +31,7 @@ pub struct Advance {
 impl Store {
     /// Does the acts in order, in one transaction. All their users must be on `server`.
     pub async fn act(&self, server: &Pool, acts: &[(Pair, Act)]) -> Result<Written> {
-        retry_races(|| self.try_act(server, acts)).await
+        retry_races(|| self.try_act(server, acts, None)).await
     }
 
     /// The same for users anywhere, with a transaction on each server. Returns the events.
@@ -62,57 +64,74 @@ impl Store {
         self.shards.pool_of(user.0).one(mark).await
     }
 
-    async fn try_act(&self, server: &Pool, acts: &[(Pair, Act)]) -> Result<Written> {
+    /// A load's likes are handed to the item side through its spool, and others through the outbox.
+    pub(crate) async fn try_act(
+        &self,
+        server: &Pool,
+        acts: &[(Pair, Act)],
+        load: Option<&Load>,
+    ) -> Result<Written> {
         let mut transaction = server.begin().await?;
         let shards = BTreeSet::from_iter(acts.iter().map(|(pair, _)| self.shards.of(pair.user.0)));
         let mut lock = sql::claim(shards.into_iter().map(|shard| Side::User.table(shard)));
         lock.push(sql!(
-            "SELECT user_id, version, erased_through FROM like_users FORCE INDEX (PRIMARY)
+            "SELECT user_id, version, erased_through, has_blocks FROM like_users FORCE INDEX (PRIMARY)
              WHERE user_id IN ({users}) FOR UPDATE",
             users = list(BTreeSet::from_iter(acts.iter().map(|(pair, _)| pair.user))),
         ));
         let locked = transaction.all(lock).await?.into_iter();
         let locked: BTreeMap<UserId, User> = locked
-            .map(|(id, version, erased_through)| (id, User { version, erased_through }))
+            .map(|(id, version, erased_through, has_blocks)| {
+                (id, User { version, erased_through, has_blocks })
+            })
             .collect();
-        let stored = self.select_edges(Side::User, acts.iter().map(|(pair, _)| pair));
-        let stored = BTreeMap::from_iter(transaction.all(stored).await?);
+        let pairs = Vec::from_iter(acts.iter().map(|(pair, act)| {
+            let has_blocks = locked.get(&pair.user).map(|it| it.has_blocks);
+            (pair, Holdings::of(has_blocks, matches!(act, Act::Repair { .. })))
+        }));
+        let mut edges = InHand::read(self, &mut transaction, Side::User, pairs).await?;
 
-        let (mut users, mut edges, now) = (locked.clone(), stored.clone(), Timestamp::now());
+        let (mut users, now) = (locked.clone(), Timestamp::now());
         let (mut outcomes, mut events) = (Vec::new(), Vec::new());
         for (pair, act) in acts {
-            let outcome =
-                users.entry(pair.user).or_default().act(edges.get(pair).copied(), *act, now);
-            edges.extend(outcome.state.map(|state| (pair.clone(), state)));
+            let before = edges.get(pair);
+            let outcome = users.entry(pair.user).or_default().act(before, *act, now);
+            if let Some(state) = outcome.state.filter(|&it| Some(it) != before) {
+                edges.set(pair, state);
+            }
             events
                 .extend(outcome.state.zip(outcome.cause).map(|(it, cause)| pair.event(it, cause)));
             outcomes.push(outcome);
         }
-        let advances = users.into_iter().map(|(id, user)| {
-            (id, Advance { from: locked.get(&id).map_or(0, |it| it.version), to: user.version })
-        });
-        let users = advances.filter(|(_, it)| it.to != it.from).collect();
+        let (rows, packers) =
+            edges.save(&mut transaction, load.and_then(|it| it.packs_before)).await?;
+        packers.iter().for_each(|it| users.entry(UserId(it.id)).or_default().has_blocks = true);
+        let version_before = |id: &UserId| locked.get(id).map_or(0, |it| it.version);
+        users.retain(|id, user| user.version != version_before(id));
 
-        let edges = self.save_edges(Side::User, &stored, &edges);
-        let statements = [self.save_users(&locked, &users), edges, outbox::append(&events)];
-        transaction.commit(Sql::from_iter(statements)).await?;
-        Ok(Written { outcomes, events, users })
+        let news =
+            load.map_or_else(|| outbox::append(&events), |it| it.hand_over(&self.shards, &events));
+        transaction.commit(Sql::from_iter([self.save_users(&locked, &users), rows, news])).await?;
+        let users = users
+            .iter()
+            .map(|(id, it)| (*id, Advance { from: version_before(id), to: it.version }));
+        Ok(Written { outcomes, events, users: users.collect() })
     }
 
     /// A new user's row could not be locked, so it is inserted: a rival then fails and runs again.
-    fn save_users(
-        &self,
-        locked: &BTreeMap<UserId, User>,
-        users: &BTreeMap<UserId, Advance>,
-    ) -> Sql {
+    fn save_users(&self, locked: &BTreeMap<UserId, User>, users: &BTreeMap<UserId, User>) -> Sql {
         let insert = |is_known: bool| {
             let chosen = users.iter().filter(|(id, _)| locked.contains_key(id) == is_known);
-            list(chosen.map(|(id, it)| (id, self.shards.of(id.0), it.to, 0_u8))).if_any(|rows| {
-                sql!("INSERT INTO like_users (user_id, shard, version, erased_through) VALUES {rows}", rows)
+            list(chosen.map(|(id, it)| (id, self.shards.of(id.0), it.version, 0_u8, it.has_blocks))).if_any(|rows| {
+                sql!("INSERT INTO like_users (user_id, shard, version, erased_through, has_blocks) VALUES {rows}", rows)
             })
         };
-        let update =
-            |insert| sql!("{insert} ON DUPLICATE KEY UPDATE version = VALUES(version)", insert);
+        let update = |insert| {
+            sql!(
+                "{insert} ON DUPLICATE KEY UPDATE version = VALUES(version), has_blocks = VALUES(has_blocks)",
+                insert
+            )
+        };
         Sql::from_iter([insert(false), insert(true).if_any(update)])
     }
 }

@@ -31,7 +31,7 @@ pub struct Stack {
     pub first: Servers,
     /// The MySQL of shards 4 to 53.
     pub second: Replicated,
-    /// Sends on read, which the released binaries lack, and retention, which races with their folds.
+    /// What the released binaries lack, such as sends on read and packing, and retention, which races with their folds.
     pub has_additions: bool,
     pub redis: Mutex<RedisServer>,
     /// To the first MySQL server, and to Redis.
@@ -60,6 +60,7 @@ impl Stack {
         let has_additions = build == Build::Today;
         if has_additions {
             deployment.set("FANFARE_INBOX_RETENTION", format!("{}s", RETENTION.as_secs()));
+            deployment.set("FANFARE_ARCHIVE_AFTER", "30d");
         }
         deployment.build = build;
         deployment.cli(&["migrate", "--item-shards", "8"]).await;

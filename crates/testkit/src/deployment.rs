@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::{Command, Output};
 
 use fanfare_bus::{Bus, KafkaArgs, Outgoing, Record, Tail, Topic};
-use fanfare_db::{Executor, Pool, Sql};
+use fanfare_db::{Cluster, Executor, Pool, ShardMap, Sql};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -63,6 +63,12 @@ impl Deployment {
 
     pub fn setting(&self, name: &str) -> &str {
         &self.env[name]
+    }
+
+    /// All its MySQL servers.
+    pub fn cluster(&self) -> Cluster {
+        let shards = self.env.get("FANFARE_MYSQL_SHARDS").map_or("", String::as_str);
+        ShardMap::parse(self.setting("FANFARE_MYSQL_URL"), shards).unwrap().pools("test", 2)
     }
 
     /// A binary with this deployment's settings, and none of the caller's own.

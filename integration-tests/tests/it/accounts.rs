@@ -299,6 +299,13 @@ async fn the_command_shows_exports_and_erases_messages_and_likes_together() {
     let export = world.deployment.cli(&["user", "export", "7"]).await;
     let records = export.lines().map(|line| line.parse::<Value>().unwrap()["record"].take());
     assert_eq!(records.collect_vec(), ["settings", "message", "like"]);
+    let (is_success, screen) =
+        crate::files::command::run_on_terminal(&world.deployment, "user erase 7", "n\n");
+    assert!(
+        !is_success && screen.contains("for good") && screen.contains("Erase? [y/N]"),
+        "{screen}"
+    );
+    assert_eq!(world.deployment.cli(&["user", "export", "7"]).await, export);
     let erased = world.deployment.try_cli(&["user", "erase", "7"]).await;
     assert!(
         erased.stdout == b"User 7 is erased.\n"

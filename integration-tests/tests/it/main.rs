@@ -6,6 +6,7 @@ mod accounts;
 mod campaigns;
 mod counters;
 mod files;
+mod guides;
 mod layers;
 mod likes;
 mod messaging;

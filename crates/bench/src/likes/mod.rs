@@ -1,15 +1,19 @@
 //! like-graph-service, with counter-service behind it.
 
+pub mod archive;
+pub mod before;
+pub mod feed;
 mod plain;
 pub mod reads;
 pub mod writes;
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use fanfare_bus::topics::{LIKE_COUNTS, LIKE_EVENTS};
 use fanfare_db::{Executor, sql};
 use fanfare_model::scramble;
-use fanfare_testkit::{API_KEY, Client, Deployment, Process, Servers, until};
+use fanfare_testkit::{API_KEY, Build, Client, Deployment, Process, Servers, until};
 use itertools::Itertools;
 
 use self::plain::Plain;
@@ -23,7 +27,7 @@ struct Bench {
     plain: Plain,
     baseline: Client,
     deployment: Deployment,
-    _servers: Servers,
+    servers: Rc<Servers>,
 }
 
 /// Sparse, like the users'.
@@ -39,22 +43,36 @@ impl Bench {
     async fn start(mysql_options: &str) -> Self {
         let options = [("FANFARE_STACK_MYSQL_OPTIONS", mysql_options)];
         let servers = Servers::start_with(&["mysql", "redis", "kafka"], &options);
+        Self::on(Rc::new(servers), Build::Today, &[]).await
+    }
+
+    /// With tables and topics of its own. `args` are for like-graph-service.
+    async fn on(servers: Rc<Servers>, build: Build, args: &[&str]) -> Self {
         let mut deployment = Deployment::on(&servers, &servers).await;
+        deployment.build = build;
         deployment.cli(&["migrate", "--parts", "counters,likes"]).await;
         let counter = deployment.start("counter-service", &[]).await;
         deployment.set("FANFARE_COUNTER_URL", &counter.api.url).set("FANFARE_COUNTER_KEY", API_KEY);
-        let service = deployment.start("like-graph-service", &[]).await;
+        let service = deployment.start("like-graph-service", args).await;
         let plain = Plain::new(deployment.setting("FANFARE_MYSQL_URL")).await;
         let baseline = load::serve(plain.router()).await;
-        Self { service, counter, plain, baseline, deployment, _servers: servers }
+        Self { service, counter, plain, baseline, deployment, servers }
+    }
+
+    async fn beside(&self, build: Build, args: &[&str]) -> Self {
+        Self::on(self.servers.clone(), build, args).await
     }
 
     /// Imports pairs of a user and an item, a second apart.
     async fn import(&self, pairs: &[(u64, u64)]) {
+        self.import_with("", pairs).await;
+    }
+
+    async fn import_with(&self, query: &str, pairs: &[(u64, u64)]) {
         let rows =
             (1_500_000_000..).zip(pairs).map(|(at, (user, item))| format!("{user},{item},{at}"));
         let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
-        self.service.api.post_csv("/v1/likes/post/import", file).await.expect(200);
+        self.service.api.post_csv(&format!("/v1/likes/post/import{query}"), file).await.expect(200);
         self.await_counts().await;
     }
 

@@ -60,6 +60,29 @@ impl Plain {
         self.bytes("plain_likes").await
     }
 
+    /// Stores users, items and times in a table for each side, with no second index, on two connections.
+    pub async fn insert_both_sides(&self, edges: &[[u64; 3]]) {
+        let side = async |table: &str, key: &str| {
+            let create = format!(
+                "CREATE TABLE {table} (user_id BIGINT UNSIGNED, item_id BIGINT UNSIGNED, liked_at BIGINT NOT NULL,
+                 PRIMARY KEY ({key}))"
+            );
+            sqlx::raw_sql(AssertSqlSafe(create)).execute(&self.0).await.unwrap();
+            for chunk in edges.chunks(5000) {
+                let rows =
+                    chunk.iter().map(|[user, item, at]| format!("({user},{item},{at})")).join(",");
+                sqlx::raw_sql(AssertSqlSafe(format!("INSERT INTO {table} VALUES {rows}")))
+                    .execute(&self.0)
+                    .await
+                    .unwrap();
+            }
+        };
+        tokio::join!(
+            side("plain_by_user", "user_id, item_id"),
+            side("plain_by_item", "item_id, user_id")
+        );
+    }
+
     /// What the tables whose names match take, with their indexes.
     pub async fn bytes(&self, pattern: &str) -> u64 {
         let tables =

@@ -125,7 +125,7 @@ pub async fn likers(report: &mut Report) {
 
 impl Bench {
     /// Reads the whole list, asserts its length, and returns the cursors on the way.
-    async fn walk(&self, item: u64, likes: u64) -> Vec<String> {
+    pub(super) async fn walk(&self, item: u64, likes: u64) -> Vec<String> {
         let (mut cursors, mut listed) = (Vec::<String>::new(), 0);
         loop {
             let (limit, cursor) = (200.min(likes / 2), cursors.last().map_or("", String::as_str));

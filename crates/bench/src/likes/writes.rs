@@ -1,11 +1,10 @@
-//! Likes per second, the delay until they count, and the engagement call.
+//! Likes per second, and the delay until they count.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use fanfare_testkit::{Client, until};
-use itertools::Itertools;
 
 use super::{Bench, SPAN, item, user};
 use crate::load;
@@ -13,23 +12,23 @@ use crate::report::{Report, Target, medians};
 use crate::zipf::Zipf;
 
 const CLIENTS: usize = 256;
-const ITEMS: usize = 100_000;
+pub const ITEMS: usize = 100_000;
 const USERS: u64 = 1_000_000;
-/// The likes a second that go on beside the measurements of delay and of reads.
+/// The likes a second that go on beside the measurement of delay.
 const STEADY_RATE: u32 = 500;
 
 /// Three likes to each unlike, which takes back an earlier like.
-struct Traffic {
+pub(super) struct Traffic {
     zipf: Zipf,
     liked: RefCell<VecDeque<String>>,
 }
 
 impl Traffic {
-    fn new() -> Self {
-        Self { zipf: Zipf::new(ITEMS, 0.74), liked: RefCell::default() }
+    pub fn new(exponent: f64) -> Self {
+        Self { zipf: Zipf::new(ITEMS, exponent), liked: RefCell::default() }
     }
 
-    async fn call(&self, api: &Client, number: u64) {
+    pub async fn call(&self, api: &Client, number: u64) {
         let old = if number % 4 == 3 { self.liked.borrow_mut().pop_front() } else { None };
         if let Some(path) = old {
             return assert_eq!(api.call("DELETE", &path).await.status, 200);
@@ -40,13 +39,13 @@ impl Traffic {
     }
 }
 
-fn path(item: u64, user: u64) -> String {
+pub fn path(item: u64, user: u64) -> String {
     format!("/v1/likes/post/{item}/users/{user}")
 }
 
 pub async fn run(report: &mut Report) {
     let bench = Bench::start("").await;
-    let (api, [ours, theirs]) = (&bench.service.api, [Traffic::new(), Traffic::new()]);
+    let (api, [ours, theirs]) = (&bench.service.api, [0.74; 2].map(Traffic::new));
     let (viral, fans) = (item(ITEMS), Cell::new(0));
     let go_viral = async |api: &Client| {
         let reply = api.call("PUT", &path(viral, user(fans.replace(fans.get() + 1)))).await;
@@ -68,7 +67,7 @@ pub async fn run(report: &mut Report) {
     round().await;
     let [plain_viral, our_viral, plain, spread] = medians(round).await;
     for (name, plain, rate, least) in
-        [("one viral item", plain_viral, our_viral, 3.0), ("spread", plain, spread, 0.8)]
+        [("one viral item", plain_viral, our_viral, 3.0), ("spread", plain, spread, 1.3)]
     {
         report.note(&format!("Likes: {name}, a transaction each"), plain, "/s");
         report.note(&format!("Likes: {name}, until counted"), rate, "/s");
@@ -85,29 +84,13 @@ pub async fn run(report: &mut Report) {
     report.note("Likes: delay to the count, median", delays.percentile(50.0), "ms");
     report.note("Likes: delay to the count, p99", delays.percentile(99.0), "ms");
 
-    let feed = async |_| {
-        let ids = (0..20).map(|_| item(ours.zipf.sample())).join(",");
-        let viewer = user(rand::random_range(0..fans.get()));
-        let reply =
-            api.get(&format!("/v1/engagement/post?ids={ids}&viewer={viewer}&likers=3")).await;
-        assert!(reply.status == 200 && !reply.text.contains("null"), "{}", reply.text);
-    };
-    load::closed(8, 4 * SPAN, feed).await;
-    let [rate, p99] = medians(async || {
-        let (_, feeds) = load::open(STEADY_RATE / 5, load::closed(32, SPAN, feed), steady).await;
-        [feeds.per_second(), feeds.percentile(99.0)]
-    })
-    .await;
-    report.note("Likes: engagement calls of 20 items", rate, "/s");
-    report.note("Likes: engagement call, p99", p99, "ms");
-
     bench.plain.assert_counts_equal_lists().await;
     eprint!("   {}", bench.deployment.cli(&["likes", "check", "--rate", "1000000"]).await);
 }
 
 impl Bench {
     /// How many calls were made, and how many a second, up to when the last was in its count.
-    async fn rate(&self, call: impl AsyncFn(u64)) -> (u64, f64) {
+    pub(super) async fn rate(&self, call: impl AsyncFn(u64)) -> (u64, f64) {
         let started = Instant::now();
         let calls = load::closed(CLIENTS, SPAN, call).await.count();
         self.await_counts().await;

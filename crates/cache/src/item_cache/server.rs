@@ -19,6 +19,7 @@ use crate::{Budget, ChangeLog, Key, Redis};
 
 /// Large enough to share a key's cost between dozens of items, and small enough to fetch for one.
 const BUCKET_BYTES: usize = 2048;
+const LARGEST_IN_MEMORY: usize = 128;
 const MAX_BACKLOG: f64 = 200_000.0;
 const MIN_BACKLOG: usize = 20_000;
 
@@ -77,7 +78,7 @@ impl Server {
         Ok(Self {
             log,
             freshness: RwLock::new(Freshness::new(position, asked, backlog)),
-            memory: Arc::new(Memory::new(part(sizes.memory))),
+            memory: Arc::new(Memory::new(part(sizes.memory), LARGEST_IN_MEMORY)),
             buckets: Arc::new(Buckets::new(redis, initial, origin, in_redis, BUCKET_BYTES)),
             owner: rand::random(),
             backlog: gauge!("fanfare_cache_backlog_items", "cache" => cache, "server" => pool.address()),

@@ -4,9 +4,10 @@ use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use anyhow::ensure;
 use fanfare_bus::{Bus, topics};
 use fanfare_like_store::Store;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::counter::Counter;
 
@@ -36,6 +37,14 @@ impl Checker {
 
     /// Waits until the item side has taken every change that has been committed so far.
     pub async fn settle_edges(&self) -> anyhow::Result<()> {
+        let deadline = Instant::now() + self.patience;
+        while self.store.is_handing_over().await? {
+            ensure!(
+                Instant::now() < deadline,
+                "an import of likes is under way: run this after it"
+            );
+            sleep(Duration::from_millis(250)).await;
+        }
         self.store.outboxes_drained(self.patience).await?;
         self.bus.await_group(topics::ITEM_SIDE_GROUP, topics::LIKE_EVENTS, self.patience).await
     }

@@ -23,18 +23,19 @@ impl Checker {
                 let counters = self.counter.likes(rows.iter().map(|(item, ..)| item)).await?;
                 for (item @ (id, kind), total, listed) in rows {
                     if total.likes != *listed {
-                        let likes = total.likes;
+                        let likes = &total.likes;
                         self.report(format_args!(
                             "total: {kind}:{id} has {listed} likers, and a total of {likes}"
                         ));
                         self.recount(item).await?;
-                    } else if total.likes != counters.get(item).copied().unwrap_or(0) {
-                        suspects.push((item.clone(), Some(*total)));
+                    } else if total.likes.sum() != counters.get(item).copied().unwrap_or(0) {
+                        suspects.push((item.clone(), Some(total.clone())));
                     }
                 }
                 self.judge_counters(&mut suspects, MAX_SUSPECTS).await?;
                 checked += rows.len();
-                self.pace(rows.iter().map(|(.., listed)| 1 + *listed as usize / 20).sum()).await;
+                self.pace(rows.iter().map(|(.., listed)| 1 + listed.sum() as usize / 20).sum())
+                    .await;
                 after = Some(last.clone());
             }
         }
@@ -103,7 +104,7 @@ impl Checker {
         let totals = self.store.totals(items.cloned().collect()).await?;
         for (item, total) in suspects.drain(..) {
             let (likes, counted) =
-                (total.unwrap_or_default().likes, *counters.get(&item).unwrap_or(&0));
+                (total.as_ref().map_or(0, |it| it.likes.sum()), *counters.get(&item).unwrap_or(&0));
             if totals.get(&item) == total.as_ref() && likes != counted {
                 let (id, kind) = &item;
                 self.report(format_args!(
@@ -120,7 +121,7 @@ impl Checker {
         self.bus.await_group(topics::LIKE_COUNTS.name, topics::LIKE_COUNTS, self.patience).await
     }
 
-    async fn recount(&self, item: &Item) -> anyhow::Result<()> {
+    pub async fn recount(&self, item: &Item) -> anyhow::Result<()> {
         if self.repair {
             let count = self.store.recount(item).await?;
             self.bus.producer().publish([Outgoing::like_count(&count)]).await?;

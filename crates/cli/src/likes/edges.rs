@@ -18,9 +18,9 @@ fn disagree(user: Option<State>, item: Option<State>) -> bool {
 }
 
 fn describe(state: Option<State>) -> String {
-    let liked = |it: State| if it.liked { "liked" } else { "not liked" };
-    state
-        .map_or("nothing".into(), |it| format!("{} (version {}, {})", liked(it), it.version, it.at))
+    let Some(state @ State { version, at, .. }) = state else { return "nothing".into() };
+    let liked = state.like().map_or("not liked".into(), |reaction| format!("liked, as {reaction}"));
+    format!("{liked} (version {version}, {at})")
 }
 
 impl Checker {

@@ -1,10 +1,10 @@
-//! Adding to counts.
+//! Adding to counts, and setting them back to zero.
 
 use axum::http::StatusCode;
 use fanfare_counter_store::{Catalog, Change, Edit, Outcome};
 use fanfare_http::{Idempotency, Json, Path, Result, auth};
 use fanfare_model::engagement::{Increments, Name};
-use fanfare_model::{Fingerprint, IdempotencyKey, Invalid};
+use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, ItemId};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -44,6 +44,27 @@ pub async fn increment(
         Outcome::Applied => Ok((StatusCode::ACCEPTED, Json(Accepted { accepted }))),
         Outcome::Conflict => Err(IdempotencyKey::conflict().into()),
     }
+}
+
+/// Zero an item's counts
+///
+/// All but `like`, which follows the item's likes. Increments that still wait in Kafka count afterwards.
+#[utoipa::path(
+    delete, path = "/v1/counters/{type}/{id}", tag = "Counts", security(("key" = ["admin"])),
+    params(("type" = Name, Path), ("id" = ItemId, Path)),
+    responses((status = 204, description = "Durable; reads show it within a second")),
+)]
+pub async fn zero_item(
+    _: auth::Admin,
+    app: App,
+    Path((kind, item)): Path<(Name, ItemId)>,
+) -> Result<StatusCode> {
+    let catalog = app.fields.refresh().await?;
+    let names = catalog.kinds.get(&kind).into_iter().flat_map(|it| &it.fields);
+    let fields = names.filter_map(|name| catalog.writable(&kind, name.as_str()).ok());
+    let changes = fields.map(|field| Change { item, field, edit: Edit::Set(0) }).collect();
+    app.requests.apply(changes, None).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 fn changes(catalog: &Catalog, kind: &Name, request: &Increments) -> Result<Vec<Change>, Invalid> {

@@ -1,5 +1,6 @@
 //! The HTTP routes.
 
+mod changes;
 mod import;
 mod increments;
 mod read;
@@ -23,7 +24,8 @@ struct Api;
 pub fn router(counters: Arc<Counters>) -> OpenApiRouter {
     OpenApiRouter::with_openapi(Api::openapi())
         .routes(routes!(read::read_items))
-        .routes(routes!(read::read_item))
+        .routes(routes!(read::read_item, increments::zero_item))
+        .routes(routes!(changes::read_changes))
         .routes(routes!(read::list_stored))
         .routes(routes!(increments::increment))
         .routes(routes!(import::import_counts))

@@ -64,7 +64,7 @@ pub struct Item {
 struct Named(Arc<Choice>, Counts);
 
 /// The fields to show of a type, if that exists.
-struct Choice {
+pub struct Choice {
     kind: Option<Arc<Kind>>,
     indexes: Vec<FieldIndex>,
 }
@@ -79,7 +79,7 @@ impl Serialize for Named {
 }
 
 impl Choice {
-    fn new(catalog: &Catalog, name: &Name, fields: Option<&str>) -> Result<Arc<Self>, Invalid> {
+    pub fn new(catalog: &Catalog, name: &Name, fields: Option<&str>) -> Result<Arc<Self>, Invalid> {
         let kind = catalog.kinds.get(name).cloned();
         let indexes = match (&kind, fields) {
             (None, _) => Vec::new(),
@@ -92,7 +92,7 @@ impl Choice {
         Ok(Arc::new(Self { kind, indexes }))
     }
 
-    fn show(self: &Arc<Self>, id: ItemId, counts: Counts) -> Item {
+    pub fn show(self: &Arc<Self>, id: ItemId, counts: Counts) -> Item {
         Item { id, counts: Named(self.clone(), counts) }
     }
 }

@@ -27,6 +27,10 @@ pub struct Options {
     #[param(ignore)]
     pub(super) name: Option<String>,
 
+    /// For likes, and documented by that route.
+    #[param(ignore)]
+    pub(super) events: Option<bool>,
+
     /// For times that have no offset: a name such as `Asia/Shanghai`, or an offset such as `+08:00`.
     #[param(value_type = Option<String>)]
     pub(super) timezone: Option<Zone>,
@@ -47,11 +51,21 @@ pub struct Options {
 impl Options {
     /// For a file that has no columns, and times with offsets.
     pub(super) fn only_skip_invalid(&self) -> Result<bool, Invalid> {
-        let Self { columns, column, keep, name, timezone, time_format, clock_change, skip_invalid } =
-            self;
+        let Self {
+            columns,
+            column,
+            keep,
+            name,
+            events,
+            timezone,
+            time_format,
+            clock_change,
+            skip_invalid,
+        } = self;
         let has_text = [column, keep, name].iter().any(|it| it.is_some());
         if has_text
             || !columns.is_empty()
+            || events.is_some()
             || timezone.is_some()
             || time_format.is_some()
             || clock_change.is_some()
@@ -69,6 +83,9 @@ impl Options {
             if value.is_some() && wanted.alone.is_none() {
                 return Err(Invalid::field(option, "only a list takes this"));
             }
+        }
+        if self.events.is_some() {
+            return Err(Invalid::field("events", "only an import of likes takes this"));
         }
         match (&self.column, wanted.alone) {
             (None, _) => self.columns.check(wanted).map(|()| self.columns.clone()),

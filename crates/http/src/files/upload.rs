@@ -63,6 +63,11 @@ impl Upload {
         headings.map(str::trim).filter(|it| !it.is_empty())
     }
 
+    /// `?events=`, which is refused unless the route takes it.
+    pub fn take_events(&mut self) -> Option<bool> {
+        self.file.options.events.take()
+    }
+
     pub fn name(&self) -> Option<&str> {
         self.file.options.name.as_deref()
     }

@@ -1,14 +1,15 @@
 //! What a feed page needs.
 
 use fanfare_http::{Json, Path, Query, Result, auth};
-use fanfare_model::engagement::{ItemIds, Name};
+use fanfare_like_store::Tally;
+use fanfare_model::engagement::{ItemIds, Name, Reaction};
 use fanfare_model::{Invalid, ItemId, UserId};
 use futures::future::OptionFuture;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::app::App;
+use crate::counts::ItemCounts;
 use crate::likers;
 
 #[derive(Deserialize, IntoParams)]
@@ -30,6 +31,9 @@ pub struct Statuses {
 pub struct Status {
     id: ItemId,
     liked: bool,
+    /// Null unless they like it.
+    #[schema(required)]
+    reaction: Option<Reaction>,
 }
 
 /// Ask which of these items a user likes
@@ -47,7 +51,11 @@ pub async fn read_status(
     Query(StatusQuery { ids }): Query<StatusQuery>,
 ) -> Result<Json<Statuses>> {
     let liked = app.status.liked(user, &kind, &ids).await?;
-    let items = ids.iter().zip(liked).map(|(&id, liked)| Status { id, liked });
+    let items = ids.iter().zip(liked).map(|(&id, reaction)| Status {
+        id,
+        liked: reaction.is_some(),
+        reaction,
+    });
     Ok(Json(Statuses { items: items.collect() }))
 }
 
@@ -76,17 +84,23 @@ pub struct Engagement {
     id: ItemId,
     /// Null when counter-service cannot answer.
     #[schema(value_type = Option<HashMap<String, i64>>, required)]
-    counts: Option<Box<RawValue>>,
+    counts: Option<ItemCounts>,
+    /// Without zeros. They add up to the `like` count.
+    #[schema(value_type = HashMap<String, i64>)]
+    reactions: Tally,
     /// Null without a viewer.
     #[schema(required)]
     liked: Option<bool>,
+    /// The viewer's, or null.
+    #[schema(required)]
+    reaction: Option<Reaction>,
     /// Newest first.
     recent_likers: Vec<UserId>,
 }
 
 /// Read all that a feed page shows
 ///
-/// Counts and likers may lag by a second.
+/// Counts and likers may lag by a second, but never contradict `liked`.
 #[utoipa::path(
     get, path = "/v1/engagement/{type}", tag = "Feeds", security(("key" = ["read"])),
     params(("type" = Name, Path), EngagementQuery),
@@ -100,17 +114,23 @@ pub async fn read_engagement(
 ) -> Result<Json<Engagements>> {
     let likers = Some(likers.unwrap_or(3)).filter(|&likers| likers < likers::FIRST_PAGE);
     let likers = likers.ok_or_else(|| Invalid::field("likers", "likers is from 0 to 50"))?;
-    let (counts, liked, likers) = tokio::join!(
+    let (counts, theirs, glances) = tokio::join!(
         app.counts.of(&kind, &ids),
         OptionFuture::from(viewer.map(|viewer| app.status.liked(viewer, &kind, &ids))),
-        app.likers.newest(&kind, &ids, likers),
+        app.likers.newest(&kind, &ids, likers + 1),
     );
-    let (mut counts, mut liked) = (counts.into_iter(), liked.transpose()?.into_iter().flatten());
-    let items = ids.iter().zip(likers?).map(|(&id, likers)| Engagement {
-        id,
-        counts: counts.next(),
-        liked: liked.next(),
-        recent_likers: likers.into_iter().map(|(_, user)| UserId(user)).collect(),
+    let (mut counts, mut theirs) = (counts.into_iter(), theirs.transpose()?.into_iter().flatten());
+    let items = ids.iter().zip(glances?).map(|(&id, mut glance)| {
+        let reaction = theirs.next().flatten();
+        viewer.into_iter().for_each(|viewer| glance.agree_with(viewer, reaction));
+        Engagement {
+            id,
+            counts: counts.next().map(|json| ItemCounts { json, likes: glance.reactions.sum() }),
+            reactions: glance.reactions,
+            liked: viewer.map(|_| reaction.is_some()),
+            reaction,
+            recent_likers: glance.likers.iter().take(likers).map(|it| UserId(it.other)).collect(),
+        }
     });
     Ok(Json(Engagements { items: items.collect() }))
 }

@@ -2,8 +2,8 @@
 
 use fanfare_http::files::{Columns, Imported, Options, Row, Upload};
 use fanfare_http::{Json, Path, Result, auth};
-use fanfare_like_store::Pair;
-use fanfare_model::engagement::Name;
+use fanfare_like_store::loads::Spooled;
+use fanfare_model::engagement::{Name, Reaction};
 use fanfare_model::{ItemId, UserId};
 
 use crate::app::App;
@@ -13,9 +13,14 @@ use crate::app::App;
 /// A CSV file with `user_id`, `item_id` and optionally `liked_at`, as a time or Unix seconds. It
 /// never alters a pair that was liked, unliked or erased before, so it is safe to repeat. A bad row
 /// is 422, and earlier rows may remain. The file may be sent with `Content-Encoding: gzip`.
+/// Reactions are read only with `?columns=reaction:COLUMN`.
 #[utoipa::path(
     post, path = "/v1/likes/{type}/import", tag = "Likes", security(("key" = ["admin"])),
-    params(("type" = Name, Path), Options),
+    params(
+        ("type" = Name, Path),
+        ("events" = Option<bool>, Query, description = "`false` keeps these likes out of the `like-events` topic, for a first load."),
+        Options,
+    ),
     request_body(content = String, content_type = "text/csv"),
     responses((status = 200, description = "Reads show it within a second", body = Imported)),
 )]
@@ -23,17 +28,26 @@ pub async fn import_likes(
     _: auth::Admin,
     app: App,
     Path(kind): Path<Name>,
-    upload: Upload,
+    mut upload: Upload,
 ) -> Result<Json<Imported>> {
-    let columns = Columns::required(&["user_id", "item_id"]).and_optional(["liked_at"]);
+    let has_events = upload.take_events().unwrap_or(true);
+    let (declared, its_kind) = (app.reactions.of(&kind).await?, kind.clone());
+    let columns = Columns::required(&["user_id", "item_id"]).and_optional(["liked_at", "reaction"]);
     let rows = upload.rows(columns, move |header| {
         let (user, item) = (header.required("user_id")?, header.required("item_id")?);
+        // A file with a column of that name imported without it before there were reactions.
+        let is_asked_for = header.mapped().iter().any(|it| it == "reaction");
+        let reaction = if is_asked_for { header.optional("reaction")? } else { None };
         let time = header.optional_times("liked_at")?;
         Ok(move |row: &Row| {
             let (user, item) = (UserId(row.id(&user)?), ItemId(row.id(&item)?));
             let at = time.as_ref().map_or(Ok(None), |time| row.past_time(time))?;
-            Ok((Pair { user, kind: kind.clone(), item }, at))
+            let reaction = match reaction.as_ref().map_or(Ok(""), |it| row.text(it))? {
+                "" => Reaction::LIKE,
+                name => declared.find(&its_kind, &name.to_lowercase())?,
+            };
+            Ok(Spooled { user, item, at, reaction, version: 0 })
         })
     });
-    rows.import(|batch| app.pipeline.import(batch)).await.map(Json)
+    app.loader.import(kind, rows, has_events).await.map(Json)
 }

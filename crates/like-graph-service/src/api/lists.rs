@@ -2,8 +2,8 @@
 
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Json, Path, Query, Result, auth};
-use fanfare_like_store::{Entry, Side};
-use fanfare_model::engagement::Name;
+use fanfare_like_store::{Like, Owner, Side};
+use fanfare_model::engagement::{Name, Reaction};
 use fanfare_model::{ItemId, Timestamp, UserId};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -19,28 +19,30 @@ const LOOKUPS_FOR_A_COUNT: usize = 50;
 pub struct Liker {
     user_id: UserId,
     liked_at: Timestamp,
+    reaction: Reaction,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct LikedItem {
     item_id: ItemId,
     liked_at: Timestamp,
+    reaction: Reaction,
 }
 
 async fn list<T>(
     app: &Likes,
-    (side, kind, owner): (Side, &Name, u64),
+    owner: Owner,
     query: &PageQuery,
-    show: impl Fn(Entry) -> T,
+    show: impl Fn(Like) -> T,
 ) -> Result<Json<Page<T>>> {
     let (limit, after) = (query.limit()?, query.after()?);
-    let mut entries = if side == Side::Item && after.is_none() && limit < likers::FIRST_PAGE {
-        app.likers.newest(kind, &[ItemId(owner)], limit + 1).await?.concat()
+    let mut entries = if owner.side == Side::Item && after.is_none() && limit < likers::FIRST_PAGE {
+        app.likers.newest(&owner.kind, &[ItemId(owner.id)], limit + 1).await?.remove(0).likers
     } else {
         let _permit = app.budget.admit(limit.div_ceil(ROWS_PER_LOOKUP))?;
-        app.reads.page(side, kind, owner, after, limit + 1).await?
+        app.reads.page(owner, after, limit + 1).await?
     };
-    let next_cursor = page::cut(&mut entries, limit, |entry| *entry);
+    let next_cursor = page::cut(&mut entries, limit, |like| (like.at, like.other));
     Ok(Json(Page { items: entries.into_iter().map(show).collect(), next_cursor }))
 }
 
@@ -58,8 +60,9 @@ pub async fn list_likers(
     Path((kind, item)): Path<(Name, ItemId)>,
     Query(query): Query<PageQuery>,
 ) -> Result<Json<Page<Liker>>> {
-    let show = |(liked_at, id)| Liker { user_id: UserId(id), liked_at };
-    list(&app, (Side::Item, &kind, item.0), &query, show).await
+    let show =
+        |Like { at, other, reaction }| Liker { user_id: UserId(other), liked_at: at, reaction };
+    list(&app, Owner::item(&(item, kind)), &query, show).await
 }
 
 /// List what a user liked
@@ -74,8 +77,9 @@ pub async fn list_liked(
     Path((user, kind)): Path<(UserId, Name)>,
     Query(query): Query<PageQuery>,
 ) -> Result<Json<Page<LikedItem>>> {
-    let show = |(liked_at, id)| LikedItem { item_id: ItemId(id), liked_at };
-    list(&app, (Side::User, &kind, user.0), &query, show).await
+    let show =
+        |Like { at, other, reaction }| LikedItem { item_id: ItemId(other), liked_at: at, reaction };
+    list(&app, Owner { side: Side::User, id: user.0, kind }, &query, show).await
 }
 
 #[derive(Serialize, ToSchema)]

@@ -5,6 +5,7 @@ mod feed;
 mod import;
 mod likes;
 mod lists;
+mod reactions;
 
 use std::sync::Arc;
 
@@ -32,6 +33,8 @@ pub fn router(likes: Likes) -> OpenApiRouter {
         .routes(routes!(lists::list_likers))
         .routes(routes!(lists::list_liked))
         .routes(routes!(lists::count_liked))
+        .routes(routes!(reactions::list_reactions))
+        .routes(routes!(reactions::declare_reaction))
         .routes(routes!(feed::read_status))
         .routes(routes!(feed::read_engagement))
         .routes(routes!(erasures::erase_user))

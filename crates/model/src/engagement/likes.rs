@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Name;
+use super::{Name, Reaction};
 use crate::{ItemId, Timestamp, UserId};
 
-/// A user liked an item, or no longer does.
+/// A user liked an item, changed their reaction, or no longer likes it.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct LikeEvent {
     #[serde(rename = "type")]
@@ -14,10 +14,12 @@ pub struct LikeEvent {
     pub item_id: ItemId,
     pub user_id: UserId,
     pub liked: bool,
+    /// Null for an unlike. A like without one is `like`.
+    pub reaction: Option<Reaction>,
     /// Rises with each change of this user and item: keep the event with the highest.
     pub version: u64,
     pub cause: Cause,
-    /// When it happened. For an import, the row's `liked_at`.
+    /// When it happened. For an import or a change of reaction, the like's `liked_at`.
     pub at: Timestamp,
 }
 

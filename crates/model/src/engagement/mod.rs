@@ -3,9 +3,11 @@
 mod counters;
 mod ids;
 mod likes;
+mod reaction;
 
 pub use counters::{Increment, IncrementRecord, Increments, LikeCount};
 pub use ids::ItemIds;
 pub use likes::{Cause, LikeEvent};
+pub use reaction::Reaction;
 
 pub use crate::Name;

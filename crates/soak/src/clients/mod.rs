@@ -93,6 +93,7 @@ impl<'a> Clients<'a> {
         clients.block_the_broadcaster().await;
         if stack.has_additions {
             clients.send_old_messages().await;
+            clients.declare_reactions().await;
         }
         // The rest of the crowd will sync for the first time at the end.
         clients
@@ -126,6 +127,13 @@ impl<'a> Clients<'a> {
         for _ in (0..3).filter(|_| self.stack.has_additions) {
             tasks.push(
                 self.repeat(dice.fork(), 1000, async |dice| self.live_as_a_couple(dice).await)
+                    .boxed_local(),
+            );
+        }
+        if self.stack.has_additions {
+            tasks.push(self.repeat(dice.fork(), 3000, async |_| self.pack().await).boxed_local());
+            tasks.push(
+                self.repeat(dice.fork(), 15_000, async |dice| self.load_likes(dice).await)
                     .boxed_local(),
             );
         }

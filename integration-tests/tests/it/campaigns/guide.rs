@@ -1,38 +1,27 @@
 //! docs/campaigns.md, run as it is written.
 
-use fanfare_testkit::{API_KEY, Build, repository};
+use fanfare_testkit::API_KEY;
 
 use super::*;
-
-/// The contents of the page's blocks in one language.
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
-}
+use crate::guides::{blocks, page, run};
 
 #[tokio::test]
 async fn its_commands_run_and_print_what_it_shows() {
     let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
-    let page = std::fs::read_to_string(repository("docs/campaigns.md")).unwrap();
-    let (commands, shown) = (blocks(&page, "sh"), blocks(&page, "text"));
+    let page = page("campaigns");
+    let shown = blocks(&page, "text");
     let name = |user| if user % 10 == 2 { "" } else { "Bo" };
     let mut more =
         (1003..=2000).map(|user| format!("{user},{},SPRING-{user},c@example.com\n", name(user)));
     std::fs::write(folder.path().join("crm.csv"), format!("{}{}", shown[0], more.join("")))
         .unwrap();
 
-    let binaries = Build::Today.binary("fanfare");
-    let path =
-        format!("{}:{}", binaries.parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let mut shell = tokio::process::Command::new("bash");
-    shell.args(["-euo", "pipefail", "-c", &format!("exec 2>&1\n{}", commands.concat())]);
-    shell.env_clear().envs([
-        ("PATH", &*path),
-        ("FANFARE_DM_URL", &world.api.url),
-        ("FANFARE_API_KEY", API_KEY),
-    ]);
-    let output = shell.current_dir(&folder).output().await.unwrap();
-    let printed = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success() && commands.len() > 7, "{printed}");
+    let printed = run(
+        &page,
+        folder.path(),
+        &[("FANFARE_DM_URL", &world.api.url), ("FANFARE_API_KEY", API_KEY)],
+    )
+    .await;
     for block in &shown[1..] {
         assert!(printed.contains(block), "{block}is not in\n{printed}");
     }

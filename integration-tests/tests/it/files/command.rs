@@ -29,7 +29,7 @@ async fn run(deployment: &Deployment, line: &str, bytes: impl AsRef<[u8]>) -> (b
 }
 
 /// Runs the command on a terminal at which this is typed. Gives its success and the screen.
-fn run_on_terminal(deployment: &Deployment, line: &str, typed: &str) -> (bool, String) {
+pub fn run_on_terminal(deployment: &Deployment, line: &str, typed: &str) -> (bool, String) {
     let mut screen = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
     pty::grantpt(&screen).and_then(|()| pty::unlockpt(&screen)).unwrap();
     let (name, flags) = (pty::ptsname(&screen, []).unwrap(), OFlags::RDWR | OFlags::NOCTTY);

@@ -1,6 +1,6 @@
 //! Files as people have them, through every route that takes one and through the command.
 
-mod command;
+pub mod command;
 mod imports;
 mod lists;
 mod requests;
@@ -29,7 +29,7 @@ pub fn assert_refused(reply: &Reply, parts: &[&str]) {
     assert!(parts.iter().all(|part| detail.contains(part)), "{detail:?} lacks one of {parts:?}");
 }
 
-fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
+pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(text.as_ref()).unwrap();
     encoder.finish().unwrap()

@@ -11,7 +11,7 @@ use crate::counters::{add, answered, await_count};
 use crate::schemas::{conforms, schema_of};
 
 #[tokio::test]
-async fn l1_l2_parallel_repeats_change_a_like_once() {
+pub async fn l1_l2_parallel_repeats_change_a_like_once() {
     let graph = Graph::split().await;
     let other = graph.replica(&[]).await;
     let replicas = [&graph.service, &other];
@@ -42,7 +42,7 @@ async fn l1_l2_parallel_repeats_change_a_like_once() {
 }
 
 #[tokio::test]
-async fn users_see_their_own_changes_at_once_on_any_replica() {
+pub async fn users_see_their_own_changes_at_once_on_any_replica() {
     let graph = Graph::new().await;
     let other = graph.replica(&[]).await;
     let replicas = [&graph.service, &other];
@@ -69,7 +69,7 @@ async fn users_see_their_own_changes_at_once_on_any_replica() {
 }
 
 #[tokio::test]
-async fn l4_likes_with_one_timestamp_page_once_each_in_both_lists() {
+pub async fn l4_likes_with_one_timestamp_page_once_each_in_both_lists() {
     let graph = Graph::new().await;
     let rows =
         (0..100).flat_map(|id| [format!("{id},500,1365029107"), format!("500,{id},1365029107")]);
@@ -88,7 +88,7 @@ async fn l4_likes_with_one_timestamp_page_once_each_in_both_lists() {
 }
 
 #[tokio::test]
-async fn the_engagement_call_gives_a_feed_page_with_or_without_counts() {
+pub async fn the_engagement_call_gives_a_feed_page_with_or_without_counts() {
     let mut graph = Graph::new().await;
     for user in [0, 9, 8, 7] {
         set(&graph.service, user, 1, true).await;
@@ -101,8 +101,8 @@ async fn the_engagement_call_gives_a_feed_page_with_or_without_counts() {
     let counts = |like, view| json!({"like": like, "forward": 0, "comment": 0, "view": view});
     let page = |counts: [Value; 2]| {
         json!({"items": [
-            {"id": "2", "counts": counts[0], "liked": false, "recent_likers": []},
-            {"id": "1", "counts": counts[1], "liked": true, "recent_likers": ["7", "8", "9", "0"]},
+            {"id": "2", "counts": counts[0], "reactions": {}, "liked": false, "reaction": null, "recent_likers": []},
+            {"id": "1", "counts": counts[1], "reactions": {"like": 4}, "liked": true, "reaction": "like", "recent_likers": ["7", "8", "9", "0"]},
         ]})
     };
     let path = "/v1/engagement/post?ids=2,1&viewer=0&likers=20";
@@ -110,12 +110,14 @@ async fn the_engagement_call_gives_a_feed_page_with_or_without_counts() {
 
     graph.service.api.call("PUT", "/v1/likes/song/1/users/9").await.expect(200);
     let song = async || graph.service.api.get("/v1/engagement/song?ids=1").await.expect(200);
-    let expected = json!({"id": "1", "counts": {"like": 1}, "liked": null, "recent_likers": ["9"]});
+    let expected = json!({"id": "1", "counts": {"like": 1}, "reactions": {"like": 1}, "liked": null, "reaction": null, "recent_likers": ["9"]});
     fanfare_testkit::until("a new type's counter", async || song().await["items"][0] == expected)
         .await;
 
     graph.counter.kill();
-    assert_eq!(graph.service.api.get(path).await.expect(200), page([Value::Null, Value::Null]));
+    let without_counts =
+        async || graph.service.api.get(path).await.expect(200) == page([Value::Null, Value::Null]);
+    fanfare_testkit::until("memory to be too old", without_counts).await;
 }
 
 #[tokio::test]
@@ -150,6 +152,7 @@ async fn bad_requests_are_refused_and_unknown_ids_have_empty_lists() {
         ("DELETE", "/v1/users/1/likes"),
         ("DELETE", "/v1/likes/post/1"),
         ("POST", "/v1/likes/post/import"),
+        ("PUT", "/v1/reactions/post/love"),
     ] {
         limited.api.call(method, path).await.problem(403, "forbidden");
     }

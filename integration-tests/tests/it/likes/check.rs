@@ -14,7 +14,7 @@ use crate::counters::await_count;
 
 impl Graph {
     /// An import's events come round through Kafka after its 200, and would mend what is corrupted.
-    async fn await_idle(&self) {
+    pub async fn await_idle(&self) {
         let Deployment { db, .. } = &self.setup.deployment;
         let outbox = || db.one::<u64>(sql!("SELECT COUNT(*) FROM like_outbox"));
         until("the outbox", async || outbox().await.unwrap() == 0).await;
@@ -25,7 +25,7 @@ impl Graph {
     }
 
     /// Runs a statement on the shard of `id`, whose number stands in for `NN`.
-    async fn corrupt(&self, id: u64, statement: &str) {
+    pub async fn corrupt(&self, id: u64, statement: &str) {
         let statement = statement.replace("NN", &Shard::by_hash(id, 4).to_string());
         let changed = self.setup.deployment.db.execute(Deployment::raw(&statement)).await;
         assert_eq!(changed.unwrap(), 1, "{statement}");

@@ -22,7 +22,7 @@ impl Graph {
 }
 
 #[tokio::test]
-async fn l10_a_user_stays_erased_through_a_restart_a_replay_and_an_import() {
+pub async fn l10_a_user_stays_erased_through_a_restart_a_replay_and_an_import() {
     let mut graph = Graph::split().await;
     let pairs = || [1, 2].into_iter().cartesian_product(0..1000);
     graph.import(pairs()).await;
@@ -52,7 +52,7 @@ async fn l10_a_user_stays_erased_through_a_restart_a_replay_and_an_import() {
 }
 
 #[tokio::test]
-async fn an_erased_item_leaves_its_likers_lists_and_can_be_liked_again() {
+pub async fn an_erased_item_leaves_its_likers_lists_and_can_be_liked_again() {
     let mut graph = Graph::split().await;
     graph.import((0..1200).cartesian_product([7, 8])).await;
     graph.service.kill();

@@ -2,7 +2,7 @@
 
 use fanfare_bus::topics::{DEAD_LETTERS, LIKE_COUNTS, LIKE_EVENTS};
 use fanfare_db::{Executor, sql};
-use fanfare_testkit::{Deployment, Process, Proxy, Servers, Trap, until};
+use fanfare_testkit::{Deployment, Proxy, Servers, until};
 use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::json;
@@ -10,18 +10,11 @@ use serde_json::json;
 use super::{Graph, PARTS, await_recent, like_all, liked, likers, set, status};
 use crate::counters::{Setup, answered, await_redis, await_shared, read};
 
-impl Graph {
-    async fn trapped(&self, text: &'static str) -> (Process, Trap) {
-        let trap = Trap::set(self.setup.deployment.setting("FANFARE_MYSQL_URL"), text).await;
-        (self.replica(&["--mysql-url", &trap.url]).await, trap)
-    }
-}
-
 const LOAD_LIKERS: &str = "FORCE INDEX (newest)";
 const LOAD_SET: &str = "ORDER BY item_id DESC";
 
 #[tokio::test]
-async fn l3_a_like_and_its_unlike_in_every_order_twice() {
+pub async fn l3_a_like_and_its_unlike_in_every_order_twice() {
     let graph = Graph::new().await;
     let event = |item: usize, liked: bool| {
         json!({"type": "post", "item_id": item, "user_id": 1, "liked": liked,
@@ -50,12 +43,12 @@ async fn l5_a_slow_refill_cannot_hide_a_like() {
     like_all(&graph.service, (1..=5).map(|user| (user, 7))).await;
     graph.await_likes(7, 5).await;
 
-    let (replica, trap) = graph.trapped(LOAD_SET).await;
+    let (replica, trap) = graph.trapped(LOAD_SET, &[]).await;
     let like = set(&graph.service, 1, 8, true);
     assert_eq!(trap.around(status(&replica, 1, [7, 8]), like).await, [true, false]);
     assert_eq!(status(&replica, 1, [7, 8]).await, [true, true]);
 
-    let (replica, trap) = graph.trapped(LOAD_LIKERS).await;
+    let (replica, trap) = graph.trapped(LOAD_LIKERS, &[]).await;
     let first_page = async || {
         let page = replica.api.get("/v1/likes/post/7/users").await.expect(200);
         page["items"].as_array().unwrap().len()
@@ -78,7 +71,7 @@ async fn l6_l7_no_old_answer_returns_after_redis_is_emptied_or_cut_off() {
     graph.await_likes(7, 501).await;
 
     let proxy = Proxy::to(&graph.setup.redis.url()).await;
-    let cut_off = graph.replica(&["--redis-url", &proxy.url]).await;
+    let cut_off = graph.replica(&["--redis-url", &proxy.url, "--feed-memory-size", "0"]).await;
     until("Redis to hold both answers", async || {
         assert_eq!(status(&cut_off, 1, [7]).await, [true]);
         await_recent(&cut_off, 7, &["1", "599", "598"]).await;
@@ -108,7 +101,7 @@ async fn l8_parallel_reads_of_a_cold_item_share_their_queries() {
     for (text, cache, item, likers) in
         [(LOAD_LIKERS, "liker_pages", 7, 1), ("IN (404)", "like", 404, 0)]
     {
-        let (replica, trap) = graph.trapped(text).await;
+        let (replica, trap) = graph.trapped(text, &[]).await;
         let path = format!("/v1/likes/post/{item}/users");
         let reads = join_all((0..1000).map(|_| replica.api.get(&path)));
         let pages = trap.around(reads, await_shared(&replica, cache, 999)).await;

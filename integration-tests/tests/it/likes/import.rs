@@ -12,7 +12,7 @@ use crate::files::assert_refused;
 use crate::public_data;
 
 #[tokio::test]
-async fn an_import_takes_real_files_and_yields_to_live_calls() {
+pub async fn an_import_takes_real_files_and_yields_to_live_calls() {
     let graph = Graph::new().await;
     set(&graph.service, 3, 7, false).await;
     let import =
@@ -22,11 +22,12 @@ async fn an_import_takes_real_files_and_yields_to_live_calls() {
         "user_id,item_id\n1,7\n2,7\n3,7\n",
     ] {
         assert_eq!(import(file).await.expect(200)["imported"], 3);
+        super::after_a_step().await;
         assert_eq!(
             pages(&graph.service, "/v1/likes/post/7/users", 200).await,
             [
-                json!({"user_id": "1", "liked_at": "2013-04-03T22:45:07Z"}),
-                json!({"user_id": "2", "liked_at": "1970-01-01T00:01:00Z"}),
+                json!({"user_id": "1", "liked_at": "2013-04-03T22:45:07Z", "reaction": "like"}),
+                json!({"user_id": "2", "liked_at": "1970-01-01T00:01:00Z", "reaction": "like"}),
             ]
         );
     }

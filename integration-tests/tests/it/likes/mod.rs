@@ -1,16 +1,22 @@
 //! like-graph-service, with counter-service behind it.
 
 mod api;
+mod archive;
 mod check;
 mod erasure;
 mod faults;
+mod feed;
 mod import;
+mod loads;
+mod packed;
+mod reactions;
 
-use fanfare_testkit::{API_KEY, Process, eventually, until};
+use fanfare_testkit::{API_KEY, Process, Trap, eventually, until};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use serde_json::Value;
 
+use self::packed::after_a_step;
 use crate::counters::{Setup, await_count};
 
 const PARTS: &str = "counters,likes";
@@ -38,6 +44,7 @@ impl Graph {
         (setup.deployment.set("FANFARE_COUNTER_URL", &counter.api.url))
             .set("FANFARE_COUNTER_KEY", API_KEY)
             .set("FANFARE_COUNTER_TIMEOUT", "5s");
+        packed::begin(&setup.deployment).await;
         Self { service: setup.deployment.start("like-graph-service", &[]).await, counter, setup }
     }
 
@@ -45,9 +52,16 @@ impl Graph {
         self.setup.deployment.start("like-graph-service", args).await
     }
 
+    /// A replica whose statements with this text can be counted and held.
+    async fn trapped(&self, text: &'static str, args: &[&str]) -> (Process, Trap) {
+        let trap = Trap::set(self.setup.deployment.setting("FANFARE_MYSQL_URL"), text).await;
+        (self.replica(&[&["--mysql-url", &trap.url], args].concat()).await, trap)
+    }
+
     /// Waits until the post's count and its list both have this length.
     pub async fn await_likes(&self, item: u64, count: usize) {
         await_count(&self.counter, "like", item, count as i64).await;
+        after_a_step().await;
         until("the list", async || likers(&self.service, item).await.len() == count).await;
     }
 
@@ -55,6 +69,7 @@ impl Graph {
         let rows = pairs.into_iter().map(|(user, item)| format!("{user},{item}")).join("\n");
         let file = format!("user_id,item_id\n{rows}");
         self.service.api.post_csv("/v1/likes/post/import", file).await.expect(200);
+        after_a_step().await;
     }
 
     /// Asserts that `fanfare likes check` finds nothing.
@@ -65,6 +80,12 @@ impl Graph {
 
 /// Likes or unlikes a post, and says whether that changed anything.
 pub async fn set(service: &Process, user: u64, item: u64, liked: bool) -> bool {
+    let changed = call(service, user, item, liked).await;
+    after_a_step().await;
+    changed
+}
+
+async fn call(service: &Process, user: u64, item: u64, liked: bool) -> bool {
     let path = format!("/v1/likes/post/{item}/users/{user}");
     let reply = service.api.call(if liked { "PUT" } else { "DELETE" }, &path).await.expect(200);
     assert_eq!(reply["liked"], liked);
@@ -72,8 +93,9 @@ pub async fn set(service: &Process, user: u64, item: u64, liked: bool) -> bool {
 }
 
 pub async fn like_all(service: &Process, pairs: impl IntoIterator<Item = (u64, u64)>) {
-    let likes = stream::iter(pairs).map(|(user, item)| set(service, user, item, true));
+    let likes = stream::iter(pairs).map(|(user, item)| call(service, user, item, true));
     likes.buffer_unordered(128).count().await;
+    after_a_step().await;
 }
 
 pub async fn status(

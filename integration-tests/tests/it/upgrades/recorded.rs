@@ -29,6 +29,15 @@ async fn u1_replies_cursors_and_keys_hold_and_unfinished_sends_finish() {
         })
         .await;
         deployment.cli(&["likes", "check"]).await;
+        let page = likes.api.get("/v1/engagement/post?ids=1&viewer=7").await.expect(200)["items"]
+            [0]
+        .take();
+        assert!(
+            page["reaction"] == "like" && page["reactions"] == serde_json::json!({"like": 4}),
+            "{page}"
+        );
+        deployment.cli(&["likes", "pack", "--older-than", "0s"]).await;
+        deployment.cli(&["likes", "check"]).await;
 
         let (world, sends) = (World::of(deployment).await, release.unfinished());
         world.patch(&sends.paused, json!({"rate": null})).await;

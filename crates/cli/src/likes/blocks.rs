@@ -1,0 +1,42 @@
+//! The blocks of packed edges.
+
+use fanfare_like_store::{Owner, Side};
+use fanfare_model::ItemId;
+use itertools::Itertools;
+
+use super::checker::Checker;
+
+impl Checker {
+    /// A repair unpacks what can be read. The check of edges then restores the rest from the other side.
+    pub async fn check_blocks(&mut self) -> anyhow::Result<()> {
+        for (side, shard) in
+            Side::BOTH.into_iter().cartesian_product(self.store.shards.all().collect_vec())
+        {
+            let mut after = None;
+            while let owners @ [.., (last, _)] =
+                &*self.store.inspect_blocks(side, shard, after.as_ref()).await?
+            {
+                for (owner, damage) in
+                    owners.iter().filter_map(|(owner, it)| Some((owner, it.damage()?)))
+                {
+                    self.report(format_args!("blocks: {owner}: {damage}"));
+                    self.unpack(owner).await?;
+                }
+                // They are read far more cheaply than rows.
+                self.pace(owners.iter().map(|(_, it)| 1 + it.edges / 20).sum()).await;
+                after = Some(last.clone());
+            }
+        }
+        Ok(())
+    }
+
+    async fn unpack(&self, owner: &Owner) -> anyhow::Result<()> {
+        if self.repair {
+            self.store.unpack(owner).await?;
+        }
+        if owner.side == Side::Item {
+            self.recount(&(ItemId(owner.id), owner.kind.clone())).await?;
+        }
+        Ok(())
+    }
+}

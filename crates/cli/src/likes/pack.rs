@@ -1,0 +1,45 @@
+//! `fanfare likes pack`.
+
+use std::time::Duration;
+
+use fanfare_db::{MysqlArgs, Shards};
+use fanfare_like_store::archive::Step;
+use fanfare_like_store::{SCHEMA, Side, Store};
+use fanfare_model::Timestamp;
+use fanfare_runtime::parse_duration;
+use indicatif::HumanCount;
+use itertools::Itertools;
+
+/// Pack old edges into blocks now, at full speed, while the services run
+///
+/// Every pod must be of a release that has --archive-after. It is safe to stop and to repeat.
+#[derive(clap::Args)]
+pub struct Pack {
+    /// Only those that have not changed for this long, such as 30d
+    #[arg(long, env = "FANFARE_ARCHIVE_AFTER", value_name = "TIME", value_parser = parse_duration)]
+    older_than: Duration,
+
+    #[command(flatten)]
+    mysql: MysqlArgs,
+}
+
+impl Pack {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let store = Store {
+            shards: Shards::open(SCHEMA, &self.mysql.shard_map()?.pools("pack", 1)).await?,
+        };
+        let (cutoff, mut rows) = (Timestamp::now() - self.older_than, 0);
+        for (shard, side) in store.shards.all().cartesian_product(Side::BOTH) {
+            let mut after = None;
+            loop {
+                let Step { packed, last } = store.pack(side, shard, after.as_ref(), cutoff).await?;
+                (rows, after) = (rows + packed as u64, last);
+                if after.is_none() {
+                    break;
+                }
+            }
+        }
+        println!("Packed {} rows. An edge has one on each side.", HumanCount(rows));
+        Ok(())
+    }
+}

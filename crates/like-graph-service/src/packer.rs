@@ -1,0 +1,81 @@
+//! Packing old edges in the background. One replica does so at a time, on all servers at once.
+
+use std::time::Duration;
+
+use fanfare_db::{Lease, Pool, Result};
+use fanfare_like_store::archive::{Pass, Step};
+use fanfare_like_store::{Side, Store};
+use fanfare_model::{Shard, Timestamp};
+use fanfare_runtime::{CancellationToken, every};
+use futures::future::join_all;
+use itertools::Itertools;
+use metrics::counter;
+use tokio::time::{Instant, sleep};
+
+/// A table is walked this many times in `after`, so an owner's blocks are rewritten no more often.
+const PASSES: u32 = 30;
+const MAX_PAUSE: Duration = Duration::from_mins(1);
+
+pub struct Packer {
+    pub lease: Lease,
+    pub store: Store,
+    pub after: Duration,
+    /// The percentage of the time that it works.
+    pub pace: u32,
+}
+
+impl Packer {
+    pub async fn run(self, stop: CancellationToken) -> anyhow::Result<()> {
+        let (this, pause) = (&self, MAX_PAUSE.min(self.after / PASSES));
+        while let Some(fence) = stop.run_until_cancelled(self.lease.acquire()).await {
+            let servers = Vec::from_iter(self.store.shards.servers().into_iter().map(
+                |(index, server): (_, &Pool)| {
+                    let what = format!("packing likes on {}", server.address());
+                    every(what, pause, stop.clone(), move || this.visit_server(index))
+                },
+            ));
+            tokio::select! {
+                () = self.lease.hold(fence) => {}
+                _ = join_all(servers) => {}
+            }
+            // If this fails the lease runs out by itself.
+            _ = self.lease.release(fence).await;
+        }
+        Ok(())
+    }
+
+    /// A table that is locked or damaged does not keep the others from their turn.
+    async fn visit_server(&self, server: usize) -> Result<()> {
+        let shards = &self.store.shards;
+        let here = shards.all().filter(|&shard| shards.cluster().server_of(shard) == server);
+        let mut outcome = Ok(());
+        for (shard, side) in here.cartesian_product(Side::BOTH).collect_vec() {
+            outcome = outcome.and(self.visit(side, shard).await);
+        }
+        outcome
+    }
+
+    /// Finishes the table's pass, or makes a new one if that is due.
+    async fn visit(&self, side: Side, shard: Shard) -> Result<()> {
+        let mut pass = match self.store.last_pass(side, shard).await? {
+            Some(pass) if pass.after.is_some() => pass,
+            Some(pass) if Timestamp::now().since(pass.began_at) < self.after / PASSES => {
+                return Ok(());
+            }
+            _ => Pass { began_at: Timestamp::now(), after: None },
+        };
+        loop {
+            let (started, cutoff) = (Instant::now(), Timestamp::now() - self.after);
+            let Step { packed, last } =
+                self.store.pack(side, shard, pass.after.as_ref(), cutoff).await?;
+            counter!("fanfare_like_edges_packed_total").increment(packed as u64);
+            pass.after = last;
+            self.store.save_pass(side, shard, &pass).await?;
+            sleep(started.elapsed() * (100 - self.pace) / self.pace).await;
+            if pass.after.is_none() {
+                counter!("fanfare_like_packing_passes_total").increment(1);
+                return Ok(());
+            }
+        }
+    }
+}

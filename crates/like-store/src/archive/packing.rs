@@ -1,0 +1,129 @@
+//! Moving edges from live rows into blocks, and back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use fanfare_db::sql::list;
+use fanfare_db::{Executor, Result, Sql, Transaction, any_key, retry, sql};
+use fanfare_model::{Shard, Timestamp};
+
+use super::block::Block;
+use super::shelf::Change;
+use super::shelves::Shelves;
+use super::walk::Walk;
+use crate::schema::{blocks, totals};
+use crate::{Edge, Owner, Pair, Side, State, Store, rows};
+
+/// A step holds their owners' locks.
+const ROWS_IN_A_STEP: usize = 2000;
+const UNPACKING_TIMEOUT: Duration = Duration::from_mins(10);
+
+pub struct Step {
+    pub packed: usize,
+    /// The last row that it looked at, unless it came to the table's end.
+    pub last: Option<Pair>,
+}
+
+impl Store {
+    /// Looks at a shard's next rows, and packs those that last changed before `cutoff`.
+    pub async fn pack(
+        &self,
+        side: Side,
+        shard: Shard,
+        after: Option<&Pair>,
+        cutoff: Timestamp,
+    ) -> Result<Step> {
+        let is_old = |(_, state): &Edge| i128::from(state.version) < cutoff.micros().into();
+        let server = self.shards.cluster().shard(shard);
+        let next = rows::select_after(side, shard, sql!("TRUE"), after, ROWS_IN_A_STEP);
+        let mut seen: Vec<Edge> = server.all(next).await?;
+        let last = seen.get(ROWS_IN_A_STEP - 1).map(|(pair, _)| pair.clone());
+        seen.retain(is_old);
+        if seen.is_empty() {
+            return Ok(Step { packed: 0, last });
+        }
+        let owners = BTreeSet::from_iter(seen.iter().map(|(pair, _)| Owner::of(side, pair)));
+        let packed = retry(|| async {
+            let mut transaction = server.begin().await?;
+            let lock = Sql::from_iter([
+                sql::claim([side.table(shard), blocks(shard)]),
+                mark_owners(side, shard, &owners),
+            ]);
+            transaction.execute(lock).await?;
+            let again = self.select_rows(side, seen.iter().map(|(pair, _)| pair));
+            let mut old: Vec<Edge> = transaction.all(again).await?;
+            old.retain(is_old);
+            let pairs = || old.iter().map(|(pair, _)| pair);
+
+            let mut shelves = Shelves::new(&self.shards, side);
+            // There are none, unless a restore or an earlier release has put a row over one.
+            let covered = shelves.find(&mut transaction, pairs().collect()).await?;
+            let mut changes = BTreeMap::<Owner, Vec<Change>>::new();
+            for (edges, change) in [(&covered, Change::Remove as fn(_) -> _), (&old, Change::Add)] {
+                for (pair, state) in edges {
+                    changes
+                        .entry(Owner::of(side, pair))
+                        .or_default()
+                        .push(change((side.other(pair), *state)));
+                }
+            }
+            shelves.change(&mut transaction, changes).await?;
+            transaction.commit(self.delete_rows(side, pairs())).await.map(|()| old.len())
+        });
+        Ok(Step { packed: packed.await?, last })
+    }
+
+    /// Makes live rows of all that can be read of an owner's blocks, and removes the blocks.
+    pub async fn unpack(&self, owner: &Owner) -> Result<()> {
+        let (side, shard) = (owner.side, self.shards.of(owner.id));
+        let mut transaction =
+            self.shards.pool_of(owner.id).with_timeout(UNPACKING_TIMEOUT).begin().await?;
+        transaction.execute(mark_owners(side, shard, &[owner.clone()].into())).await?;
+        let mut walk = Walk::new(side, shard, Block::belongs_to(owner)).each_edge_once();
+        while let Some(block) = walk.next(&mut transaction).await? {
+            let edges = block.decode().unwrap_or_default().into_iter();
+            self.restore_rows(
+                &mut transaction,
+                side,
+                edges.map(|(other, it)| (owner.pair(other), it)).collect(),
+            )
+            .await?;
+        }
+        let delete = sql!(
+            "DELETE FROM {blocks} WHERE {owner}",
+            blocks = blocks(shard),
+            owner = Block::belongs_to(owner)
+        );
+        transaction.commit(delete).await
+    }
+
+    /// A live row wins.
+    async fn restore_rows(
+        &self,
+        transaction: &mut Transaction,
+        side: Side,
+        mut edges: BTreeMap<Pair, State>,
+    ) -> Result<()> {
+        edges.extend(transaction.all::<Edge>(self.select_rows(side, edges.keys())).await?);
+        let save = self.save_rows(side, edges.iter().map(|(pair, state)| (pair, *state)));
+        transaction.execute(save).await.map(drop)
+    }
+}
+
+/// Locks the owners' rows, and notes in them that they have blocks.
+fn mark_owners(side: Side, shard: Shard, owners: &BTreeSet<Owner>) -> Sql {
+    let (table, keys) = match side {
+        Side::User => (
+            sql!("like_users"),
+            sql!("user_id IN ({ids})", ids = list(owners.iter().map(|it| it.id))),
+        ),
+        Side::Item => {
+            let items = owners.iter().map(|it| (&it.kind, it.id));
+            (
+                totals(shard),
+                any_key(items, |kind, ids| sql!("type = {kind} AND item_id IN ({ids})", kind, ids)),
+            )
+        }
+    };
+    sql!("UPDATE {table} FORCE INDEX (PRIMARY) SET has_blocks = 1 WHERE {keys}", table, keys)
+}

@@ -1,0 +1,176 @@
+//! Counting what is stored, to hold it against what should be.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use fanfare_db::{Executor, Result, Sql, Transaction, sql};
+use fanfare_model::engagement::{LikeCount, Name, Reaction};
+use fanfare_model::{ItemId, Shard, Timestamp, UserId};
+
+use crate::archive::{Block, Series, Walk};
+use crate::schema::totals;
+use crate::totals::LONG_TIMEOUT;
+use crate::{Item, Owner, Side, Store, Tally, Total};
+
+const OWNERS_AT_ONCE: usize = 500;
+
+/// What an owner's blocks come to.
+#[derive(Default)]
+pub struct Inspection {
+    pub edges: usize,
+    unreadable: Option<String>,
+    /// The series whose first block is there.
+    series: Vec<Series>,
+    /// A sum over the likes by id, less the same sum over those by time.
+    imbalance: u64,
+    is_unmarked: bool,
+}
+
+impl Inspection {
+    fn take(&mut self, block: &Block) {
+        self.series.extend((block.lowest == 0).then_some(block.series));
+        let edges = block.decode().inspect_err(|_| {
+            self.unreadable =
+                Some(format!("block {}/{:x} cannot be read", block.series as u8, block.lowest));
+        });
+        for (other, state) in edges.unwrap_or_default() {
+            let mut hasher = DefaultHasher::new();
+            (other, state.at.micros(), state.reaction).hash(&mut hasher);
+            self.edges += 1;
+            self.imbalance = match block.series {
+                Series::ById if state.liked => self.imbalance.wrapping_add(hasher.finish()),
+                Series::ByTime => self.imbalance.wrapping_sub(hasher.finish()),
+                _ => self.imbalance,
+            };
+        }
+    }
+
+    pub fn damage(&self) -> Option<&str> {
+        let is_complete =
+            matches!(self.series[..], [Series::Whole] | [Series::ById, Series::ByTime]);
+        (self.unreadable.as_deref())
+            .or((!is_complete || self.imbalance != 0).then_some("they disagree, or one is missing"))
+            .or(self.is_unmarked.then_some("their owner's row does not know of them"))
+    }
+}
+
+impl Store {
+    /// Reads all the blocks of a shard's next owners.
+    pub async fn inspect_blocks(
+        &self,
+        side: Side,
+        shard: Shard,
+        after: Option<&Owner>,
+    ) -> Result<Vec<(Owner, Inspection)>> {
+        let mut snapshot = self.shards.cluster().shard(shard).snapshot().await?;
+        let mut walk =
+            after.into_iter().fold(Walk::new(side, shard, sql!("TRUE")), Walk::after_owner);
+        let mut owners = BTreeMap::<Owner, Inspection>::new();
+        while let Some(block) = walk.next(&mut snapshot).await?
+            && (owners.len() < OWNERS_AT_ONCE || owners.contains_key(&block.owner))
+        {
+            owners.entry(block.owner.clone()).or_default().take(&block);
+        }
+        let (table, column) = (
+            if side == Side::User { sql!("like_users") } else { totals(shard) },
+            side.owner_column(),
+        );
+        let marked = sql::list(owners.keys().map(|it| it.id)).if_any(|ids| {
+            let kind = if side == Side::User { sql!("NULL") } else { sql!("type") };
+            sql!(
+                "SELECT {column}, {kind} FROM {table} WHERE {column} IN ({ids}) AND has_blocks",
+                column,
+                kind,
+                table,
+                ids
+            )
+        });
+        let marked: Vec<(u64, Option<Name>)> = snapshot.all(marked).await?;
+        for (owner, inspection) in &mut owners {
+            let is_its = |(id, kind): &(u64, Option<Name>)| {
+                *id == owner.id && kind.as_ref().is_none_or(|it| *it == owner.kind)
+            };
+            inspection.is_unmarked = !marked.iter().any(is_its);
+        }
+        snapshot.rollback().await.map(|()| owners.into_iter().collect())
+    }
+
+    /// Up to `limit` of a shard's totals, each with what its list comes to at that instant.
+    pub async fn audit_totals(
+        &self,
+        shard: Shard,
+        after: Option<&Item>,
+        limit: usize,
+    ) -> Result<Vec<(Item, Total, Tally)>> {
+        let after = after.map_or(sql!("TRUE"), |(id, kind)| {
+            sql!("item_id > {id} OR item_id = {id} AND type > {kind}", id, kind)
+        });
+        let next = Total::select(
+            shard,
+            sql!("{after} ORDER BY item_id, type LIMIT {limit}", after, limit),
+        );
+        let mut snapshot =
+            self.shards.cluster().shard(shard).with_timeout(LONG_TIMEOUT).snapshot().await?;
+        let totals: Vec<(Item, Total)> = snapshot.all(next).await?;
+        let [first, last] = [totals.first(), totals.last()].map(|it| it.map(|((id, _), _)| *id));
+        let among = |id| sql!("{id} BETWEEN {first} AND {last}", id, first, last);
+        let mut tallies = tally(&mut snapshot, Side::Item, shard, among).await?;
+        snapshot.rollback().await?;
+        let audit = |(item, total)| {
+            let listed = tallies.remove(&Owner::item(&item)).unwrap_or_default();
+            (item, total, listed)
+        };
+        Ok(totals.into_iter().map(audit).collect())
+    }
+
+    /// Sets the total to what the list comes to, under a new version.
+    pub async fn recount(&self, item: &Item) -> Result<LikeCount> {
+        let (ItemId(id), kind) = item;
+        let only = |column| sql!("{column} = {id} AND type = {kind}", column, id, kind);
+        let (mut transaction, locked) = self.lock_total(item).await?;
+        let listed = tally(&mut transaction, Side::Item, self.shards.of(*id), only).await?;
+        let mut total = locked.clone().unwrap_or_default();
+        total.likes = listed.into_values().next().unwrap_or_default();
+        // A row that is made anew cannot know.
+        total.has_blocks |= locked.is_none();
+        total.advance(Timestamp::now());
+        self.commit_total(transaction, item, locked, &total)
+            .await
+            .map(|()| total.count(item.clone()))
+    }
+
+    /// How many items of each type the user likes.
+    pub async fn counts_by_type(&self, user: UserId) -> Result<Vec<(Name, u64)>> {
+        let mut snapshot = self.shards.pool_of(user.0).snapshot().await?;
+        let only = |column| sql!("{column} = {user}", column, user);
+        let tallies = tally(&mut snapshot, Side::User, self.shards.of(user.0), only).await?;
+        let counts = tallies.into_iter().map(|(owner, it)| (owner.kind, it.sum().unsigned_abs()));
+        snapshot.rollback().await.map(|()| counts.filter(|&(_, likes)| likes > 0).collect())
+    }
+}
+
+/// The likes of the owners that `within` picks, given the name of their column.
+async fn tally(
+    transaction: &mut Transaction,
+    side: Side,
+    shard: Shard,
+    within: impl Fn(Sql) -> Sql,
+) -> Result<BTreeMap<Owner, Tally>> {
+    let live = sql!(
+        "SELECT {owner}, type, reaction, COUNT(*) FROM {edges} FORCE INDEX (PRIMARY)
+         WHERE {within} AND liked = 1 GROUP BY {owner}, type, reaction",
+        owner = side.owner_column(),
+        edges = side.table(shard),
+        within = within(side.owner_column()),
+    );
+    let mut tallies = BTreeMap::<Owner, Tally>::new();
+    for (id, kind, reaction, likes) in transaction.all::<(u64, Name, Reaction, i64)>(live).await? {
+        tallies.entry(Owner { side, id, kind }).or_default().add(reaction, likes);
+    }
+    let mut walk = Walk::new(side, shard, within(sql!("owner_id"))).each_edge_once();
+    while let Some(block) = walk.next(transaction).await? {
+        let likes = block.decode()?.into_iter().filter_map(|(_, state)| Some((state.like()?, 1)));
+        tallies.entry(block.owner).or_default().extend(likes);
+    }
+    Ok(tallies)
+}

@@ -1,0 +1,71 @@
+//! How many likes have each reaction.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use fanfare_model::engagement::Reaction;
+use fanfare_model::json;
+use itertools::Itertools;
+use serde::Serialize;
+
+/// Has no zeros.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize)]
+pub struct Tally(BTreeMap<Reaction, i64>);
+
+impl Tally {
+    pub fn add(&mut self, reaction: Reaction, likes: i64) {
+        match self.of(reaction).saturating_add(likes) {
+            0 => self.0.remove(&reaction),
+            count => self.0.insert(reaction, count),
+        };
+    }
+
+    pub fn of(&self, reaction: Reaction) -> i64 {
+        self.0.get(&reaction).copied().unwrap_or(0)
+    }
+
+    pub fn sum(&self) -> i64 {
+        self.0.values().copied().fold(0, i64::saturating_add)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Reaction, i64)> + Clone {
+        self.0.iter().map(|(&reaction, &likes)| (reaction, likes))
+    }
+
+    /// What is stored beside the sum. `like` is the rest, so a total from before reactions is whole.
+    pub(crate) fn others(&self) -> Option<Vec<u8>> {
+        let others = Self::from_iter(self.iter().filter(|(it, _)| *it != Reaction::LIKE));
+        (!others.0.is_empty()).then(|| json::to_vec(&others))
+    }
+
+    pub(crate) fn from_stored(sum: i64, others: Option<Vec<u8>>) -> Option<Self> {
+        let mut tally = Self(others.map_or(Ok(BTreeMap::new()), |it| json::parse(&it)).ok()?);
+        tally.add(Reaction::LIKE, sum.saturating_sub(tally.sum()));
+        Some(tally)
+    }
+}
+
+impl Extend<(Reaction, i64)> for Tally {
+    fn extend<I: IntoIterator<Item = (Reaction, i64)>>(&mut self, counts: I) {
+        counts.into_iter().for_each(|(reaction, likes)| self.add(reaction, likes));
+    }
+}
+
+impl FromIterator<(Reaction, i64)> for Tally {
+    fn from_iter<I: IntoIterator<Item = (Reaction, i64)>>(counts: I) -> Self {
+        let mut tally = Self::default();
+        tally.extend(counts);
+        tally
+    }
+}
+
+/// `5`, or `5 (3 like, 2 love)`.
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let each = self.iter().map(|(reaction, likes)| format!("{likes} {reaction}")).join(", ");
+        match self.others() {
+            None => write!(f, "{}", self.sum()),
+            Some(_) => write!(f, "{} ({each})", self.sum()),
+        }
+    }
+}
