@@ -23,8 +23,7 @@ pub async fn run(page: &str, folder: &Path, settings: &[(&str, &str)]) -> String
     let path =
         format!("{}:{}", binaries.parent().unwrap().display(), std::env::var("PATH").unwrap());
     let commands = blocks(page, "sh").concat();
-    let script =
-        format!("exec 2>&1\ncurl() {{ command curl -sS --fail-with-body \"$@\"; }}\n{commands}");
+    let script = format!("exec 2>&1\ncurl() {{ command curl -sS --fail \"$@\"; }}\n{commands}");
     let mut shell = tokio::process::Command::new("bash");
     shell
         .args(["-euo", "pipefail", "-c", &script])

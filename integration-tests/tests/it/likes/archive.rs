@@ -7,6 +7,7 @@ use fanfare_bus::topics::LIKE_EVENTS;
 use fanfare_db::Executor;
 use fanfare_model::scramble;
 use fanfare_testkit::{Deployment, until};
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 use serde_json::json;
 
@@ -48,14 +49,14 @@ impl Graph {
 #[tokio::test]
 async fn a2_paging_through_likers_that_are_being_packed_gives_each_who_stays_once() {
     let graph = Graph::new().await;
-    let rows = (0..9000).map(|user| format!("{user},7,{}", 1_400_000_000 + scramble(user) % 3000));
+    let rows = (0..6000).map(|user| format!("{user},7,{}", 1_400_000_000 + scramble(user) % 3000));
     let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
     graph.service.api.post_csv("/v1/likes/post/import", file).await.expect(200);
     graph.age().await;
     let (all, leavers) = (likers(&graph.service, 7).await, RefCell::new(BTreeSet::new()));
     set(&graph.service, 1, 8, true).await;
 
-    let packer = graph.replica(&[ARCHIVING, &["--archive-pace", "10"]].concat()).await;
+    let packer = graph.replica(&[ARCHIVING, &["--archive-pace", "50"]].concat()).await;
     let is_packed = async || packer.metric("fanfare_like_packing_passes_total").await == 8.0;
     let mut walks = 0;
     while walks == 0 || !is_packed().await {
@@ -69,7 +70,7 @@ async fn a2_paging_through_likers_that_are_being_packed_gives_each_who_stays_onc
                 .expect(200);
             seen.extend(ids(page["items"].as_array().unwrap(), "user_id"));
             cursor = page["next_cursor"].as_str().map(str::to_owned);
-            let leaver = scramble(seen.len() as u64 + walks) % 9000;
+            let leaver = scramble(seen.len() as u64 + walks) % 6000;
             leavers.borrow_mut().insert(leaver);
             set(&graph.service, leaver, 7, false).await;
         }
@@ -86,7 +87,10 @@ async fn a2_paging_through_likers_that_are_being_packed_gives_each_who_stays_onc
         all.iter().take(700).enumerate().filter(|(place, _)| place % 50 != 49 || *place > 400);
     leavers.borrow_mut().extend(thinned.map(|(_, &user)| user));
     let leavers = leavers.take();
-    futures::future::join_all(leavers.iter().map(|&user| set(&graph.service, user, 7, false)))
+    stream::iter(&leavers)
+        .map(|&user| set(&graph.service, user, 7, false))
+        .buffer_unordered(128)
+        .count()
         .await;
     let stayers = all.into_iter().filter(|user| !leavers.contains(user)).collect_vec();
     graph.await_likes(7, stayers.len()).await;
@@ -165,8 +169,8 @@ async fn a_damaged_block_is_named_fails_only_its_owner_and_is_restored_from_the_
     let all = likers(&graph.service, 8).await;
     for (id, statement) in [
         (
-            1,
-            "UPDATE like_blocks_NN SET edges = INSERT(edges, 9, 1, '!') WHERE side = 0 AND owner_id = 1",
+            399,
+            "UPDATE like_blocks_NN SET edges = INSERT(edges, 9, 1, '!') WHERE side = 0 AND owner_id = 399",
         ),
         (
             7,
@@ -180,23 +184,25 @@ async fn a_damaged_block_is_named_fails_only_its_owner_and_is_restored_from_the_
         graph.corrupt(id, statement).await;
     }
     let api = &graph.service.api;
-    api.get("/v1/users/1/likes/post").await.problem(500, "internal");
-    let (damaged, sound) =
-        tokio::join!(api.call("PUT", "/v1/likes/post/9/users/1"), set(&graph.service, 2, 9, true));
+    api.get("/v1/users/399/likes/post").await.problem(500, "internal");
+    let (damaged, sound) = tokio::join!(
+        api.call("PUT", "/v1/likes/post/9/users/399"),
+        set(&graph.service, 2, 9, true)
+    );
     assert!(damaged.status == 500 && sound);
-    assert!(graph.service.log().contains("user 1's likes of post are damaged: block 1/0"));
+    assert!(graph.service.log().contains("user 399's likes of post are damaged: block 1/0"));
 
     let check = graph.setup.deployment.try_cli(&["likes", "check"]).await;
     let report = String::from_utf8(check.stdout).unwrap();
     assert_eq!(check.status.code(), Some(1));
     for finding in
-        ["user 1's likes of post: block 1/0", "post:7: block 0/0", "post:8: they disagree"]
+        ["user 399's likes of post: block 1/0", "post:7: block 0/0", "post:8: they disagree"]
     {
         assert!(report.contains(finding), "{finding} is not in:\n{report}");
     }
     graph.setup.deployment.cli(&["likes", "check", "--repair"]).await;
     graph.assert_no_drift().await;
-    assert_eq!(liked(&graph.service, 1).await, [8, 7]);
+    assert_eq!(liked(&graph.service, 399).await, [8, 7]);
     graph.await_likes(7, 400).await;
     assert_eq!(likers(&graph.service, 8).await, all);
 

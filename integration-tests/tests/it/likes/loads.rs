@@ -33,9 +33,9 @@ async fn a_first_load_writes_blocks_and_no_events_and_yields_to_what_came_before
     }
     // Of two rows for a pair the first holds, and a like of today stays a row.
     let file = format!("{}3,0,60\n600,0,\n", old_likes());
-    for added in [599 * 14 - 1 + 1, 0] {
+    for added in [599 * 14, 0] {
         let reply = graph.service.api.post_csv(QUIETLY, file.clone()).await.expect(200);
-        assert_eq!(reply, json!({"imported": 9002, "added": added}));
+        assert_eq!(reply, json!({"imported": 9002, "added": added, "ignored_columns": []}));
     }
     assert_eq!(graph.live_rows().await, [2, 1]);
     assert_eq!(graph.setup.deployment.count(LIKE_EVENTS).await, 0);
