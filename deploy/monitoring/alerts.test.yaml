@@ -266,3 +266,15 @@ tests:
             exp_annotations:
               summary: Readers keep going without their sends on read
               runbook_url: docs/operations.md#first-reads-are-deferred
+  - interval: 1m
+    input_series:
+      - { series: fanfare_like_damaged_blocks_total, values: 0x20 1x20 }
+    alert_rule_test:
+      - { alertname: FanfareDamagedLikes, eval_time: 19m }
+      - alertname: FanfareDamagedLikes
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Likes are being refused because a block of packed edges is damaged
+              runbook_url: docs/operations.md#a-block-of-likes-is-damaged

@@ -16,7 +16,8 @@ const SETTLED: Duration = Duration::from_secs(2);
 /// An answer that took longer is not kept.
 const MAX_WAIT: Duration = Duration::from_secs(1);
 const MAX_RECENT: usize = 100_000;
-const LARGEST: usize = 1024;
+/// About 30 fields with short names.
+const LARGEST: usize = 512;
 
 pub struct Replica {
     memory: Memory,

@@ -50,6 +50,7 @@ struct Shared {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Alone,
+    InSnapshot,
     InTransaction,
     Commit,
 }
@@ -165,7 +166,11 @@ impl Connection {
 
     async fn send(&mut self, Sql { text, mut tables }: Sql, role: Role) -> Result<Reply> {
         let (lookout, patience) = (&self.pool.shared.lookout, self.pool.patience);
-        let access = if role == Role::Alone { Access::Read } else { Access::Write };
+        let access = if matches!(role, Role::Alone | Role::InSnapshot) {
+            Access::Read
+        } else {
+            Access::Write
+        };
         if let Some(locked) = lookout.lock_on(&tables, access)
             && (patience == Patience::None || locked.standing() == Standing::Lasting)
         {

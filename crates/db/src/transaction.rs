@@ -13,17 +13,22 @@ pub struct Transaction {
     connection: Connection,
     /// Goes with the first statement.
     opening: &'static str,
+    role: Role,
 }
 
 impl Pool {
     pub async fn begin(&self) -> Result<Transaction> {
-        Ok(Transaction { connection: self.acquire().await?, opening: "BEGIN;" })
+        Ok(Transaction {
+            connection: self.acquire().await?,
+            opening: "BEGIN;",
+            role: Role::InTransaction,
+        })
     }
 
     /// A transaction whose reads all see one moment. End it with [`Transaction::rollback`].
     pub async fn snapshot(&self) -> Result<Transaction> {
         let opening = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; BEGIN;";
-        Ok(Transaction { connection: self.acquire().await?, opening })
+        Ok(Transaction { connection: self.acquire().await?, opening, role: Role::InSnapshot })
     }
 }
 
@@ -56,7 +61,7 @@ impl Executor for &mut Transaction {
         if sql.is_empty() {
             return Ok((Vec::new(), 0));
         }
-        Row::decode_all(self.send(sql, Role::InTransaction).await?)
+        Row::decode_all(self.send(sql, self.role).await?)
     }
 }
 

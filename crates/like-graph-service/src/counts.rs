@@ -8,15 +8,16 @@ use fanfare_like_store::scope;
 use fanfare_model::ItemId;
 use fanfare_model::engagement::Name;
 use fanfare_runtime::Monitor;
-use indexmap::IndexMap;
 use itertools::izip;
 use metrics::{Counter, counter, gauge};
 use serde::ser::Error;
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 use tokio::time::sleep;
 
 use crate::counter_client::{CounterClient, Refused};
 
+const LIKE: &str = r#""like":"#;
 const FOLLOWING_PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// A replica that serves no feed pages has no use for the changes.
@@ -39,13 +40,20 @@ pub struct ItemCounts {
 
 impl Serialize for ItemCounts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut counts: IndexMap<&str, i64> =
-            serde_json::from_slice(&self.json).map_err(S::Error::custom)?;
-        if self.likes != 0 || counts.contains_key("like") {
-            counts.insert("like", self.likes);
-        }
-        counts.serialize(serializer)
+        // No name needs escaping and every value is a number, so this finds the field and nothing else.
+        let json = str::from_utf8(&self.json).map_err(S::Error::custom)?;
+        let (before, after) = match json.split_once(LIKE) {
+            Some((before, rest)) => (before, rest.trim_start_matches(|it| it != ',' && it != '}')),
+            None if self.likes == 0 => return raw(json, serializer),
+            None if json == "{}" => ("{", "}"),
+            None => (&*format!("{},", json.trim_end_matches('}')), "}"),
+        };
+        raw(&[before, LIKE, &self.likes.to_string(), after].concat(), serializer)
     }
+}
+
+fn raw<S: Serializer>(json: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serde_json::from_str::<&RawValue>(json).map_err(S::Error::custom)?.serialize(serializer)
 }
 
 impl Counts {
@@ -128,6 +136,27 @@ impl Counts {
                     sleep(if is_in_use { PAUSE_AFTER_FAILURE } else { Duration::ZERO }).await;
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pages_own_like_count_takes_the_counters_place() {
+        for (theirs, likes, ours) in [
+            (r#"{"dislike":-1,"like":-20,"view":3}"#, 5, r#"{"dislike":-1,"like":5,"view":3}"#),
+            (r#"{"like":7}"#, 0, r#"{"like":0}"#),
+            (r#"{"view":3}"#, 1, r#"{"view":3,"like":1}"#),
+            ("{}", 1, r#"{"like":1}"#),
+            ("{}", 0, "{}"),
+        ] {
+            assert_eq!(
+                serde_json::to_string(&ItemCounts { json: theirs.into(), likes }).unwrap(),
+                ours
+            );
         }
     }
 }

@@ -1,12 +1,9 @@
 //! What a page shows of an item's likes. No I/O happens here.
 
-use fanfare_like_store::columns::{Reader, Writer, signed, unsigned};
+use fanfare_like_store::columns::{Reader, Writer};
 use fanfare_like_store::{Like, Tally};
-use fanfare_model::UserId;
 use fanfare_model::engagement::Reaction;
-use itertools::izip;
-
-const MAX_ENTRIES: usize = 1 << 12;
+use fanfare_model::{Timestamp, UserId};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Glance {
@@ -29,36 +26,39 @@ impl Glance {
         self.reactions.extend(theirs.map(|it| (it, 1 - self.reactions.of(it).min(1))));
     }
 
+    /// An entry after another, so that a reader can stop at the likers that it needs.
     pub fn encode(&self) -> Vec<u8> {
-        let (mut writer, reactions, likers) =
-            (Writer::default(), self.reactions.iter(), self.likers.iter());
-        writer.number(reactions.len() as u64);
-        writer.reactions(reactions.clone().map(|(reaction, _)| reaction));
-        writer.numbers(reactions.map(|(_, likes)| unsigned(likes)));
-        writer.number(likers.len() as u64);
-        writer.times(likers.clone().map(|it| it.at));
-        writer.numbers(likers.clone().map(|it| it.other));
-        writer.reactions(likers.map(|it| it.reaction));
+        let mut writer = Writer::default();
+        writer.number(self.reactions.iter().len() as u64);
+        for (reaction, likes) in self.reactions.iter() {
+            writer.reaction(reaction);
+            writer.number(likes.cast_unsigned());
+        }
+        for Like { at, other, reaction } in &self.likers {
+            writer.0.extend(at.micros().to_le_bytes().into_iter().chain(other.to_le_bytes()));
+            writer.reaction(*reaction);
+        }
         writer.0
     }
 
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut reader = Reader(bytes);
-        let count = reader.count(MAX_ENTRIES)?;
-        let reactions = reader
-            .reactions(count)?
-            .into_iter()
-            .zip(reader.numbers(count)?.into_iter().map(signed));
-        let count = reader.count(MAX_ENTRIES)?;
-        let likers = izip!(reader.times(count)?, reader.numbers(count)?, reader.reactions(count)?);
-        let likers = likers.map(|(at, other, reaction)| Like { at, other, reaction });
-        Some(Self { reactions: reactions.collect(), likers: likers.collect() })
+    pub fn decode(bytes: &[u8], most_likers: usize) -> Option<Self> {
+        let (mut reader, mut reactions, mut likers) =
+            (Reader(bytes), Tally::default(), Vec::with_capacity(most_likers));
+        for _ in 0..reader.number()? {
+            reactions.add(reader.reaction()?, reader.number()?.cast_signed());
+        }
+        while likers.len() < most_likers && !reader.0.is_empty() {
+            let [at, other] = *reader.0.split_off(..16)?.as_chunks().0 else { return None };
+            let (at, other) =
+                (Timestamp::from_micros(i64::from_le_bytes(at)), u64::from_le_bytes(other));
+            likers.push(Like { at, other, reaction: reader.reaction()? });
+        }
+        Some(Self { reactions, likers })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use fanfare_model::Timestamp;
     use proptest::collection::vec;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -82,7 +82,7 @@ mod tests {
                 reactions: all.iter().map(|&it| (it, 1)).collect(),
                 likers: (0..).zip(&all).take(listed).map(like).collect(),
             };
-            let mut shown = Glance::decode(&stored.encode()).unwrap();
+            let mut shown = Glance::decode(&stored.encode(), 9).unwrap();
             prop_assert_eq!(&shown, &stored);
             shown.agree_with(UserId(viewer), theirs);
             match theirs {

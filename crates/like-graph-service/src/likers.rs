@@ -37,7 +37,7 @@ impl Likers {
         Ok(Self {
             versions: ItemCache::open(LOG, changes.shards, redis, sizes, budget).await?,
             short_lists: Snapshots::new(redis, "recent_likers", sixteenths(10), 2048, budget)
-                .with_memory(ByteSize(args.feed_memory_size.as_u64() / 3 * 2)),
+                .with_memory(ByteSize(args.feed_memory_size.as_u64() / 2)),
             first_pages: Snapshots::new(redis, "liker_pages", sixteenths(4), 8192, budget),
             reads,
         })
@@ -68,8 +68,7 @@ impl Likers {
         let mut glances = vec![Glance::default(); ids.len()];
         for (place, value) in places.into_iter().zip(values.await?) {
             glances[place] =
-                Glance::decode(&value).ok_or(Error::Corrupt("an item's likers in Redis"))?;
-            glances[place].likers.truncate(limit);
+                Glance::decode(&value, limit).ok_or(Error::Corrupt("an item's likers in Redis"))?;
         }
         Ok(glances)
     }

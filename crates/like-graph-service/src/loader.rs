@@ -43,7 +43,7 @@ impl Loader {
     pub async fn import(
         &self,
         kind: Name,
-        rows: Rows<Spooled>,
+        mut rows: Rows<Spooled>,
         has_events: bool,
     ) -> Result<Imported> {
         let load = Load::new(kind, self.archive_after.map(|it| Timestamp::now() - it), has_events);
@@ -51,7 +51,8 @@ impl Loader {
             return rows.import(|batch| self.store_at_once(&load, batch)).await;
         }
         self.attending(&load, async {
-            let filed = self.file(&load, rows).await;
+            // The upload keeps its turn to the end, which bounds the spool.
+            let filed = self.file(&load, &mut rows).await;
             if filed.is_err() {
                 // What this leaves is imported later, as an abandoned load's rows are.
                 _ = self.pipeline.store.discard(&load).await;
@@ -78,7 +79,7 @@ impl Loader {
         Ok(events.len() as u64)
     }
 
-    async fn file(&self, load: &Load, mut rows: Rows<Spooled>) -> Result<Imported> {
+    async fn file(&self, load: &Load, rows: &mut Rows<Spooled>) -> Result<Imported> {
         let (store, mut buffer, mut imported) = (&self.pipeline.store, Vec::new(), 0);
         loop {
             match rows.next().await? {
@@ -112,7 +113,12 @@ impl Loader {
         let name = if side == Side::User { "user" } else { "item" };
         loop {
             let _turn = ROUNDS.acquire().await?;
-            let Some(round) = store.next_round(load, side, lane).await? else { return Ok(added) };
+            let Some(mut round) = store.next_round(load, side, lane).await? else {
+                return Ok(added);
+            };
+            if side == Side::User {
+                store.drop_erased(&load.kind, &mut round.rows).await?;
+            }
             for rows in round.rows.chunks(EDGES_IN_A_TRANSACTION) {
                 match side {
                     Side::User => added += store.accept(load, rows).await?,
@@ -138,14 +144,18 @@ impl Loader {
     }
 
     async fn finish_abandoned(&self) -> anyhow::Result<()> {
-        let store = &self.pipeline.store;
+        let (store, mut outcome) = (&self.pipeline.store, Ok(()));
         for server in store.shards.servers().into_values() {
             for load in store.abandoned_loads(server).await? {
-                let added = self.attending(&load, self.finish(&load)).await?;
-                info!(r#type = %load.kind, added, "finished an import that was cut off");
+                match self.attending(&load, self.finish(&load)).await {
+                    Ok(added) => {
+                        info!(r#type = %load.kind, added, "finished an import that was cut off")
+                    }
+                    Err(error) => outcome = Err(error),
+                }
             }
         }
-        Ok(())
+        outcome
     }
 
     /// Keeps other replicas away from the load during `work`. If one comes anyway, no harm is done.

@@ -5,6 +5,7 @@ mod app;
 mod args;
 mod counter_client;
 mod counts;
+mod damage;
 mod eraser;
 mod glance;
 mod liked_set;
@@ -77,7 +78,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
         "--archive-after must be at least twice --replay-horizon"
     );
     let server = Server::bind(args.http).await?;
-    let counts_memory = ByteSize(args.likes.feed_memory_size.as_u64() / 3);
+    let counts_memory = ByteSize(args.likes.feed_memory_size.as_u64() / 4);
     let counts = Arc::new(Counts::new(CounterClient::new(args.counter)?, counts_memory));
     let map = args.mysql.shard_map()?;
     let bus = Bus::new(&args.kafka)?;

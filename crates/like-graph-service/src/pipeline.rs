@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_bus::{Bus, Failure, Handler, Outgoing, Record, Rejection, Topic, topics};
-use fanfare_db::{Pool, Result};
+use fanfare_db::{Error, Pool, Result};
 use fanfare_like_store::{Announced, Applied, Store};
-use fanfare_model::Timestamp;
 use fanfare_model::engagement::{LikeCount, LikeEvent};
+use fanfare_model::{Invalid, Timestamp};
 use fanfare_runtime::{Service, every};
-use metrics::gauge;
+use itertools::Itertools;
+use metrics::{counter, gauge};
 use tokio::sync::watch;
 
+use crate::damage;
 use crate::likers::Likers;
 
-/// Lets events gather, since every later stage works by the batch.
-const RELAY_PAUSE: Duration = Duration::from_millis(50);
+/// Lets events gather. Each later stage runs a few statements for every shard that a batch touches.
+const RELAY_PAUSE: Duration = Duration::from_millis(200);
 /// How soon a relay finds what a replica that died has left.
 const RELAY_PATIENCE: Duration = Duration::from_millis(250);
 const GAUGE_PAUSE: Duration = Duration::from_secs(5);
@@ -34,6 +36,7 @@ impl Pipeline {
     }
 
     pub fn start(&self, outboxes: &Store, service: &mut Service) {
+        counter!("fanfare_like_damaged_blocks_total").absolute(0);
         for server in outboxes.shards.servers().into_values() {
             let (this, pool) = (self.clone(), server.clone());
             service.spawn("relay", async move |stop| {
@@ -94,10 +97,26 @@ impl Handler for Pipeline {
     const MAX_BATCH: usize = 5000;
 
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
-        let (events, rejections) = Record::sift(batch, Ok);
-        let events = Vec::from_iter(events.into_iter().map(|(_, event)| event));
-        let counts =
-            Vec::from_iter(self.apply(&events, None).await?.iter().map(Outgoing::like_count));
+        let (events, mut rejections) = Record::sift(batch, Ok::<LikeEvent, _>);
+        let items = events.into_iter().into_group_map_by(|(_, it)| (it.item_id, it.kind.clone()));
+        let items = Vec::from_iter(items.into_values());
+        let apply = |items: &[Vec<(&Record, LikeEvent)>]| {
+            let events = Vec::from_iter(items.iter().flatten().map(|(_, event)| event.clone()));
+            async move { self.apply(&events, None).await }
+        };
+        let mut counts = Vec::new();
+        for (items, outcome) in damage::around(&items, apply).await? {
+            match outcome {
+                Ok(new) => counts.extend(new.iter().map(Outgoing::like_count)),
+                // The user side has these, and a repair takes them from there.
+                Err(Error::Damaged(why)) => {
+                    let why = Invalid::new(why).with_code("damaged");
+                    rejections
+                        .extend(items.iter().flatten().map(|&(record, _)| (record, why.clone())));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
         self.bus.producer().publish(counts).await?;
         Ok(rejections)
     }

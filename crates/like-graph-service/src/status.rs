@@ -1,12 +1,12 @@
 //! "Has this user liked these?"
 //!
-//! The answer comes from a set in Redis, believed only at the user's current version. That version
+//! The answer comes from a set in memory or Redis, believed only at the user's current version. That version
 //! is read from MySQL after the request arrives, so users see their own changes on any replica.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use fanfare_cache::{Budget, Key, Redis, Snapshots};
+use fanfare_cache::{Budget, ByteSize, Key, Redis, Snapshots};
 use fanfare_db::{Pool, Result};
 use fanfare_like_store::{Store, Written, scope};
 use fanfare_model::engagement::{Name, Reaction};
@@ -39,8 +39,8 @@ impl Status {
         redis: &Redis,
         budget: &Budget,
     ) -> Self {
-        let sets =
-            Arc::new(Snapshots::new(redis, "liked", args.redis_users_size, BUCKET_BYTES, budget));
+        let sets = Snapshots::new(redis, "liked", args.redis_users_size, BUCKET_BYTES, budget);
+        let sets = Arc::new(sets.with_memory(ByteSize(args.feed_memory_size.as_u64() / 4)));
         let versions = versions.shards.servers().into_iter().map(|(index, server)| {
             let server = server.clone();
             let read = move |users| read_versions(server.clone(), users);

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fanfare_db::{Error, Pool, Result, SharedWork};
+use fanfare_db::{Pool, Result, SharedWork};
 use fanfare_like_store::{Act, Outcome, Pair, Store};
 use fanfare_model::engagement::Reaction;
 
+use crate::damage;
 use crate::pipeline::Pipeline;
 use crate::status::Status;
 
@@ -70,17 +71,15 @@ struct Committer {
 }
 
 impl Committer {
-    /// One user's damaged block must not fail the others, so each then goes alone.
     async fn run(self, acts: Vec<(Pair, Act)>) -> Result<Vec<Result<Outcome>>> {
-        match self.commit(&acts).await {
-            Err(Error::Damaged(_)) => {}
-            outcomes => return Ok(outcomes?.into_iter().map(Ok).collect()),
+        let mut all = Vec::new();
+        for (acts, outcomes) in damage::around(&acts, |acts| self.commit(acts)).await? {
+            match outcomes {
+                Ok(outcomes) => all.extend(outcomes.into_iter().map(Ok)),
+                Err(error) => all.extend(acts.iter().map(|_| Err(error.clone()))),
+            }
         }
-        let mut outcomes = Vec::new();
-        for act in acts.chunks(1) {
-            outcomes.push(self.commit(act).await.map(|it| it[0]));
-        }
-        Ok(outcomes)
+        Ok(all)
     }
 
     async fn commit(&self, acts: &[(Pair, Act)]) -> Result<Vec<Outcome>> {

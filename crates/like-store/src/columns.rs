@@ -71,6 +71,11 @@ impl Writer {
         self.numbers(times.map(|at| unsigned(at.micros())));
     }
 
+    pub fn reaction(&mut self, reaction: Reaction) {
+        self.number(reaction.stored().len() as u64);
+        self.0.extend(reaction.stored());
+    }
+
     /// Each name once, and then which of them each is.
     pub fn reactions(&mut self, reactions: impl Iterator<Item = Reaction>) {
         let mut names = Vec::new();
@@ -81,10 +86,7 @@ impl Writer {
             })
         }));
         self.number(names.len() as u64);
-        for name in names {
-            self.number(name.stored().len() as u64);
-            self.0.extend(name.stored());
-        }
+        names.into_iter().for_each(|name| self.reaction(name));
         self.numbers(indexes.into_iter().map(|index| index as u64));
     }
 
@@ -160,12 +162,14 @@ impl<'a> Reader<'a> {
         Some(self.numbers(count)?.into_iter().map(|at| Timestamp::from_micros(signed(at))))
     }
 
+    pub fn reaction(&mut self) -> Option<Reaction> {
+        let length = self.count(usize::MAX)?;
+        Reaction::from_stored(self.0.split_off(..length)?)
+    }
+
     pub fn reactions(&mut self, count: usize) -> Option<Vec<Reaction>> {
-        let names = (0..self.count(count)?).map(|_| {
-            let length = self.count(usize::MAX)?;
-            Reaction::from_stored(self.0.split_off(..length)?)
-        });
-        let names: Vec<_> = names.collect::<Option<_>>()?;
+        let names: Vec<_> =
+            (0..self.count(count)?).map(|_| self.reaction()).collect::<Option<_>>()?;
         let name = |index: u64| names.get(usize::try_from(index).ok()?).copied();
         self.numbers(count)?.into_iter().map(name).collect()
     }

@@ -45,7 +45,7 @@ impl Owner {
         Self { side: Side::Item, id: id.0, kind: kind.clone() }
     }
 
-    pub(crate) fn of(side: Side, pair: &Pair) -> Self {
+    pub fn of(side: Side, pair: &Pair) -> Self {
         Self { side, id: side.owner(pair), kind: pair.kind.clone() }
     }
 

@@ -6,30 +6,37 @@ use std::fmt;
 use fanfare_model::engagement::Reaction;
 use fanfare_model::json;
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-/// Has no zeros.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize)]
-pub struct Tally(BTreeMap<Reaction, i64>);
+/// In the order of reactions, and without zeros.
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Tally(Vec<(Reaction, i64)>);
+
+impl Serialize for Tally {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
 
 impl Tally {
     pub fn add(&mut self, reaction: Reaction, likes: i64) {
-        match self.of(reaction).saturating_add(likes) {
-            0 => self.0.remove(&reaction),
-            count => self.0.insert(reaction, count),
-        };
+        match self.0.binary_search_by_key(&reaction, |it| it.0) {
+            Ok(place) => self.0[place].1 = self.0[place].1.saturating_add(likes),
+            Err(place) => self.0.insert(place, (reaction, likes)),
+        }
+        self.0.retain(|&(_, likes)| likes != 0);
     }
 
     pub fn of(&self, reaction: Reaction) -> i64 {
-        self.0.get(&reaction).copied().unwrap_or(0)
+        self.0.iter().find(|it| it.0 == reaction).map_or(0, |it| it.1)
     }
 
     pub fn sum(&self) -> i64 {
-        self.0.values().copied().fold(0, i64::saturating_add)
+        self.0.iter().map(|it| it.1).fold(0, i64::saturating_add)
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Reaction, i64)> + Clone {
-        self.0.iter().map(|(&reaction, &likes)| (reaction, likes))
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Reaction, i64)> {
+        self.0.iter().copied()
     }
 
     /// What is stored beside the sum. `like` is the rest, so a total from before reactions is whole.
@@ -39,7 +46,8 @@ impl Tally {
     }
 
     pub(crate) fn from_stored(sum: i64, others: Option<Vec<u8>>) -> Option<Self> {
-        let mut tally = Self(others.map_or(Ok(BTreeMap::new()), |it| json::parse(&it)).ok()?);
+        let mut tally =
+            Self::from_iter(others.map_or(Ok(BTreeMap::new()), |it| json::parse(&it)).ok()?);
         tally.add(Reaction::LIKE, sum.saturating_sub(tally.sum()));
         Some(tally)
     }

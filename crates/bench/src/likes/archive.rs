@@ -85,6 +85,10 @@ pub async fn first_load(report: &mut Report) {
     );
     report.note("    of which blocks", each(bench.plain.bytes("^like_blocks").await), "B");
 
+    let spare = "SELECT CAST(SUM(data_free) AS UNSIGNED) FROM information_schema.tables WHERE table_schema = DATABASE()";
+    let spare = bench.deployment.db.one(Deployment::raw(spare)).await.unwrap();
+    report.note("    and free space in their files, such as the emptied spool's", each(spare), "B");
+
     let started = Instant::now();
     bench.plain.insert_both_sides(&edges).await;
     let plain = edges.len() as f64 / started.elapsed().as_secs_f64();

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use fanfare_testkit::Client;
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use super::writes::{ITEMS, Traffic};
@@ -32,19 +33,21 @@ pub async fn run(report: &mut Report) {
         let reply = api.insist(|api| api.request("GET", &path)).await;
         assert!(reply.status == 200 && !reply.text.contains(r#""counts":null"#), "{}", reply.text);
     };
-    let feed = async |ids: &str| {
-        let viewer = user(rand::random_range(0..VIEWERS));
+    let feed_for = async |viewer: u64, ids: &str| {
+        let viewer = user(viewer);
         ask(&bench.service.api, format!("/v1/engagement/post?ids={ids}&viewer={viewer}")).await;
     };
+    let feed = async |ids: &str| feed_for(rand::random_range(0..VIEWERS), ids).await;
     let counters =
         async |ids: &str| ask(&bench.counter.api, format!("/v1/counters/post?ids={ids}")).await;
-    // A steady state: every item has been read before, on both sides.
+    // A steady state: every viewer has asked before, and every item has been read, on both sides.
+    stream::iter(0..VIEWERS).for_each_concurrent(CLIENTS, |viewer| feed_for(viewer, ids())).await;
     for _ in 0..3 {
         for ranks in &(0..ITEMS).rev().chunks(200) {
             feed(&ranks.map(item).join(",")).await;
         }
     }
-    load::closed(CLIENTS, 3 * SPAN, async |_| feed(ids()).await).await;
+    load::closed(CLIENTS, 2 * SPAN, async |_| feed(ids()).await).await;
 
     let measure = async |is_feed: bool| {
         let pages = load::closed(CLIENTS, SPAN, async |_| {

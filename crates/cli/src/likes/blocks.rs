@@ -1,6 +1,6 @@
 //! The blocks of packed edges.
 
-use fanfare_like_store::{Owner, Side};
+use fanfare_like_store::{Edge, Owner, Side};
 use fanfare_model::ItemId;
 use itertools::Itertools;
 
@@ -26,6 +26,20 @@ impl Checker {
                 self.pace(owners.iter().map(|(_, it)| 1 + it.edges / 20).sum()).await;
                 after = Some(last.clone());
             }
+        }
+        Ok(())
+    }
+
+    /// A pod of an earlier release knows no blocks, and so can write a row over a packed edge.
+    pub async fn check_each_is_stored_once(
+        &mut self,
+        side: Side,
+        edges: &[Edge],
+    ) -> anyhow::Result<()> {
+        let doubled = edges.iter().tuple_windows().filter(|(a, b)| a.0 == b.0);
+        for owner in doubled.map(|((pair, _), _)| Owner::of(side, pair)).dedup() {
+            self.report(format_args!("blocks: {owner}: an edge in them is also a row"));
+            self.unpack(&owner).await?;
         }
         Ok(())
     }

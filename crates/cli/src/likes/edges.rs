@@ -38,6 +38,7 @@ impl Checker {
             while let edges @ [.., (last, _)] =
                 &*self.store.scan(side, shard, after.as_ref(), PAGE).await?
             {
+                self.check_each_is_stored_once(side, edges).await?;
                 suspects.extend(self.suspects(side, edges).await?);
                 if suspects.len() >= MAX_SUSPECTS {
                     self.judge_edges(std::mem::take(&mut suspects)).await?;

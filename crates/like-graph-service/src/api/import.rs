@@ -7,6 +7,7 @@ use fanfare_model::engagement::{Name, Reaction};
 use fanfare_model::{ItemId, UserId};
 
 use crate::app::App;
+use crate::reactions::Declared;
 
 /// Import likes
 ///
@@ -31,7 +32,7 @@ pub async fn import_likes(
     mut upload: Upload,
 ) -> Result<Json<Imported>> {
     let has_events = upload.take_events().unwrap_or(true);
-    let (declared, its_kind) = (app.reactions.of(&kind).await?, kind.clone());
+    let (declared, its_kind) = (Declared(app.pipeline.store.reactions(&kind).await?), kind.clone());
     let columns = Columns::required(&["user_id", "item_id"]).and_optional(["liked_at", "reaction"]);
     let rows = upload.rows(columns, move |header| {
         let (user, item) = (header.required("user_id")?, header.required("item_id")?);

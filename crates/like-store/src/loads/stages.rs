@@ -1,4 +1,4 @@
-//! A load's way in: past the items' erasures, into the spool, and onto the user side.
+//! A load's way in: into the spool, past the items' erasures, and onto the user side.
 
 use std::collections::HashMap;
 
@@ -36,8 +36,7 @@ impl Store {
     }
 
     /// Files rows of the file for the user side.
-    pub async fn spool(&self, load: &Load, mut rows: Vec<Spooled>) -> Result<()> {
-        self.drop_erased(&load.kind, &mut rows).await?;
+    pub async fn spool(&self, load: &Load, rows: Vec<Spooled>) -> Result<()> {
         for (server, rows) in self.shards.by_server(rows, |row| row.user.0) {
             server.execute(load.file(&self.shards, Side::User, rows.into_iter())).await?;
         }

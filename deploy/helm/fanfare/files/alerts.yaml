@@ -129,3 +129,9 @@ groups:
         annotations:
           summary: "Queued sends have been waiting for a shard or a server for 15 minutes"
           runbook_url: docs/operations.md#sends-are-parked
+      - alert: FanfareDamagedLikes
+        expr: sum(increase(fanfare_like_damaged_blocks_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Likes are being refused because a block of packed edges is damaged
+          runbook_url: docs/operations.md#a-block-of-likes-is-damaged

@@ -44,7 +44,7 @@ pub async fn l1_l2_parallel_repeats_change_a_like_once() {
 #[tokio::test]
 pub async fn users_see_their_own_changes_at_once_on_any_replica() {
     let graph = Graph::new().await;
-    let other = graph.replica(&[]).await;
+    let other = graph.replica(&["--feed-memory-size", "0"]).await;
     let replicas = [&graph.service, &other];
     let mut expected = [false; 5];
     for step in 0..60 {

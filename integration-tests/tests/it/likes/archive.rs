@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use fanfare_bus::topics::LIKE_EVENTS;
+use fanfare_bus::topics::{DEAD_LETTERS, LIKE_EVENTS};
 use fanfare_db::Executor;
 use fanfare_model::scramble;
 use fanfare_testkit::{Deployment, until};
@@ -192,6 +192,12 @@ async fn a_damaged_block_is_named_fails_only_its_owner_and_is_restored_from_the_
     assert!(damaged.status == 500 && sound);
     assert!(graph.service.log().contains("user 399's likes of post are damaged: block 1/0"));
 
+    // The item side sets aside what it cannot apply, and goes on with other items.
+    like_all(&graph.service, [(0, 10), (500, 7)]).await;
+    let letters = graph.setup.deployment.records_until(DEAD_LETTERS, |_| true).await;
+    assert!(String::from_utf8_lossy(&letters[0].value).contains("500"));
+    graph.await_likes(10, 1).await;
+
     let check = graph.setup.deployment.try_cli(&["likes", "check"]).await;
     let report = String::from_utf8(check.stdout).unwrap();
     assert_eq!(check.status.code(), Some(1));
@@ -203,8 +209,17 @@ async fn a_damaged_block_is_named_fails_only_its_owner_and_is_restored_from_the_
     graph.setup.deployment.cli(&["likes", "check", "--repair"]).await;
     graph.assert_no_drift().await;
     assert_eq!(liked(&graph.service, 399).await, [8, 7]);
-    graph.await_likes(7, 400).await;
+    graph.await_likes(7, 401).await;
     assert_eq!(likers(&graph.service, 8).await, all);
+
+    // As an earlier release would unlike a packed edge, if it could see it.
+    graph
+        .corrupt(5, "INSERT INTO user_likes_NN VALUES (5, 'post', 8, 0, 9000000000000000, 1, '')")
+        .await;
+    let report = graph.setup.deployment.cli(&["likes", "check", "--repair"]).await;
+    assert!(report.contains("user 5's likes of post: an edge in them is also a row"), "{report}");
+    graph.await_likes(8, 399).await;
+    graph.assert_no_drift().await;
 
     let too_soon = graph
         .setup

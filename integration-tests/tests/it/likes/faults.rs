@@ -116,7 +116,8 @@ async fn past_the_budget_cold_reads_get_503_and_cached_ones_go_on() {
     graph.import([(1, 7), (2, 7)]).await;
     let replica = graph.replica(&["--read-budget", "1"]).await;
     until("the set to be cached", async || {
-        status(&replica, 1, [7]).await == [true] && answered(&replica, "liked", "redis").await > 0.0
+        status(&replica, 1, [7]).await == [true]
+            && answered(&replica, "liked", "memory").await > 0.0
     })
     .await;
     let deep = async || replica.api.get("/v1/likes/post/7/users?limit=200").await;

@@ -37,6 +37,7 @@ fn every_alert_is_tested_and_points_to_a_section_of_the_runbook() {
 async fn every_metric_that_they_name_is_exported() {
     let world = World::of(whole().await).await;
     let counters = world.deployment.start("counter-service", &[]).await;
+    let likes = world.deployment.start("like-graph-service", &[]).await;
     world.deliver(&broadcast(users([7]), "hi")).await;
     counters.api.get("/v1/counters/post/1").await.expect(200);
     // The gauge of shards that are set aside appears with the first.
@@ -50,7 +51,7 @@ async fn every_metric_that_they_name_is_exported() {
     let mut unseen: BTreeSet<_> = words.filter(|word| word.starts_with("fanfare_")).collect();
     assert!(unseen.len() > 10);
     until("every metric", async || {
-        for service in [&world.dm, &world.planner, &world.writer, &counters] {
+        for service in [&world.dm, &world.planner, &world.writer, &counters, &likes] {
             for line in service.admin.get("/metrics").await.text.lines() {
                 unseen.remove(line.split(['{', ' ']).next().unwrap());
             }
