@@ -23,6 +23,8 @@ use crate::body::{self, Lingering};
 use crate::{Problem, Result};
 
 const REQUEST_ID: &str = "x-request-id";
+/// Pages, which hold no data. A route under these would have no key to take its scope from.
+const NEEDS_NO_KEY: [&str; 3] = ["console", "docs", "openapi.json"];
 const METHODS: [&str; 6] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD"];
 
 pub(crate) struct Gate {
@@ -97,7 +99,7 @@ async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response
     if !request.body().is_end_stream() {
         request = request.map(|body| Body::new(Lingering(body)));
     }
-    if !matches!(request.uri().path(), "/docs" | "/openapi.json") {
+    if !request.uri().path().split('/').nth(1).is_some_and(|it| NEEDS_NO_KEY.contains(&it)) {
         let grant = gate.keys.admit(request.headers())?;
         request.extensions_mut().insert(grant);
     }

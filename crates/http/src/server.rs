@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use axum::Router;
 use axum::http::{StatusCode, header};
-use axum::response::Html;
 use axum::routing::get;
 use bytes::Bytes;
 use bytesize::ByteSize;
@@ -129,12 +128,11 @@ impl Server {
 fn assemble(api: OpenApiRouter, gate: Gate) -> Router {
     let (router, openapi) = api.routes(routes!(auth::get_key)).split_for_parts();
     let document = describe(&openapi);
-    let page = Html(Bytes::from(docs::render(&document)));
     let document =
         ([(header::CONTENT_TYPE, "application/json")], Bytes::from(json::to_vec(&document)));
     router
         .route("/openapi.json", get(async move || document))
-        .route("/docs", get(async move || page))
+        .merge(docs::routes())
         .fallback(async || Problem::not_found("there is no such route: see /docs"))
         .method_not_allowed_fallback(async || {
             let detail = "this route does not take that method: see /docs";

@@ -9,13 +9,14 @@ use utoipa::ToSchema;
 
 use crate::log::Entry;
 use crate::view::{self, Conversation, Key, Settings};
-use crate::{Error, Inbox, Item, Result, Visit, blocks};
+use crate::{Error, Inbox, Item, MessageItem, Result, Visit, blocks};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Conversation)]
 pub struct ConversationItem {
     #[serde(flatten)]
     summary: Summary,
+    #[schema(value_type = MessageItem)]
     last_message: Item,
 }
 
@@ -24,6 +25,7 @@ pub struct ConversationItem {
 pub struct ConversationDetails {
     #[serde(flatten)]
     summary: Summary,
+    #[schema(value_type = Option<MessageItem>)]
     last_message: Option<Item>,
 }
 

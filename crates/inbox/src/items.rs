@@ -55,6 +55,10 @@ pub enum Item {
     },
 }
 
+/// In the API's document, the `message` kind of [`Item`], for replies that have no other.
+#[derive(ToSchema)]
+pub struct MessageItem {}
+
 #[derive(Serialize, ToSchema)]
 pub struct Message {
     id: MessageId,

@@ -36,7 +36,7 @@ pub use bodies::STALE_FOR;
 pub use conversations::{ConversationDetails, ConversationItem};
 pub use error::{Error, Result};
 pub use inbox::{Inbox, Pools, Visit};
-pub use items::Item;
+pub use items::{Item, MessageItem};
 pub use live::Live;
 pub use retention::Expiry;
 pub use sync::SyncPage;

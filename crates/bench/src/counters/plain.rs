@@ -6,7 +6,7 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use fanfare_model::engagement::Increments;
+use fanfare_model::engagement::IncrementBatch;
 use fred::prelude::{Builder, Client, ClientLike, Config, KeysInterface};
 use itertools::Itertools;
 use serde::Serialize;
@@ -95,7 +95,7 @@ async fn read(plain: State<Plain>, query: Query<HashMap<String, String>>) -> Jso
     Json(Page { items: items.collect() })
 }
 
-async fn increment(plain: State<Plain>, Json(request): Json<Increments>) -> StatusCode {
+async fn increment(plain: State<Plain>, Json(request): Json<IncrementBatch>) -> StatusCode {
     for change in request.increments {
         plain.add_view(change.id.0, change.delta).await;
         let key = key(change.id, change.field.as_str());

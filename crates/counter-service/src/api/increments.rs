@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use fanfare_counter_store::{Catalog, Change, Edit, Outcome};
 use fanfare_http::{Idempotency, Json, Path, Result, auth};
-use fanfare_model::engagement::{Increments, Name};
+use fanfare_model::engagement::{IncrementBatch, Name};
 use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, ItemId};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -25,7 +25,7 @@ pub struct Accepted {
         ("type" = Name, Path),
         ("Idempotency-Key" = Option<String>, Header, description = "Up to 255 bytes, scoped to the type"),
     ),
-    request_body = Increments,
+    request_body = IncrementBatch,
     responses((status = 202, description = "Durable; reads show it within a second", body = Accepted)),
 )]
 pub async fn increment(
@@ -33,7 +33,7 @@ pub async fn increment(
     app: App,
     Path(kind): Path<Name>,
     Idempotency(key): Idempotency,
-    Json(request): Json<Increments>,
+    Json(request): Json<IncrementBatch>,
 ) -> Result<(StatusCode, Json<Accepted>)> {
     request.validate()?;
     let changes = app.fields.resolve(|catalog| changes(catalog, &kind, &request)).await??;
@@ -67,7 +67,11 @@ pub async fn zero_item(
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn changes(catalog: &Catalog, kind: &Name, request: &Increments) -> Result<Vec<Change>, Invalid> {
+fn changes(
+    catalog: &Catalog,
+    kind: &Name,
+    request: &IncrementBatch,
+) -> Result<Vec<Change>, Invalid> {
     let changes = request.increments.iter().enumerate().map(|(index, increment)| {
         let field = catalog.writable(kind, increment.field.as_str());
         let field = field

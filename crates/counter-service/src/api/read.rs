@@ -18,7 +18,7 @@ use crate::counters::{App, Counters};
 #[into_params(parameter_in = Query)]
 pub struct ItemsQuery {
     /// Up to 200, with commas between them.
-    #[param(value_type = String, example = "1,2")]
+    #[param(value_type = Vec<ItemId>, style = Form, explode = false, min_items = 1, max_items = 200)]
     ids: ItemIds,
     /// Only these fields, with commas between them. All by default.
     fields: Option<String>,
@@ -37,7 +37,7 @@ pub struct ItemQuery {
 #[into_params(parameter_in = Query)]
 pub struct StoredQuery {
     /// Only these items, all on one page: up to 200, with commas between them.
-    #[param(value_type = Option<String>)]
+    #[param(value_type = Option<Vec<ItemId>>, style = Form, explode = false, max_items = 200)]
     ids: Option<ItemIds>,
     /// 50 by default.
     #[param(minimum = 1, maximum = 200)]
@@ -47,7 +47,7 @@ pub struct StoredQuery {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Items {
+pub struct ItemCounts {
     /// In the order asked.
     items: Vec<Item>,
 }
@@ -97,13 +97,18 @@ impl Choice {
     }
 }
 
-async fn read(app: &Counters, kind: &Name, ids: &[ItemId], fields: Option<&str>) -> Result<Items> {
+async fn read(
+    app: &Counters,
+    kind: &Name,
+    ids: &[ItemId],
+    fields: Option<&str>,
+) -> Result<ItemCounts> {
     let choice = app.fields.resolve(|catalog| Choice::new(catalog, kind, fields)).await??;
     let counts = match &choice.kind {
         Some(kind) => app.read(kind, ids).await?,
         None => vec![Counts::default(); ids.len()],
     };
-    Ok(Items { items: ids.iter().zip(counts).map(|(&id, it)| choice.show(id, it)).collect() })
+    Ok(ItemCounts { items: ids.iter().zip(counts).map(|(&id, it)| choice.show(id, it)).collect() })
 }
 
 /// Read the counts of a page of items
@@ -112,14 +117,14 @@ async fn read(app: &Counters, kind: &Name, ids: &[ItemId], fields: Option<&str>)
 #[utoipa::path(
     get, path = "/v1/counters/{type}", tag = "Counts", security(("key" = ["read"])),
     params(("type" = Name, Path), ItemsQuery),
-    responses((status = 200, description = "The items", body = Items)),
+    responses((status = 200, description = "The items", body = ItemCounts)),
 )]
 pub async fn read_items(
     _: auth::Read,
     app: App,
     Path(kind): Path<Name>,
     Query(query): Query<ItemsQuery>,
-) -> Result<Json<Items>> {
+) -> Result<Json<ItemCounts>> {
     read(&app, &kind, &query.ids, query.fields.as_deref()).await.map(Json)
 }
 
@@ -135,7 +140,7 @@ pub async fn read_item(
     Path((kind, id)): Path<(Name, ItemId)>,
     Query(query): Query<ItemQuery>,
 ) -> Result<Json<Item>> {
-    let Items { mut items } = read(&app, &kind, &[id], query.fields.as_deref()).await?;
+    let ItemCounts { mut items } = read(&app, &kind, &[id], query.fields.as_deref()).await?;
     Ok(Json(items.remove(0)))
 }
 

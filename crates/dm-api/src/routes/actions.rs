@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_http::{Json, Path, Result, auth, opaque};
-use fanfare_inbox::{ConversationDetails, Item, SettingsPatch, Visit};
+use fanfare_inbox::{ConversationDetails, Item, MessageItem, SettingsPatch, Visit};
 use fanfare_model::UserId;
 use fanfare_model::messaging::Part;
 use serde::Deserialize;
@@ -51,7 +51,7 @@ struct MessagePatch {
 #[utoipa::path(
     patch, path = "/v1/users/{id}/messages/{message}", security(("key" = ["write"])),
     params(("id" = UserId, Path), ("message" = String, Path)), request_body = MessagePatch,
-    responses((status = 200, body = Item, description = "The message")),
+    responses((status = 200, body = MessageItem, description = "The message")),
 )]
 async fn edit_message(
     _: auth::Write,

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Admission, Json, Path, Query, Result, auth, opaque};
-use fanfare_inbox::{ConversationDetails, ConversationItem, Item, SyncPage, Visit};
+use fanfare_inbox::{ConversationDetails, ConversationItem, Item, MessageItem, SyncPage, Visit};
 use fanfare_model::{Invalid, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -113,7 +113,7 @@ async fn sync(
 #[utoipa::path(
     get, path = "/v1/users/{id}/messages/{message}", security(("key" = ["read"])),
     params(("id" = UserId, Path), ("message" = String, Path), VisitQuery),
-    responses((status = 200, body = Item, description = "The message")),
+    responses((status = 200, body = MessageItem, description = "The message")),
 )]
 async fn get_message(
     _: auth::Read,
@@ -177,7 +177,7 @@ async fn get_conversation(
 #[utoipa::path(
     get, path = "/v1/users/{id}/conversations/{peer}/messages", security(("key" = ["read"])),
     params(("id" = UserId, Path), ("peer" = UserId, Path), ListQuery),
-    responses((status = 200, body = Page<Item>, description = "Newest first, by `sent_at` and then `id`")),
+    responses((status = 200, body = Page<MessageItem>, description = "Newest first, by `sent_at` and then `id`")),
 )]
 async fn list_history(
     _: auth::Read,

@@ -5,6 +5,7 @@ mod actions;
 mod audiences;
 mod broadcasts;
 mod categories;
+mod console;
 mod control;
 mod download;
 mod inbox;
@@ -16,8 +17,10 @@ mod results;
 use std::sync::Arc;
 
 use utoipa::OpenApi;
+use utoipa::openapi::PathItem;
 use utoipa_axum::router::OpenApiRouter;
 
+pub use self::console::ConsoleArgs;
 use crate::app::App;
 
 #[derive(OpenApi)]
@@ -28,18 +31,28 @@ use crate::app::App;
 ))]
 struct Api;
 
-pub fn all(app: Arc<App>) -> OpenApiRouter {
+pub fn all(app: Arc<App>, console: ConsoleArgs) -> OpenApiRouter {
     OpenApiRouter::with_openapi(Api::openapi())
-        .merge(messages::routes())
-        .merge(inbox::routes())
-        .merge(actions::routes())
-        .merge(accounts::routes())
-        .merge(relations::routes())
-        .merge(broadcasts::routes())
-        .merge(control::routes())
-        .merge(results::routes())
-        .merge(categories::routes())
-        .merge(lists::routes())
-        .merge(audiences::routes())
+        .merge(tagged("Chat", messages::routes().merge(actions::routes())))
+        .merge(tagged("Inboxes", inbox::routes()))
+        .merge(tagged("Accounts", accounts::routes()))
+        .merge(tagged("Relations", relations::routes()))
+        .merge(tagged("Broadcasts", broadcasts::routes().merge(control::routes())))
+        .merge(tagged("Results", results::routes()))
+        .merge(tagged("Categories", categories::routes()))
+        .merge(tagged("Audiences", lists::routes().merge(audiences::routes())))
         .with_state(app)
+        .merge(console::routes(console).into())
+}
+
+/// A tag is a section in the viewer, and a module in a generated client.
+fn tagged(tag: &str, mut routes: OpenApiRouter<Arc<App>>) -> OpenApiRouter<Arc<App>> {
+    for PathItem { get, put, post, patch, delete, .. } in
+        routes.get_openapi_mut().paths.paths.values_mut()
+    {
+        for operation in [get, put, post, patch, delete].into_iter().flatten() {
+            operation.tags = Some(vec![tag.to_owned()]);
+        }
+    }
+    routes
 }

@@ -9,12 +9,12 @@ use crate::{IdempotencyKey, Invalid, ItemId};
 /// Changes to the counts of one type of item.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Increments {
+pub struct IncrementBatch {
     #[schema(min_items = 1, max_items = 1000)]
     pub increments: Vec<Increment>,
 }
 
-impl Increments {
+impl IncrementBatch {
     const MAX: usize = 1000;
 
     pub fn validate(&self) -> Result<(), Invalid> {

@@ -4,16 +4,28 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
-use utoipa::ToSchema;
+use utoipa::openapi::RefOr;
+use utoipa::openapi::schema::{KnownFormat, ObjectBuilder, Schema, SchemaFormat, Type};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::{Audience, Content, Delivery, DeliveryOption, Part, Personalize, Priority};
 use crate::json::null_as_default;
 use crate::{Fingerprint, IdempotencyKey, Invalid, Name, Timestamp, UserId};
 
 /// Recipients per second, from 1 up.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[schema(value_type = u32)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rate(pub NonZeroU32);
+
+impl PartialSchema for Rate {
+    fn schema() -> RefOr<Schema> {
+        let format = Some(SchemaFormat::KnownFormat(KnownFormat::Int32));
+        let number =
+            ObjectBuilder::new().schema_type(Type::Integer).format(format).minimum(Some(1));
+        number.description(Some("Recipients per second.")).into()
+    }
+}
+
+impl ToSchema for Rate {}
 
 /// A message, and who is to get it.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

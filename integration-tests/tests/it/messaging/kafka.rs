@@ -116,7 +116,7 @@ async fn a_record_from_beyond_the_replay_horizon_is_never_applied() {
 #[tokio::test]
 async fn the_documented_kcat_example_works() {
     let world = World::start().await;
-    let doc = std::fs::read_to_string(repository("docs/broadcasts.md")).unwrap();
+    let doc = std::fs::read_to_string(repository("docs/guides/mass-send.md")).unwrap();
     let example = doc
         .split("```sh\n")
         .filter_map(|it| it.split("```").next())

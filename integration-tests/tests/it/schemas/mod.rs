@@ -39,8 +39,15 @@ async fn assert_openapi(service: &str, api: &Client) {
     }
     let Reply { status, text: page, .. } = keyless.get("/docs").await;
     assert_eq!(status, 200);
-    assert!(document["paths"].as_object().unwrap().keys().all(|path| page.contains(path)));
-    assert!(!page.contains("src=") && !page.contains("<link"), "/docs must need no network");
+    assert!(
+        page.contains("swagger-ui-bundle.js") && !page.contains("//"),
+        "/docs must need no network"
+    );
+    assert!(keyless.get("/docs/swagger-initializer.js").await.text.contains("../openapi.json"));
+    // Only dm-api has a console, and this one has not been given its files.
+    let console = keyless.get("/console/").await;
+    assert_eq!((console.status, console.text.contains("make console")), (404, service == "dm-api"));
+    keyless.get("/v1/key").await.problem(401, "unauthorized");
 }
 
 /// The JSON Schema of a record type. One that Fanfare writes leaves its lists of names open.

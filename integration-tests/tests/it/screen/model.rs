@@ -35,7 +35,7 @@ fn number(id: &Value) -> u64 {
     id.as_str().unwrap().parse().unwrap()
 }
 
-/// What docs/messaging.md tells a device to do.
+/// What docs/reference/messaging.md tells a device to do.
 fn apply(screen: &mut Screen, user: u64, item: &Value) {
     let conversation = screen.entry(number(&item["peer_id"])).or_default();
     let text = || item["parts"][0]["text"].as_str().unwrap().to_owned();

@@ -4,11 +4,31 @@ use fanfare_releases::{Interface, Recording};
 use fanfare_testkit::{Build, repository};
 use serde_json::{Value, json};
 
+/// Release f91c808 described a rate of 0, which it refused, and histories with items that they never had.
+/// It also named a type for uploads, and took any.
+fn as_it_behaved(released: Interface) -> Interface {
+    let text =
+        json!(released).to_string().replace(r#""text/csv":"#, r#""application/octet-stream":"#);
+    let mut interface: Value = text.parse().unwrap();
+    for rate in [format!("{TYPES}/Rate"), "/records/broadcast-requests/$defs/Rate".into()] {
+        interface.pointer_mut(&rate).unwrap()["minimum"] = 1.into();
+    }
+    let types = interface.pointer_mut(TYPES).unwrap();
+    let message = types["Item"]["oneOf"][0].clone();
+    types["Page_Item"]["properties"]["items"]["items"] = message.clone();
+    types["Page_Conversation"]["properties"]["items"]["items"]["properties"]["last_message"] =
+        message.clone();
+    let one =
+        "/openapi/dm-api/paths/~1v1~1users~1{id}~1messages~1{message}/get/responses/200/content";
+    interface.pointer_mut(one).unwrap()["application/json"]["schema"] = message;
+    serde_json::from_value(interface).unwrap()
+}
+
 #[test]
 fn today_breaks_no_release() {
     let today = Interface::of(&repository(""), Build::Today);
     for release in Recording::all() {
-        assert_eq!(today.breaks(&release.interface()), [""; 0]);
+        assert_eq!(today.breaks(&as_it_behaved(release.interface())), [""; 0]);
     }
 }
 

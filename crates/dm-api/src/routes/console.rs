@@ -1,0 +1,51 @@
+//! The web console's files. It is a client of the API like any other.
+
+use std::path::PathBuf;
+
+use axum::Router;
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::Html;
+use axum::routing::get;
+use tower_http::services::{ServeDir, ServeFile};
+use tower_http::set_header::SetResponseHeaderLayer;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+const ABSENT: &str = "<!doctype html><html lang=en><title>Fanfare</title><h1>The console is not installed</h1>\
+    <p>The container image has it. Elsewhere, run <code>make console</code> in a checkout of Fanfare, and start dm-api with \
+    <code>--console-dir</code> set to that checkout's <code>console/dist</code>, or to a copy of it.";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Console")]
+pub struct ConsoleArgs {
+    /// The folder that `make console` has built, to serve at /console/. The image sets it
+    #[arg(long, env = "FANFARE_CONSOLE_DIR")]
+    console_dir: Option<PathBuf>,
+}
+
+pub fn routes(ConsoleArgs { console_dir }: ConsoleArgs) -> Router {
+    let pages = match console_dir.filter(|it| it.join("index.html").is_file()) {
+        // Each screen has an address, and the one page shows them all.
+        Some(folder) => Router::new()
+            .nest_service("/console/assets", ServeDir::new(folder.join("assets")))
+            .nest_service(
+                "/console",
+                ServeDir::new(&folder).fallback(ServeFile::new(folder.join("index.html"))),
+            ),
+        None => Router::new()
+            .nest_service("/console", get(async || (StatusCode::NOT_FOUND, Html(ABSENT)))),
+    };
+    let headers = [
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "no-referrer"),
+        (CACHE_CONTROL, "no-cache"),
+    ];
+    headers.into_iter().fold(pages, |pages, (name, value)| {
+        pages.route_layer(SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value)))
+    })
+}
