@@ -7,7 +7,7 @@ RELEASED ?= f91c808
 export FANFARE_RELEASED := $(RELEASED)
 export PATH := $(or $(FANFARE_TOOLS),$(CURDIR)/.local/tools)/bin:$(PATH)
 
-.PHONY: help install build up demo down clean-data test lint schemas bench soak soak-mutants upgrade-test fuzz
+.PHONY: help install build console up demo down clean-data test test-web lint schemas bench soak soak-mutants upgrade-test fuzz
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -18,7 +18,12 @@ install: ## Install MySQL, Redis and Kafka for the local stack
 build: install ## Build the binaries in release mode
 	cargo build --locked --release --workspace $(addprefix --bin ,$(BINARIES))
 
+console: ## Build the web console into console/dist
+	@scripts/install-web
+	@npm run --silent --workspace console build -- --logLevel warn
+
 up: build ## Start the servers and the services on loopback, and write .local/env
+	@$(MAKE) --no-print-directory console || echo "Going on without the console" >&2
 	@scripts/stack up
 
 demo: up ## Take a short tour on generated data
@@ -34,13 +39,19 @@ test: ## Run every test on a stack of its own; ONLY=name picks some
 	@scripts/install deploy
 	cargo build --locked --workspace --all-targets
 	cargo test --locked --workspace --no-fail-fast -- $(ONLY)
+	$(if $(ONLY),,scripts/test-web)
 
-lint: install ## Run rustfmt, clippy and shellcheck
+test-web: install ## Run only the examples and the console's tests; ONLY=name picks some of those
+	cargo build --locked --workspace --bins
+	scripts/test-web $(if $(ONLY),--grep '$(ONLY)')
+
+lint: install ## Run every formatter, linter and type checker
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	git grep -lE '^#(!/usr/bin/env bash| shellcheck shell)' -- ':!*.md' | xargs shellcheck -x
+	scripts/check-web
 
-schemas: ## Write schemas/ and docs/configuration.md again from the code
+schemas: ## Write schemas/ and docs/reference/configuration.md again from the code
 	FANFARE_UPDATE=1 $(MAKE) test ONLY="schemas:: configuration::"
 
 bench: install ## Measure against the baselines; ONLY=name picks one benchmark

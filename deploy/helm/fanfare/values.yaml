@@ -32,7 +32,7 @@ migration:
   replicationFactor: 3
   activeDeadlineSeconds: 3600
 
-# Variables for every pod; see docs/configuration.md.
+# Variables for every pod; see docs/reference/configuration.md.
 env: {}
 
 # Seconds that a pod goes on serving while unready, and then has to finish its work.

@@ -1,0 +1,76 @@
+// A list's file: a glimpse of it, and its upload. Only the server decides what it holds.
+
+import Papa from "papaparse";
+import { api, body } from "../../api/client";
+
+const GLIMPSE_BYTES = 64 << 10;
+const GLIMPSE_ROWS = 3;
+
+export type Column = { number: number; heading: string | null; examples: string[] };
+export type Choices = { name: string; idColumn: string; kept: string[]; skipsBadRows: boolean };
+
+async function isPacked(file: File): Promise<boolean> {
+  return new Uint8Array(await file.slice(0, 2).arrayBuffer()).join() === "31,139";
+}
+
+/** None for a packed file. */
+export async function columnsOf(file: File): Promise<Column[]> {
+  if (await isPacked(file)) return [];
+  const { data } = await new Promise<Papa.ParseResult<string[]>>((complete, error) =>
+    Papa.parse<string[]>(new File([file.slice(0, GLIMPSE_BYTES)], file.name), {
+      preview: 20,
+      skipEmptyLines: "greedy",
+      complete,
+      error,
+    }),
+  );
+  // A title above the header has fewer cells.
+  const filled = data.map((row) => row.filter(Boolean).length);
+  const [first = [], ...rest] = data.slice(filled.indexOf(Math.max(...filled)));
+  const hasHeader = !first.some((cell) => /^\s*\d+\s*$/.test(cell));
+  const rows = (hasHeader ? rest : [first, ...rest]).slice(0, GLIMPSE_ROWS);
+  return first.map((cell, index) => ({
+    number: index + 1,
+    heading: (hasHeader && cell.trim()) || null,
+    examples: rows.map((row) => row[index] ?? ""),
+  }));
+}
+
+export async function upload(file: File, choices: Choices, onProgress: (share: number) => void) {
+  const query = {
+    name: choices.name || undefined,
+    columns: choices.idColumn ? `user_id:${choices.idColumn}` : undefined,
+    keep: choices.kept.join(",") || undefined,
+    skip_invalid: choices.skipsBadRows,
+  };
+  const headers = {
+    "Content-Type": "text/csv",
+    "Content-Encoding": (await isPacked(file)) ? "gzip" : null,
+  };
+  return body(
+    api.POST("/v1/lists", {
+      params: { query },
+      headers,
+      body: "",
+      fetch: (request) => send(request, file, onProgress),
+    }),
+  );
+}
+
+/** `fetch` cannot tell how much of a body has gone. */
+function send(
+  request: Request,
+  file: File,
+  onProgress: (share: number) => void,
+): Promise<Response> {
+  return new Promise((resolve, reject) => {
+    const transfer = new XMLHttpRequest();
+    transfer.open(request.method, request.url);
+    for (const [name, value] of request.headers) transfer.setRequestHeader(name, value);
+    transfer.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    transfer.onload = () =>
+      resolve(new Response(transfer.responseText, { status: transfer.status }));
+    transfer.onerror = reject;
+    transfer.send(file);
+  });
+}

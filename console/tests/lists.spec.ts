@@ -1,0 +1,61 @@
+import { gzipSync } from "node:zlib";
+import { expect } from "@playwright/test";
+import { button, card, freshId, open, test } from "./fanfare";
+
+test("an unclear file gets a choice of columns, and its bad lines are named", async ({ page }) => {
+  const [name, form] = [`crm-${freshId()}`, card(page, "Upload a list")];
+  const text =
+    "\ufeffSpring export\r\nCustomer;First Name;Orders\r\n7;Ana;3\r\nx8;Bo;1\r\n9;Cy;2\r\n9;Cy;2\r\n";
+  await open(page, "/lists");
+  await page.getByLabel("File").setInputFiles({
+    name: `${name}.csv`,
+    mimeType: "text/csv",
+    buffer: Buffer.from(text, "utf16le"),
+  });
+  await button(page, "Upload").click();
+  await expect(form.getByRole("alert")).toContainText("which column holds the user ids");
+  await page.getByLabel("Column of user ids").selectOption({ label: "Customer (7, x8, 9)" });
+  await page.getByLabel("First Name").check();
+  await button(page, "Upload").click();
+  await expect(form.getByRole("alert")).toContainText(/ine 4.*Go past bad lines/);
+  await page.getByLabel("Go past bad lines").check();
+  await button(page, "Upload").click();
+  await expect(form.getByRole("status")).toContainText(
+    "Uploaded 2 people, without 1 repeat. Left out 1 bad line:Line 4",
+  );
+  await expect(card(page, "Lists").getByRole("listitem").first()).toContainText(
+    /crm-.*2 people.*{{first_name}}/,
+  );
+
+  await button(page, `Delete ${name}`).click();
+  await button(page, "Delete the list").click();
+  await expect(card(page, "Lists")).not.toContainText(name);
+});
+
+test("a packed file shows its progress", async ({ page }) => {
+  await open(page, "/lists");
+  const ids = Array.from({ length: 200_000 }, (_, id) => id).join("\n");
+  await page
+    .getByLabel("File")
+    .setInputFiles({ name: "ids.csv.gz", mimeType: "application/gzip", buffer: gzipSync(ids) });
+  await Promise.all([page.getByRole("progressbar").waitFor(), button(page, "Upload").click()]);
+  await expect(card(page, "Upload a list")).toContainText("Uploaded 200,000 people.");
+});
+
+test("a cap is set, refused when it makes no sense, and lifted", async ({ page }) => {
+  const name = `tips_${freshId()}`;
+  await open(page, "/lists");
+  await button(page, "Add a cap").click();
+  await page.getByLabel("Category", { exact: true }).fill(name);
+  await page.getByLabel("In any").fill("soon");
+  await button(page, "Save").click();
+  await expect(page.getByRole("dialog").getByRole("alert")).toBeVisible();
+  await page.getByLabel("In any").fill("24h");
+  await button(page, "Save").click();
+  const row = card(page, "Categories").getByRole("listitem").filter({ hasText: name });
+  await expect(row).toContainText("At most 2 messages in");
+  await row.getByRole("button").click();
+  await page.getByLabel("At most").fill("");
+  await button(page, "Save").click();
+  await expect(row).toContainText("No cap");
+});

@@ -1,0 +1,160 @@
+// Every screen with lifelike data, in light, in dark and on a phone. The pictures are left in test-results.
+
+import AxeBuilder from "@axe-core/playwright";
+import { expect, type Page } from "@playwright/test";
+import { api, button, card, ok, open, range, reaches, send, test, upload } from "./fanfare";
+
+const [SHOP, FIRST] = [12, 4_100_000];
+const LOOKS = [
+  ["light", "light", 1360],
+  ["dark", "dark", 1360],
+  ["phone", "light", 375],
+] as const;
+
+async function inspect(page: Page, screen: string) {
+  await expect(page.locator(".loading")).toHaveCount(0);
+  for (const [look, colorScheme, width] of LOOKS) {
+    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+    await page.setViewportSize({ width, height: 860 });
+    const { violations } = await new AxeBuilder({ page }).analyze();
+    expect
+      .soft(violations.map((it) => `${screen}, ${look}: ${it.id} at ${it.nodes[0]?.html}`))
+      .toEqual([]);
+    expect
+      .soft(await page.evaluate(() => document.documentElement.scrollWidth))
+      .toBeLessThanOrEqual(width);
+    await page.screenshot({
+      path: `test-results/screens/${screen}-${look}.png`,
+      fullPage: screen !== "review",
+      caret: "initial",
+    });
+  }
+}
+
+async function populate() {
+  const rows = range(FIRST, 24_000).map((id) => `${id},${id % 9 ? "Ana" : ""},SPRING-${id % 9973}`);
+  const list = await upload(
+    "Spring customers",
+    `user_id,first_name,coupon\n${rows.join("\n")}`,
+    "first_name,coupon",
+  );
+  await ok(
+    api.PUT("/v1/categories/{category}", {
+      params: { path: { category: "offers" } },
+      body: { cap: { messages: 3, per: "7d" } },
+    }),
+  );
+  for (const id of range(FIRST + 1, 14)) {
+    await api.PUT("/v1/users/{id}/opt-outs/{category}", {
+      params: { path: { id, category: "offers" } },
+    });
+  }
+  const [sender_id, audience] = [SHOP, { list: list.id }];
+  const terms = await send("We have updated our terms of sale", {
+    sender_id,
+    audience: { users: range(FIRST, 640) },
+    biz_code: "legal",
+  });
+  await reaches(terms.id, "completed");
+  for (const id of range(FIRST, 71)) {
+    await api.POST("/v1/users/{id}/messages/{message}/click", {
+      params: { path: { id, message: terms.id } },
+    });
+  }
+  const wrong = await send("Free shipping all wekend", {
+    sender_id,
+    audience: { users: range(FIRST, 300) },
+    category: "offers",
+  });
+  await reaches(wrong.id, "completed");
+  await api.POST("/v1/broadcasts/{id}/recall", { params: { path: { id: wrong.id } } });
+  await send("Summer preview: see it first", {
+    sender_id,
+    audience,
+    category: "offers",
+    send_at: "2099-06-01T08:00:00Z",
+  });
+  await send("Your weekly picks are here", {
+    sender_id,
+    audience,
+    delivery: "on_read",
+    category: "digest",
+  });
+  const parts = [
+    {
+      type: "rich" as const,
+      title: "The spring sale starts today",
+      text: "Hi {{first_name}}, take 20% off with {{coupon}}.",
+      url: "https://example.com/spring",
+    },
+  ];
+  const personalize = { list: list.id, defaults: { first_name: "there", coupon: "SPRING" } };
+  const sale = await send("", {
+    sender_id,
+    audience,
+    parts,
+    personalize,
+    category: "offers",
+    biz_code: "spring-sale",
+    rate: 400,
+  });
+  for (const [sender_id, recipient_id, text] of [
+    [77, FIRST + 3, "Did you get the coupon?"],
+    [FIRST + 3, 77, "No, nothing yet"],
+    [77, FIRST + 3, "Mine came this morning. Ask support!"],
+  ] as const) {
+    await ok(
+      api.POST("/v1/messages", {
+        body: { sender_id, recipient_id, parts: [{ type: "text", text }] },
+      }),
+    );
+  }
+  return { list, sale };
+}
+
+test("every screen is accessible and fits, in each look", async ({ page }) => {
+  test.slow();
+  const { list, sale } = await populate();
+  await page.goto("/console/");
+  await expect(page.getByLabel("API key")).toBeVisible();
+  await inspect(page, "sign-in");
+
+  await open(page, `/sends/${sale.id}`);
+  await expect(card(page, "Report")).toContainText(/Delivered\d+,/);
+  await inspect(page, "send");
+  await page.goto(`/console/sends?sender=${SHOP}`);
+  await expect(card(page, "Broadcasts")).toContainText("spring-sale");
+  await inspect(page, "sends");
+
+  await page.goto("/console/compose");
+  await page.getByLabel("Sender").fill(String(SHOP));
+  await page
+    .getByLabel("Text", { exact: true })
+    .fill("Last day, {{first_name}}: {{coupon}} ends tonight.");
+  await page.getByLabel("List", { exact: true }).selectOption(list.id);
+  await button(page, "Leave some out").click();
+  await page.getByLabel("Who").last().selectOption("clickers_of");
+  await page.getByLabel("Send", { exact: true }).selectOption(sale.id);
+  await page.getByLabel("Take them from").selectOption(list.id);
+  await page.getByLabel("Default for {{first_name}}").fill("there");
+  await page.getByLabel("Default for {{coupon}}").fill("SPRING");
+  await page.getByLabel("Category").fill("offers");
+  await page.getByLabel("As seen by user").fill(String(FIRST));
+  await expect(page.locator(".bubble")).toContainText("Last day, Ana");
+  await inspect(page, "compose");
+  await button(page, "Review and send").click();
+  await expect(button(page, "Send to 24,000 people")).toBeEnabled();
+  await inspect(page, "review");
+
+  await page.goto("/console/lists");
+  const buffer = Buffer.from("Customer ID,First Name,City\n4100001,Ana,Porto\n4100002,Bo,Oslo");
+  await page
+    .getByLabel("File")
+    .setInputFiles({ name: "Newsletter.csv", mimeType: "text/csv", buffer });
+  await expect(page.getByLabel("City")).toBeVisible();
+  await inspect(page, "lists");
+  await page.goto(`/console/users/${FIRST + 3}/77`);
+  await expect(card(page, "Deliveries")).toContainText("The spring sale");
+  await inspect(page, "user");
+  await api.POST("/v1/broadcasts/{id}/cancel", { params: { path: { id: sale.id } } });
+});

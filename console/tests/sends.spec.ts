@@ -1,0 +1,101 @@
+import { readFile } from "node:fs/promises";
+import { expect } from "@playwright/test";
+import { api, button, card, freshId, inbox, ok, open, range, reaches, send, test } from "./fanfare";
+
+test.afterEach(() => ok(api.PUT("/v1/sending", { body: {} })));
+
+test("sends are filtered and paged by address, and a failed refresh says so", async ({ page }) => {
+  const sender_id = freshId();
+  for (const number of range(1, 23)) {
+    await send(`Number ${number}`, {
+      sender_id,
+      audience: { users: [sender_id] },
+      send_at: number === 5 ? "2099-01-01T00:00:00Z" : null,
+    });
+  }
+  await open(page, "/");
+  await page.getByLabel("Sender").fill(String(sender_id));
+  await page.keyboard.press("Enter");
+  const rows = card(page, "Broadcasts").getByRole("link");
+  await expect(page).toHaveURL(/sender=/);
+  await expect(rows).toHaveCount(20);
+  await button(page, "Older").click();
+  await page.reload();
+  await expect(rows).toHaveText(["Number 3", "Number 2", "Number 1"]);
+  await page.getByLabel("State").selectOption("scheduled");
+  await expect(rows).toHaveText(["Number 5"]);
+
+  await page.route("**/v1/broadcasts?*", (route) => route.abort());
+  await expect(card(page, "Broadcasts").getByRole("alert")).toContainText(
+    "This may be out of date",
+  );
+  await page.unrouteAll();
+  await page.getByLabel("State").selectOption("failed");
+  await expect(page.getByText("No send matches these filters.")).toBeVisible();
+});
+
+test("the brake keeps the ceiling, and a send says why it does not move", async ({ page }) => {
+  await open(page, "/sends");
+  await button(page, "Set a ceiling").click();
+  await page.getByLabel("Recipients a second").fill("5000");
+  await button(page, "Save").click();
+  await expect(card(page, "Right now")).toContainText("Ceiling5,000");
+  await button(page, "Pull the brake").click();
+  await button(page, "Stop all sends").click();
+  await expect(button(page, "Release the brake")).toBeVisible();
+  expect(await ok(api.GET("/v1/sending"))).toEqual({ paused: true, rate: 5000 });
+
+  const { id } = await send("Held back", { audience: { users: range(freshId(), 10) } });
+  await expect(card(page, "Right now")).toContainText("The brake is on");
+  await page.getByRole("link", { name: "Held back" }).first().click();
+  await expect(page.getByText("The brake is on")).toBeVisible();
+  await page.goBack();
+  await button(page, "Release the brake").click();
+  await button(page, "Let sends go on").click();
+  await reaches(id, "completed");
+});
+
+test("one send is paused, sped up, edited, cancelled, downloaded and recalled", async ({
+  page,
+}) => {
+  const first = freshId();
+  const { id } = await send("A typo here", { audience: { users: range(first, 3000) }, rate: 20 });
+  await open(page, `/sends/${id}`);
+  await expect(card(page, "Report")).toContainText(/Delivered[1-9]/);
+  await button(page, "Pause").click();
+  await reaches(id, "paused");
+  await button(page, "Rate").click();
+  await page.getByLabel("Recipients a second").fill("30");
+  await button(page, "Save").click();
+  await expect(card(page, "Message")).toContainText("30 a second");
+  await button(page, "Resume").click();
+
+  await button(page, "Edit").click();
+  await page.getByLabel("Text", { exact: true }).fill("No typo here");
+  await page.keyboard.press("Escape");
+  await button(page, "Edit").click();
+  await button(page, "Replace the text").click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("No typo here");
+
+  await button(page, "Cancel").click();
+  await expect(page.getByRole("dialog")).toContainText(/will not reach the [\d,]+ people/);
+  await page.keyboard.press("Enter");
+  await button(page, "Cancel the send").click();
+  await expect(card(page, "Report")).toContainText(/Pending0.*stopped/);
+  await expect(card(page, "History")).toContainText("Told to cancel by local");
+  await expect(page.locator(".shards > div")).toHaveCount(100);
+
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    button(page, "Recipients").click(),
+  ]);
+  const lines = (await readFile(await download.path(), "utf8")).trim().split("\n");
+  expect(lines).toHaveLength(3001);
+  const recipient = Number(lines.find((line) => line.includes("delivered"))?.split(",")[0]);
+  expect(await inbox(recipient)).toEqual(["No typo here"]);
+
+  await button(page, "Recall").click();
+  await button(page, "Recall the send").click();
+  await reaches(id, "recalled");
+  await expect.poll(() => inbox(recipient)).toEqual([]);
+});
