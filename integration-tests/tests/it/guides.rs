@@ -4,6 +4,7 @@ use std::path::Path;
 
 use fanfare_testkit::{API_KEY, Build, Deployment, repository};
 use itertools::Itertools;
+use serde_json::Value;
 
 use crate::files::gzip;
 use crate::messaging::World;
@@ -14,7 +15,7 @@ pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
 }
 
 pub fn page(name: &str) -> String {
-    std::fs::read_to_string(repository(&format!("docs/{name}.md"))).unwrap()
+    std::fs::read_to_string(repository(&format!("docs/guides/{name}.md"))).unwrap()
 }
 
 /// Runs a page's commands in a folder. Asserts that each succeeds, and returns all that they printed.
@@ -22,8 +23,10 @@ pub async fn run(page: &str, folder: &Path, settings: &[(&str, &str)]) -> String
     let binaries = Build::Today.binary("fanfare");
     let path =
         format!("{}:{}", binaries.parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let commands = blocks(page, "sh").concat();
-    let script = format!("exec 2>&1\ncurl() {{ command curl -sS --fail \"$@\"; }}\n{commands}");
+    // The example for kcat has a test of its own.
+    let commands = blocks(page, "sh").into_iter().filter(|it| !it.starts_with("kcat")).join("");
+    let script =
+        format!("exec 2>&1\ncurl() {{ command curl -sS --fail \"$@\" && echo; }}\n{commands}");
     let mut shell = tokio::process::Command::new("bash");
     shell
         .args(["-euo", "pipefail", "-c", &script])
@@ -37,7 +40,7 @@ pub async fn run(page: &str, folder: &Path, settings: &[(&str, &str)]) -> String
 }
 
 #[tokio::test]
-async fn those_for_messaging_likes_counters_moving_in_and_privacy_run() {
+async fn their_commands_run_and_give_the_replies_that_they_show() {
     let mut deployment = Deployment::new().await;
     deployment.cli(&["migrate", "--item-shards", "4"]).await;
     let counters = deployment.start("counter-service", &[]).await;
@@ -68,14 +71,62 @@ async fn those_for_messaging_likes_counters_moving_in_and_privacy_run() {
     ] {
         std::fs::write(folder.path().join(name), gzip(text)).unwrap();
     }
-    for (name, shows) in [
-        ("moving-in", "Imported 2 rows, of which 2 changed"),
-        ("messaging", "Lunch?"),
-        ("counters", r#""id":"8","counts":{"view":0,"like":0}"#),
-        ("likes", r#""reactions":{"love":1},"liked":true,"reaction":"love""#),
-        ("privacy", "User 7 is erased."),
-    ] {
-        let printed = run(&page(name), folder.path(), &settings).await;
-        assert!(printed.contains(shows), "{name}: {printed}");
+    let print = async |name| run(&page(name), folder.path(), &settings).await;
+    for name in ["chat", "mass-send", "likes"] {
+        let (page, printed) = (page(name), print(name).await);
+        let replies = Vec::from_iter(printed.lines().filter_map(|it| it.parse::<Value>().ok()));
+        for shown in blocks(&page, "json") {
+            let shown = shown.parse().unwrap();
+            assert!(replies.iter().any(|it| is_like(it, &shown)), "{shown} is not in\n{printed}");
+        }
     }
+    assert!(print("moving-in").await.contains("Imported 2 rows, of which 2 changed"));
+    assert!(print("privacy").await.contains("User 7 is erased."));
+}
+
+/// A guide leaves out some fields, writes `…` for an opaque id, and has times of its own.
+fn is_like(real: &Value, shown: &Value) -> bool {
+    match (real, shown) {
+        (Value::Object(real), Value::Object(shown)) => {
+            shown.iter().all(|(name, shown)| real.get(name).is_some_and(|it| is_like(it, shown)))
+        }
+        (Value::Array(real), Value::Array(shown)) => {
+            real.len() == shown.len() && real.iter().zip(shown).all(|(a, b)| is_like(a, b))
+        }
+        (Value::String(_), Value::String(shown)) if shown == "…" || shown.starts_with("2026-") => {
+            true
+        }
+        _ => real == shown,
+    }
+}
+
+#[test]
+fn every_link_in_the_manual_leads_to_a_file_and_its_heading() {
+    let git = std::process::Command::new("git")
+        .args(["ls-files", "*.md"])
+        .current_dir(repository(""))
+        .output();
+    let (pages, mut broken) = (String::from_utf8(git.unwrap().stdout).unwrap(), Vec::new());
+    assert!(pages.contains("README.md"));
+    for path in pages.lines().map(repository) {
+        let text = std::fs::read_to_string(&path).unwrap();
+        let links = text.split("](").skip(1).filter_map(|it| it.split(')').next());
+        for link in links.filter(|it| !it.starts_with("http")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target =
+                if file.is_empty() { path.clone() } else { path.parent().unwrap().join(file) };
+            if !target.exists() || !anchor.is_empty() && !anchors(&target).contains(&anchor.into())
+            {
+                broken.push(format!("{}: {link}", path.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+fn anchors(page: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap().to_lowercase();
+    let headings = text.lines().filter_map(|it| it.strip_prefix('#')?.split_once(' '));
+    let is_dropped = |it: char| !it.is_alphanumeric() && !" -_".contains(it);
+    headings.map(|(_, title)| title.replace(is_dropped, "").replace(' ', "-")).collect()
 }

@@ -1,4 +1,4 @@
-//! docs/campaigns.md, run as it is written.
+//! docs/guides/campaign.md, run as it is written.
 
 use fanfare_testkit::API_KEY;
 
@@ -8,7 +8,7 @@ use crate::guides::{blocks, page, run};
 #[tokio::test]
 async fn its_commands_run_and_print_what_it_shows() {
     let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
-    let page = page("campaigns");
+    let page = page("campaign");
     let shown = blocks(&page, "text");
     let name = |user| if user % 10 == 2 { "" } else { "Bo" };
     let mut more =

@@ -1,4 +1,4 @@
-//! docs/configuration.md is written from the binaries' own help.
+//! docs/reference/configuration.md is written from the binaries' own help.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ const INTRODUCTION: &str = "\
 
 Every setting is a flag, and a variable of the environment; the flag wins. Durations are written like
 `250ms`, `30s` or `7d`. A secret may be given as `file:PATH`, which is read at start-up.
-[operations.md](operations.md#secure-connections) has examples for TLS and SASL.
+[operations.md](../operations.md#secure-connections) has examples for TLS and SASL.
 
 `make schemas` writes this page from the programs' `--help`.
 ";
@@ -65,5 +65,5 @@ fn the_page_matches_the_flags() {
         );
         page.extend(rows.keys().map(|row| format!("{row}\n")));
     }
-    assert_committed("docs/configuration.md", &page);
+    assert_committed("docs/reference/configuration.md", &page);
 }
