@@ -1,4 +1,3 @@
-import { execSync } from "node:child_process";
 import { defineConfig } from "@playwright/test";
 
 export default defineConfig({
@@ -14,6 +13,6 @@ export default defineConfig({
     timezoneId: "Europe/London",
     viewport: { width: 1360, height: 900 },
     screenshot: "only-on-failure",
-    launchOptions: { executablePath: execSync("command -v chromium").toString().trim() },
+    launchOptions: { executablePath: process.env.FANFARE_CHROMIUM },
   },
 });

@@ -51,7 +51,9 @@ test("a personal send to a list less some is previewed, tested, kept and confirm
   await expect(card(page, "Preview").getByRole("alert")).toContainText("default");
   await page.getByLabel("Default for {{first_name}}").fill("there");
   await expect(page.locator(".bubble")).toHaveText("Hi Name 1");
+  await page.getByLabel("As seen by user").press("Enter");
   await button(page, "Send a test to this user").click();
+  await button(page, "Send the test").click();
   await expect.poll(() => inbox(sender + 1)).toEqual(["Hi Name 1"]);
 
   await page.getByLabel("Category").fill("offers");
@@ -92,10 +94,29 @@ test("a send whose reply was lost does not go out twice, even after a change", a
   );
   expect(await sendsOf(sender)).toHaveLength(1);
 
+  await button(page, "Go back").click();
+  await page.getByLabel("Sender").fill(String(sender + 9));
+  await button(page, "Review and send").click();
+  await button(page, "Send to 2 people").click();
+  await expect(page.getByRole("dialog")).toContainText("This draft went out before");
+  expect(await sendsOf(sender + 9)).toEqual([]);
+
   await button(page, "Treat it as a second send").click();
   await button(page, "Send to 2 people").click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("Hello again");
-  expect(await sendsOf(sender)).toHaveLength(2);
+  expect(await sendsOf(sender + 9)).toHaveLength(1);
+});
+
+test("a draft that is confirmed in two tabs goes out once", async ({ page, context }) => {
+  const [sender, other] = [freshId(), await context.newPage()];
+  await writeToChosenUsers(page, sender);
+  await open(other, "/compose");
+  for (const tab of [page, other]) await button(tab, "Review and send").click();
+  for (const tab of [page, other]) {
+    await button(tab, "Send to 2 people").click();
+    await expect(tab.getByRole("heading", { level: 1 })).toHaveText("Hello");
+  }
+  expect(await sendsOf(sender)).toHaveLength(1);
 });
 
 test("a schedule is in the named zone, and an unclear or past time is refused", async ({

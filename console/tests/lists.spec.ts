@@ -32,14 +32,22 @@ test("an unclear file gets a choice of columns, and its bad lines are named", as
   await expect(card(page, "Lists")).not.toContainText(name);
 });
 
-test("a packed file shows its progress", async ({ page }) => {
+test("a packed file shows its progress, and its outcome after a look at another screen", async ({
+  page,
+}) => {
   await open(page, "/lists");
-  const ids = Array.from({ length: 200_000 }, (_, id) => id).join("\n");
-  await page
-    .getByLabel("File")
-    .setInputFiles({ name: "ids.csv.gz", mimeType: "application/gzip", buffer: gzipSync(ids) });
+  const ids = Array.from({ length: 50_000 }, (_, id) => `${id},x`).join("\n");
+  await page.getByLabel("File").setInputFiles({
+    name: "ids.csv.gz",
+    mimeType: "application/gzip",
+    buffer: gzipSync(`user_id,姓名\n${ids}`),
+  });
+  await page.getByLabel("姓名").check();
+  await page.getByLabel("Placeholder for 姓名").fill("name");
   await Promise.all([page.getByRole("progressbar").waitFor(), button(page, "Upload").click()]);
-  await expect(card(page, "Upload a list")).toContainText("Uploaded 200,000 people.");
+  for (const name of ["Users", "Lists"]) await page.getByRole("link", { name }).click();
+  await expect(card(page, "Upload a list")).toContainText("Uploaded 50,000 people.");
+  await expect(card(page, "Lists").getByRole("listitem").first()).toContainText("{{name}}");
 });
 
 test("a cap is set, refused when it makes no sense, and lifted", async ({ page }) => {

@@ -72,7 +72,7 @@ test("one send is paused, sped up, edited, cancelled, downloaded and recalled", 
 
   await button(page, "Edit").click();
   await page.getByLabel("Text", { exact: true }).fill("No typo here");
-  await page.keyboard.press("Escape");
+  await page.reload();
   await button(page, "Edit").click();
   await button(page, "Replace the text").click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("No typo here");

@@ -14,7 +14,7 @@ export function deliveryOf(broadcast: Broadcast): string {
 }
 
 const LIMITS: Record<string, string> = {
-  idle: "Nothing is waiting to go out.",
+  idle: "Nothing is due to go out.",
   brake: "The brake is on, so nothing goes out until it is released.",
   rate: "Sends are going at the rates that they were given.",
   ceiling: "Sends are going as fast as the ceiling allows.",
@@ -27,6 +27,8 @@ const LIMITS: Record<string, string> = {
 export function paceOf(health: Schemas["Health"]): string {
   if (health.problems.length > 0) return health.problems.join(" ");
   const limit = health.pace?.limited_by;
+  if (limit === "idle" && health.broadcasts_due)
+    return "Audiences are being worked out, so nothing goes out yet.";
   return limit ? (LIMITS[limit] ?? `Sends are limited by ${limit}.`) : "The pace is not known yet.";
 }
 

@@ -17,7 +17,7 @@ impl Topic {
         Self { name, partitions, retention: Duration::from_hours(7 * 24), durable: true }
     }
 
-    pub const fn transient(name: &'static str, partitions: u16) -> Self {
+    const fn transient(name: &'static str, partitions: u16) -> Self {
         Self { name, partitions, retention: Duration::from_hours(1), durable: false }
     }
 }

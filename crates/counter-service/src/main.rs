@@ -17,7 +17,7 @@ use fanfare_cache::{Budget, ByteSize, ItemCache, Redis, RedisArgs, Sizes};
 use fanfare_counter_store::{LOG, SCHEMA, Store};
 use fanfare_db::{MysqlArgs, Shards};
 use fanfare_http::{HttpArgs, Server};
-use fanfare_runtime::{RuntimeArgs, Service, every, wait_for};
+use fanfare_runtime::{RuntimeArgs, Service, wait_for};
 
 use crate::counters::Counters;
 use crate::fields::Fields;
@@ -67,7 +67,7 @@ struct CounterArgs {
     #[arg(long, env = "FANFARE_COUNTER_READ_BUDGET", default_value = "50000")]
     read_budget: NonZeroU32,
 
-    /// Connections to each MySQL server for those reads. All else takes up to 11 more
+    /// Connections to each MySQL server for those reads. All else takes up to 13 more
     #[arg(long, env = "FANFARE_COUNTER_READ_CONNECTIONS", default_value_t = 8)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     read_connections: u16,
@@ -108,21 +108,19 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
         budget,
     });
 
-    let [a, b, c, d] = [(); 4].map(|()| counters.clone());
     let horizon = bus.replay_horizon();
-    service.spawn("fields", async move |stop| {
-        every("reading the fields", FIELDS_PAUSE, stop, || async {
-            a.fields.refresh().await.map(drop)
-        })
-        .await
+    service.repeat("reading the fields", FIELDS_PAUSE, &counters, async |it| {
+        it.fields.refresh().await.map(drop)
     });
-    service.spawn("old keys", async move |stop| {
-        every("removing old keys", CLEANING_PAUSE, stop, || b.forget_old_keys(horizon)).await
+    service.repeat("removing old keys", CLEANING_PAUSE, &counters, move |it| async move {
+        it.forget_old_keys(horizon).await
     });
     service.spawn("increments", |stop| {
-        bus.clone().consume(consumers::Increments(c, bus.clone()), stop)
+        bus.clone().consume(consumers::Increments(counters.clone(), bus.clone()), stop)
     });
-    service.spawn("like counts", |stop| bus.clone().consume(consumers::LikeCounts(d), stop));
+    service.spawn("like counts", |stop| {
+        bus.clone().consume(consumers::LikeCounts(counters.clone()), stop)
+    });
     service.spawn("http", |stop| server.serve(api::router(counters), stop));
     Ok(())
 }

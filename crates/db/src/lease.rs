@@ -103,6 +103,16 @@ impl Lease {
         }
     }
 
+    /// Runs `work` until it ends or the lease is lost, and then lets the lease go.
+    pub async fn while_held(&self, fence: Fence, work: impl Future) {
+        tokio::select! {
+            () = self.hold(fence) => {}
+            _ = work => {}
+        }
+        // If this fails the lease runs out by itself.
+        _ = self.release(fence).await;
+    }
+
     /// Lets the next holder in without waiting for the term to end.
     pub async fn release(&self, Fence { name, token }: Fence) -> Result<()> {
         let release = sql!(

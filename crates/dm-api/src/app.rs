@@ -14,7 +14,7 @@ use fanfare_inbox::chat::Chat;
 use fanfare_inbox::{Inbox, Live, Pools, Waiters};
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::UserId;
-use fanfare_runtime::{Service, every, room_for_clients, wait_for};
+use fanfare_runtime::{Service, room_for_clients, wait_for};
 use futures::FutureExt;
 use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
@@ -103,41 +103,30 @@ impl App {
             }
         };
         bus.follow(service, topics::INBOX_NOTIFICATIONS, wake).await;
-        let it = app.clone();
-        service.spawn("live broadcasts", |stop| async move {
-            let poll = || it.inbox.live.poll().map(anyhow::Ok);
-            every("reading live broadcasts", Live::POLL, stop, poll).await
+        service.repeat("reading live broadcasts", Live::POLL, &app, async |it| {
+            it.inbox.live.poll().map(anyhow::Ok).await
         });
-        let it = app.clone();
-        service.spawn("chat's load", |stop| async move {
-            every("reading chat's load", load::INTERVAL, stop, || it.inbox.watch_chat()).await
+        service.repeat("reading chat's load", load::INTERVAL, &app, async |it| {
+            it.inbox.watch_chat().await
         });
-        let it = app.clone();
-        service.spawn("schedule", |stop| async move {
-            every("starting announcements", Live::POLL, stop, || it.inbox.live.start_due()).await
+        service.repeat("starting announcements", Live::POLL, &app, async |it| {
+            it.inbox.live.start_due().await
         });
-        let it = app.clone();
-        service.spawn("chat sweep", |stop| async move {
-            every("the chat sweep", SWEEP_PAUSE, stop, || it.chat.sweep()).await
+        service.repeat("the chat sweep", SWEEP_PAUSE, &app, async |it| it.chat.sweep().await);
+        service.repeat("the sweep of edits and unsends", SWEEP_PAUSE, &app, async |it| {
+            it.inbox.sweep_changes().await
         });
-        let it = app.clone();
-        service.spawn("sweep of changes", |stop| async move {
-            every("the sweep of edits and unsends", SWEEP_PAUSE, stop, || it.inbox.sweep_changes())
-                .await
-        });
-        let it = app.clone();
-        service.spawn("erasures", |stop| async move {
-            every("erasing users", SWEEP_PAUSE, stop, || erasures::work(&it.inbox, &it.bulk)).await
+        service.repeat("erasing users", SWEEP_PAUSE, &app, async |it| {
+            erasures::work(&it.inbox, &it.bulk).await
         });
         let control = background.control().clone();
+        service.repeat(
+            "reporting load",
+            load::INTERVAL,
+            &(app.clone(), control.clone()),
+            async |(it, control)| it.chat_load.report(&control).await,
+        );
         service.spawn("heartbeat", |stop| heartbeats::beat(control, Role::Api, || None, stop));
-        let it = app.clone();
-        service.spawn("load reports", |stop| async move {
-            every("reporting load", load::INTERVAL, stop, || {
-                it.chat_load.report(background.control())
-            })
-            .await
-        });
         Ok(app)
     }
 }

@@ -3,9 +3,11 @@
 use fanfare_model::Invalid;
 use fanfare_model::page::decode;
 pub use fanfare_model::page::{Page, cut, encode};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
+
+use crate::Problem;
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +23,22 @@ pub struct PageQuery {
 impl PageQuery {
     pub fn limit(&self) -> Result<usize, Invalid> {
         limit(self.limit, 50, 200)
+    }
+
+    /// The page that `load` reads, given where the previous one ended and how many rows it may give.
+    pub async fn fetch<T, K: Serialize + DeserializeOwned, E, F>(
+        &self,
+        load: impl FnOnce(Option<K>, usize) -> F,
+        key: impl Fn(&T) -> K,
+    ) -> Result<Page<T>, Problem>
+    where
+        F: Future<Output = Result<Vec<T>, E>>,
+        E: Into<Problem>,
+    {
+        let limit = self.limit()?;
+        let mut items = load(self.after()?, limit + 1).await.map_err(E::into)?;
+        let next_cursor = cut(&mut items, limit, key);
+        Ok(Page { items, next_cursor })
     }
 
     /// Where the previous page ended.

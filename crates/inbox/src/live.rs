@@ -190,7 +190,7 @@ impl Snapshot {
     }
 
     /// By this replica's clock, so expiry holds with no planner running.
-    pub fn is_live(&self, id: MessageId) -> bool {
+    fn is_live(&self, id: MessageId) -> bool {
         self.get(id).is_some_and(|it| it.expires_at.is_none_or(|end| Timestamp::now() < end))
     }
 

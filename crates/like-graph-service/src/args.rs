@@ -29,7 +29,7 @@ pub struct LikeArgs {
     #[arg(long, env = "FANFARE_LIKES_READ_BUDGET", default_value = "50000")]
     pub read_budget: NonZeroU32,
 
-    /// Connections to each MySQL server for those reads. All else takes up to 14 more
+    /// Connections to each MySQL server for those reads. All else takes up to 16 more
     #[arg(long, env = "FANFARE_LIKES_READ_CONNECTIONS", default_value_t = 8)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub read_connections: u16,

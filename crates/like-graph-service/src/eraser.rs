@@ -29,15 +29,11 @@ impl Eraser {
         let steps = Monitor::of("erasing likes");
         while let Some(fence) = stop.run_until_cancelled(self.lease.acquire()).await {
             let walk = || async { self.walk(&steps).await.map(|left| waiting.set(left as f64)) };
-            tokio::select! {
-                () = self.lease.hold(fence) => {}
-                _ = every("walking erasures", PAUSE / 10, stop.clone(), walk) => {}
-                _ = every("completing erasures", PAUSE, stop.clone(), || self.complete()) => {}
-            }
+            let walking = every("walking erasures", PAUSE / 10, stop.clone(), walk);
+            let completing = every("completing erasures", PAUSE, stop.clone(), || self.complete());
+            self.lease.while_held(fence, futures::future::join(walking, completing)).await;
             waiting.set(0);
             steps.forget();
-            // If this fails the lease runs out by itself.
-            _ = self.lease.release(fence).await;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use fanfare_like_store::loads::{Lane, Load, Spooled};
 use fanfare_like_store::{Act, Side};
 use fanfare_model::Timestamp;
 use fanfare_model::engagement::Name;
-use fanfare_runtime::{Service, every};
+use fanfare_runtime::Service;
 use futures::future::try_join_all;
 use metrics::counter;
 use tokio::sync::Semaphore;
@@ -34,9 +34,8 @@ pub struct Loader {
 
 impl Loader {
     pub fn start(&self, service: &mut Service) {
-        let this = self.clone();
-        service.spawn("abandoned loads", async move |stop| {
-            every("finishing imports of likes", PULSE, stop, || this.finish_abandoned()).await
+        service.repeat("finishing imports of likes", PULSE, self, async |it| {
+            it.finish_abandoned().await
         });
     }
 

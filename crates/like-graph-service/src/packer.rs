@@ -34,12 +34,7 @@ impl Packer {
                     every(what, pause, stop.clone(), move || this.visit_server(index))
                 },
             ));
-            tokio::select! {
-                () = self.lease.hold(fence) => {}
-                _ = join_all(servers) => {}
-            }
-            // If this fails the lease runs out by itself.
-            _ = self.lease.release(fence).await;
+            self.lease.while_held(fence, join_all(servers)).await;
         }
         Ok(())
     }

@@ -20,6 +20,6 @@ pub use fault::Fault;
 pub use id::{BroadcastId, ErasureId, ItemId, ListId, MessageId, UserId};
 pub use idempotency::{Fingerprint, IdempotencyKey};
 pub use invalid::Invalid;
-pub use name::Name;
+pub use name::{Name, words_of_heading};
 pub use shard::{Shard, scramble};
 pub use time::Timestamp;

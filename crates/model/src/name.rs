@@ -5,7 +5,6 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{ObjectBuilder, Schema, Type};
@@ -18,7 +17,21 @@ use crate::Invalid;
 #[serde(try_from = "String")]
 pub struct Name(Arc<str>);
 
+/// In lower case: `First Name`, `first-name` and `firstName` all have the words `first` and `name`.
+pub fn words_of_heading(heading: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for letter in heading.chars() {
+        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if letter.is_alphanumeric() { letter } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
 impl Name {
+    pub(crate) const PATTERN: &str = "^[a-z][a-z0-9_]{0,31}$";
+
     /// The field that follows the like graph.
     pub fn like() -> Self {
         Self("like".into())
@@ -26,14 +39,7 @@ impl Name {
 
     /// A column's heading as a name: `First Name` and `firstName` give `first_name`.
     pub fn of_heading(heading: &str) -> Result<Self, Invalid> {
-        let mut spaced = String::new();
-        for letter in heading.chars() {
-            if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-                spaced.push(' ');
-            }
-            spaced.push(if letter.is_alphanumeric() { letter } else { ' ' });
-        }
-        spaced.to_lowercase().split_whitespace().join("_").parse()
+        words_of_heading(heading).join("_").parse()
     }
 
     pub fn is_like(&self) -> bool {
@@ -86,7 +92,7 @@ impl PartialSchema for Name {
         ObjectBuilder::new()
             .schema_type(Type::String)
             .description(Some("The name of an item type, a counter field or a category."))
-            .pattern(Some("^[a-z][a-z0-9_]{0,31}$"))
+            .pattern(Some(Self::PATTERN))
             .into()
     }
 }

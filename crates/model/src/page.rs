@@ -14,6 +14,12 @@ pub struct Page<T> {
     pub next_cursor: Option<String>,
 }
 
+impl<T> Page<T> {
+    pub fn map<U>(self, change: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(change).collect(), next_cursor: self.next_cursor }
+    }
+}
+
 /// Cuts up to `limit + 1` rows down to a page, and gives the next cursor if there was one more.
 pub fn cut<T, K: Serialize>(
     rows: &mut Vec<T>,

@@ -1,5 +1,6 @@
 //! The life of a service: start, supervise, drain, exit.
 
+use std::fmt::Display;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, error, info, info_span, warn};
 
 use crate::admin::{self, Stage};
+use crate::retry::every;
 use crate::{open_files, parse_duration, telemetry};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -51,6 +53,22 @@ impl Service {
     {
         let stop = self.stopping();
         self.supervise(name, Box::pin(task(stop.clone())), stop);
+    }
+
+    /// Starts a task that runs `step` on `state` again and again, as [`every`] does.
+    pub fn repeat<S, E, F>(
+        &mut self,
+        name: &'static str,
+        pause: Duration,
+        state: &S,
+        step: impl Fn(S) -> F + Send + Sync + 'static,
+    ) where
+        S: Clone + Send + Sync + 'static,
+        E: Display + Send + 'static,
+        F: Future<Output = Result<(), E>> + Send + 'static,
+    {
+        let state = state.clone();
+        self.spawn(name, |stop| every(name, pause, stop, move || step(state.clone())));
     }
 
     fn supervise(

@@ -14,7 +14,7 @@ use fanfare_broadcast_store::previews::Previews;
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_db::MysqlArgs;
 use fanfare_messaging_schema::SCHEMA;
-use fanfare_runtime::{RuntimeArgs, every, wait_for};
+use fanfare_runtime::{RuntimeArgs, wait_for};
 
 use crate::doubts::Doubts;
 use crate::writer::Writer;
@@ -48,13 +48,14 @@ fn main() -> ExitCode {
         bus.watch(service, &needed).await?;
 
         let commits = load::Reporter::new(load::Workload::Commits);
-        let (reporter, reports) = (commits.clone(), map.pools("reports", 1));
-        let control = reports.control().clone();
+        let control = map.pools("reports", 1).control().clone();
+        service.repeat(
+            "reporting load",
+            load::INTERVAL,
+            &(commits.clone(), control.clone()),
+            async |(commits, control)| commits.report(&control).await,
+        );
         service.spawn("heartbeat", |stop| heartbeats::beat(control, Role::Writer, || None, stop));
-        service.spawn("load reports", |stop| async move {
-            every("reporting load", load::INTERVAL, stop, || reporter.report(reports.control()))
-                .await
-        });
         let producer = bus.producer().clone();
         let doubts = Doubts::new(map.pools("doubts", 1), producer.clone());
         let writer = Writer {

@@ -87,7 +87,7 @@ services:
     replicas: 2
     maxReplicas: 8
     cpuTarget: 70
-    mysqlConnections: 20
+    mysqlConnections: 21
     lag: { topic: counter-increments, group: counter-increments, partitions: 8, threshold: 10000 }
     env: {}
     resources:
@@ -98,7 +98,7 @@ services:
     replicas: 2
     maxReplicas: 8
     cpuTarget: 70
-    mysqlConnections: 23
+    mysqlConnections: 24
     lag: { topic: like-events, group: like-events, partitions: 8, threshold: 10000 }
     env: {}
     resources:

@@ -1,11 +1,12 @@
 import { Minus, Plus, Trash2 } from "lucide-react";
 import { api, body } from "../../api/client";
-import { type Pages, useLists, usePages } from "../../api/queries";
+import { useLists, usePages } from "../../api/queries";
 import { Check, choicesOf, Input, Select, USER_ID } from "../../components/fields";
 import { Card } from "../../components/Screen";
 import { Failed } from "../../components/states";
 import { headline, sizeOfList } from "../../text/describe";
 import { people, time } from "../../text/format";
+import { Choice, type Control } from "./Choice";
 import { audienceOf, type Editing, SOURCES, type Source } from "./draft";
 import { useCount } from "./useCount";
 
@@ -33,7 +34,7 @@ export function AudienceBuilder({ draft, change }: Editing) {
       }
     >
       <Check
-        label="Every user, now and in future"
+        label="Every user, until the message expires"
         value={isToAll}
         onChange={(isToAll) => change({ isToAll })}
       />
@@ -151,8 +152,6 @@ function Sources({ verb, sources, least, onChange }: SourcesProps) {
   });
 }
 
-type Control = { value: string; onChange: (value: string) => void };
-
 function ListChoice(control: Control) {
   return <Choice label="List" pages={useLists()} name={sizeOfList} {...control} />;
 }
@@ -166,34 +165,6 @@ function SendChoice(control: Control) {
       label="Send"
       pages={pages}
       name={(send) => `${headline(send).slice(0, 50)} (${time(send.created_at)})`}
-      {...control}
-    />
-  );
-}
-
-type ChoiceProps<T> = Control & { label: string; pages: Pages<T>; name: (item: T) => string };
-
-function Choice<T extends { id: string }>({ label, pages, name, ...control }: ChoiceProps<T>) {
-  const choices = pages.data?.map((item) => [item.id, name(item)] as const) ?? [];
-  // A draft may name one that is on a later page, or has gone.
-  if (control.value && !choices.some(([id]) => id === control.value))
-    choices.push([control.value, control.value]);
-  const more = pages.hasNextPage && (
-    <button type="button" className="link" onClick={() => pages.fetchNextPage()}>
-      Offer older ones too
-    </button>
-  );
-  const prompt = pages.isPending
-    ? "Loading…"
-    : choices.length > 0
-      ? "Choose…"
-      : "There are none yet";
-  return (
-    <Select
-      label={label}
-      required
-      choices={[["", prompt], ...choices]}
-      hint={pages.error?.message ?? more}
       {...control}
     />
   );

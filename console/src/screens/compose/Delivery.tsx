@@ -26,7 +26,7 @@ export function Delivery({ draft, change }: Editing) {
               hint={
                 isImmediate
                   ? "Each recipient gets a push hint."
-                  : "No push hints. For 7 days, unless it expires sooner."
+                  : "No push hints. Until its expiry, or for 7 days."
               }
               choices={DELIVERIES}
               value={draft.delivery}
@@ -73,7 +73,11 @@ export function Delivery({ draft, change }: Editing) {
         <Input
           label="Expiry"
           type="datetime-local"
-          hint="Nobody gets it after this."
+          hint={
+            draft.isToAll
+              ? "It then goes from every inbox. Empty means 7 days."
+              : "Nobody gets it after this."
+          }
           value={draft.expiry}
           onChange={(expiry) => change({ expiry })}
         />

@@ -1,22 +1,23 @@
 import { Link } from "wouter";
 import { useList, useLists } from "../../api/queries";
-import { Input, Select } from "../../components/fields";
+import { Input } from "../../components/fields";
 import { Card } from "../../components/Screen";
 import { Failed } from "../../components/states";
 import { sizeOfList } from "../../text/describe";
 import { count } from "../../text/format";
+import { Choice } from "./Choice";
 import type { Editing } from "./draft";
 
 export function PersonalValues({ draft: { valuesList, defaults }, change }: Editing) {
-  const lists = useLists().data?.filter(({ fields }) => fields.length > 0) ?? [];
   const { data: list, error } = useList(valuesList);
-  const setDefault = (field: string, value: string) => {
-    const all = Object.entries({ ...defaults, [field]: value });
-    change({ defaults: Object.fromEntries(all.filter(([, text]) => text)) });
+  const isSet = (field: string) => Object.hasOwn(defaults, field);
+  const setDefault = (field: string, value: string | null) => {
+    const { [field]: _, ...others } = defaults;
+    change({ defaults: value === null ? others : { ...others, [field]: value } });
   };
   return (
     <Card title="Personal values">
-      <Select
+      <Choice
         label="Take them from"
         hint={
           !list && (
@@ -27,7 +28,10 @@ export function PersonalValues({ draft: { valuesList, defaults }, change }: Edit
           )
         }
         value={valuesList}
-        choices={[["", "No list"], ...lists.map((it) => [it.id, sizeOfList(it)] as const)]}
+        none="No list"
+        pages={useLists()}
+        name={sizeOfList}
+        suits={({ fields }) => fields.length > 0}
         onChange={(valuesList) => change({ valuesList, defaults: {} })}
       />
       <Failed error={error} />
@@ -37,9 +41,19 @@ export function PersonalValues({ draft: { valuesList, defaults }, change }: Edit
             <Input
               key={field}
               label={`Default for {{${field}}}`}
-              hint={`For ${count(list.blanks[field] ?? 0)} with a blank, and anyone not on the list.`}
-              value={Object.hasOwn(defaults, field) ? (defaults[field] ?? "") : ""}
-              onChange={(value) => setDefault(field, value)}
+              hint={
+                <>
+                  For {count(list.blanks[field] ?? 0)} with a blank, and anyone not on the list.{" "}
+                  {!isSet(field) && (
+                    <button type="button" className="link" onClick={() => setDefault(field, "")}>
+                      Show nothing
+                    </button>
+                  )}
+                </>
+              }
+              placeholder={isSet(field) ? "Nothing" : undefined}
+              value={isSet(field) ? (defaults[field] ?? "") : ""}
+              onChange={(value) => setDefault(field, value || null)}
             />
           ))}
         </div>

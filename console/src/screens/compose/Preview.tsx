@@ -1,11 +1,13 @@
-import { skipToken, useMutation, useQuery } from "@tanstack/react-query";
+import { skipToken, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { Link } from "wouter";
 import { api, body } from "../../api/client";
 import { Bubble } from "../../components/Bubble";
+import { Confirm } from "../../components/Confirm";
 import { Input, USER_ID } from "../../components/fields";
 import { Card } from "../../components/Screen";
 import { Failed, Notice } from "../../components/states";
-import { type Editing, personalizeOf } from "./draft";
+import { type Editing, newKey, personalizeOf } from "./draft";
 import { useSettled } from "./useSettled";
 
 export function Preview({ draft, change }: Editing) {
@@ -19,25 +21,22 @@ export function Preview({ draft, change }: Editing) {
     queryFn: asked ? () => body(api.POST("/v1/broadcasts/preview", { body: asked })) : skipToken,
     enabled: useSettled(asked),
   });
-  // It has no category, so that it is neither skipped nor counted against a cap.
-  const request = {
-    sender_id: sender,
-    parts,
-    personalize,
-    audience: { users: [testUser] },
-    biz_code: "test",
-  };
-  const test = useMutation({
-    mutationFn: () => body(api.POST("/v1/broadcasts", { body: request })),
-  });
+  const [testKey, setTestKey] = useState<string>();
+  const [testId, setTestId] = useState<string>();
+  async function sendTest() {
+    // It has no category, so that it is neither skipped nor counted against a cap.
+    const test = {
+      sender_id: sender,
+      parts,
+      personalize,
+      audience: { users: [testUser] },
+      biz_code: "test",
+    };
+    const params = { header: { "Idempotency-Key": testKey } };
+    setTestId((await body(api.POST("/v1/broadcasts", { params, body: test }))).id);
+  }
   return (
-    <form
-      className="sticky"
-      onSubmit={(event) => {
-        event.preventDefault();
-        if (!test.isPending) test.mutate();
-      }}
-    >
+    <div className="sticky">
       <Card title="Preview">
         <div className="thread phone">
           {isBlank ? (
@@ -50,21 +49,33 @@ export function Preview({ draft, change }: Editing) {
         <Input
           label="As seen by user"
           {...USER_ID}
-          required
           hint={personalize && "Their personal values are filled in."}
           value={testUser}
           onChange={(testUser) => change({ testUser })}
         />
-        <button type="submit" disabled={test.isPending || isBlank || !sender}>
+        <button
+          type="button"
+          disabled={isBlank || !sender || !testUser}
+          onClick={() => setTestKey(newKey())}
+        >
           Send a test to this user
         </button>
-        <Failed error={test.error} />
-        {test.data && (
+        {testId && (
           <Notice tone="good">
-            <Link href={`/sends/${test.data.id}`}>The test</Link> is on its way.
+            <Link href={`/sends/${testId}`}>The test</Link> is on its way.
           </Notice>
         )}
       </Card>
-    </form>
+      {testKey && (
+        <Confirm
+          title={`Send a test to user ${testUser}?`}
+          verb="Send the test"
+          action={sendTest}
+          onClose={() => setTestKey(undefined)}
+        >
+          <p>It arrives now, as a real message, even if they have opted out of its category.</p>
+        </Confirm>
+      )}
+    </div>
   );
 }

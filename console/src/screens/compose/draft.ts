@@ -18,6 +18,8 @@ export type Source = { kind: keyof typeof SOURCES; value: string };
 export type Draft = {
   /** The request's idempotency key. It lasts as long as the draft, so no retry or second tab sends it twice. */
   key: string;
+  /** Keys are scoped to the sender, so an attempt from another one is looked up before the next. */
+  lastTriedFrom: string;
   sender: string;
   parts: Schemas["PartInput"][];
   isToAll: boolean;
@@ -48,6 +50,7 @@ export function newKey(): string {
 export function blankDraft(): Draft {
   return {
     key: newKey(),
+    lastTriedFrom: "",
     sender: "",
     parts: [{ type: "text" }],
     isToAll: false,

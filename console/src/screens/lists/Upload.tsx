@@ -1,11 +1,11 @@
-import { useMutation } from "@tanstack/react-query";
-import { useEffect, useRef, useState } from "react";
+import { useRef, useState } from "react";
 import type { Schemas } from "../../api/client";
-import { Check, Field, Input, Select } from "../../components/fields";
+import { Check, Field, Input, NAME, Select } from "../../components/fields";
 import { Card } from "../../components/Screen";
 import { Notice } from "../../components/states";
 import { counted, people, percent } from "../../text/format";
-import { type Choices, type Column, columnsOf, upload } from "./file";
+import { type Choices, type Column, columnsOf } from "./file";
+import { setTransfer, transfer, useTransfer } from "./transfer";
 
 const BLANK: Choices = { name: "", idColumn: "", kept: [], skipsBadRows: false };
 
@@ -20,23 +20,11 @@ export function Upload() {
   const form = useRef<HTMLFormElement>(null);
   const [chosen, setChosen] = useState<{ file: File; columns: Column[] }>();
   const [choices, setChoices] = useState(BLANK);
-  const [share, setShare] = useState(0);
-  const { mutate, reset, isPending, data, error } = useMutation({
-    mutationFn: (file: File) => upload(file, choices, setShare),
-    onMutate: () => setShare(0),
-    onSuccess() {
-      setChosen(undefined);
-      form.current?.reset();
-    },
-  });
-  useEffect(() => {
-    const warn = (event: Event) => isPending && event.preventDefault();
-    addEventListener("beforeunload", warn);
-    return () => removeEventListener("beforeunload", warn);
-  }, [isPending]);
+  const { share, list, error } = useTransfer();
+  const isPending = share !== undefined;
 
   async function choose(file: File | undefined) {
-    reset();
+    setTransfer({});
     setChoices({ ...BLANK, name: file?.name.replace(/(\.\w{2,3})+$/, "") ?? "" });
     setChosen(file && { file, columns: await columnsOf(file) });
   }
@@ -44,9 +32,11 @@ export function Upload() {
   return (
     <form
       ref={form}
-      onSubmit={(event) => {
+      onSubmit={async (event) => {
         event.preventDefault();
-        if (chosen && !isPending) mutate(chosen.file);
+        if (!chosen || isPending || !(await transfer(chosen.file, choices))) return;
+        setChosen(undefined);
+        form.current?.reset();
       }}
     >
       <Card title="Upload a list">
@@ -79,7 +69,7 @@ export function Upload() {
           </Field>
         )}
         {error && <Notice tone="bad">{inOurWords(error.message)}</Notice>}
-        {data && <Outcome list={data} />}
+        {list && <Outcome list={list} />}
         {chosen && (
           <footer className="row">
             <button type="submit" className="primary" disabled={isPending}>
@@ -90,6 +80,20 @@ export function Upload() {
       </Card>
     </form>
   );
+}
+
+function headingOf({ number, heading }: Column): string {
+  return heading ?? `Column ${number}`;
+}
+
+/** A name to begin with, which the person can change. */
+function fieldOf({ number, heading }: Column): string {
+  const words = heading
+    ?.normalize("NFD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .match(/[a-z][a-z0-9]*/g);
+  return words?.join("_").slice(0, 32) ?? `column_${number}`;
 }
 
 type OptionsProps = {
@@ -103,45 +107,56 @@ function Options({
   choices: { name, idColumn, kept, skipsBadRows },
   onChange,
 }: OptionsProps) {
-  const label = ({ number, heading, examples }: Column) =>
-    `${heading ?? `Column ${number}`} (${examples.join(", ").slice(0, 40)})`;
-  const keepable = columns.flatMap(({ number, heading }) =>
-    heading && String(number) !== idColumn ? [heading] : [],
-  );
-  const id = {
-    label: "Column of user ids",
-    value: idColumn,
-    onChange: (idColumn: string) => onChange({ idColumn }),
+  const label = (column: Column) =>
+    `${headingOf(column)} (${column.examples.join(", ").slice(0, 40)})`;
+  const keepable = columns.filter(({ number }) => String(number) !== idColumn);
+  const keep = (column: Column, field: string | null) => {
+    const others = kept.filter(({ number }) => number !== column.number);
+    onChange({ kept: field === null ? others : [...others, { number: column.number, field }] });
   };
   return (
     <>
       <div className="pairs">
         <Input label="Name" value={name} onChange={(name) => onChange({ name })} />
-        {columns.length > 0 ? (
-          <Select
-            {...id}
-            choices={[
-              ["", "user_id, or the only one"],
-              ...columns.map((it) => [String(it.number), label(it)] as const),
-            ]}
-          />
-        ) : (
-          <Input {...id} placeholder="user_id, or the only one" />
-        )}
+        <Select
+          label="Column of user ids"
+          value={idColumn}
+          onChange={(idColumn) =>
+            onChange({ idColumn, kept: kept.filter(({ number }) => String(number) !== idColumn) })
+          }
+          choices={[
+            ["", "user_id, or the only one"],
+            ...columns.map((it) => [String(it.number), label(it)] as const),
+          ]}
+        />
       </div>
-      {columns.length > 1 && keepable.length > 0 && (
-        <fieldset className="row">
+      {columns.length > 1 && (
+        <fieldset className="box pairs">
           <legend>Keep as personal values</legend>
-          {[...new Set(keepable)].map((heading) => (
-            <Check
-              key={heading}
-              label={heading}
-              value={kept.includes(heading)}
-              onChange={(isOn) =>
-                onChange({ kept: isOn ? [...kept, heading] : kept.filter((it) => it !== heading) })
-              }
-            />
-          ))}
+          {keepable.map((column) => {
+            const [heading, field] = [
+              headingOf(column),
+              kept.find(({ number }) => number === column.number)?.field,
+            ];
+            return (
+              <div key={column.number} className="field">
+                <Check
+                  label={heading}
+                  value={field !== undefined}
+                  onChange={(isOn) => keep(column, isOn ? fieldOf(column) : null)}
+                />
+                {field !== undefined && (
+                  <Input
+                    label={`Placeholder for ${heading}`}
+                    {...NAME}
+                    required
+                    value={field}
+                    onChange={(field) => keep(column, field)}
+                  />
+                )}
+              </div>
+            );
+          })}
         </fieldset>
       )}
       <Check

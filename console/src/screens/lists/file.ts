@@ -7,17 +7,30 @@ const GLIMPSE_BYTES = 64 << 10;
 const GLIMPSE_ROWS = 3;
 
 export type Column = { number: number; heading: string | null; examples: string[] };
-export type Choices = { name: string; idColumn: string; kept: string[]; skipsBadRows: boolean };
+export type Choices = {
+  name: string;
+  idColumn: string;
+  kept: { number: number; field: string }[];
+  skipsBadRows: boolean;
+};
 
 async function isPacked(file: File): Promise<boolean> {
   return new Uint8Array(await file.slice(0, 2).arrayBuffer()).join() === "31,139";
 }
 
-/** None for a packed file. */
+/** The start of the file's text. Of a damaged packed file there may be none. */
+async function glimpseOf(file: File): Promise<Blob> {
+  if (!(await isPacked(file))) return file.slice(0, GLIMPSE_BYTES);
+  const reader = file.stream().pipeThrough(new DecompressionStream("gzip")).getReader();
+  const first = await reader.read().catch(() => null);
+  reader.cancel().catch(() => null);
+  return new Blob(first?.value ? [first.value] : []);
+}
+
 export async function columnsOf(file: File): Promise<Column[]> {
-  if (await isPacked(file)) return [];
+  const glimpse = new File([await glimpseOf(file)], file.name);
   const { data } = await new Promise<Papa.ParseResult<string[]>>((complete, error) =>
-    Papa.parse<string[]>(new File([file.slice(0, GLIMPSE_BYTES)], file.name), {
+    Papa.parse<string[]>(glimpse, {
       preview: 20,
       skipEmptyLines: "greedy",
       complete,
@@ -37,10 +50,12 @@ export async function columnsOf(file: File): Promise<Column[]> {
 }
 
 export async function upload(file: File, choices: Choices, onProgress: (share: number) => void) {
+  const places = choices.kept.map(({ number, field }) => `${field}:${number}`);
+  if (choices.idColumn) places.push(`user_id:${choices.idColumn}`);
   const query = {
     name: choices.name || undefined,
-    columns: choices.idColumn ? `user_id:${choices.idColumn}` : undefined,
-    keep: choices.kept.join(",") || undefined,
+    columns: places.join(",") || undefined,
+    keep: choices.kept.map(({ field }) => field).join(",") || undefined,
     skip_invalid: choices.skipsBadRows,
   };
   const headers = {

@@ -5,16 +5,22 @@ import { api, type Broadcast, body, byId, type Schemas } from "../../api/client"
 import { Confirm } from "../../components/Confirm";
 import { Input, RATE } from "../../components/fields";
 import { isEditable, PartsEditor } from "../../components/PartsEditor";
-import { Failed } from "../../components/states";
+import { Failed, Notice } from "../../components/states";
+import { useStored } from "../../shell/useStored";
 import { deliveryOf } from "../../text/describe";
 import { people } from "../../text/format";
+
+/** Reading JSON rounds such a number, so writing it back would change it. */
+function hasHugeNumber(value: unknown): boolean {
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  return typeof value === "object" && value !== null && Object.values(value).some(hasHugeNumber);
+}
 
 export function Actions({ send }: { send: Broadcast }) {
   const { id, state, progress } = send;
   const [open, setOpen] = useState<"rate" | "edit" | "cancel" | "recall">();
   const [rate, setRate] = useState(String(send.rate ?? ""));
-  // These outlast their dialog, so that closing it loses no text.
-  const [edited, setEdited] = useState<Schemas["PartInput"][]>();
+  const [edited, setEdited] = useStored<Schemas["PartInput"][]>(`edit.${id}`);
   const parts = edited ?? send.parts.filter(isEditable);
   const close = () => setOpen(undefined);
   const post = (verb: "pause" | "resume" | "cancel" | "recall") =>
@@ -80,11 +86,22 @@ export function Actions({ send }: { send: Broadcast }) {
         <Confirm
           title="Edit the message"
           verb="Replace the text"
+          isReady={!hasHugeNumber(parts)}
           action={() => patch({ parts }).then(() => setEdited(undefined))}
           onClose={close}
         >
           <p>The new text replaces the old for {holders}, and for anyone who gets it later.</p>
           <PartsEditor parts={parts} onChange={setEdited} />
+          {edited && (
+            <button type="button" className="link" onClick={() => setEdited(undefined)}>
+              Start again from the present text
+            </button>
+          )}
+          {hasHugeNumber(parts) && (
+            <Notice tone="warning">
+              Its data has a number that a browser would round. Edit it through the API instead.
+            </Notice>
+          )}
         </Confirm>
       )}
       {open === "cancel" && (
@@ -98,7 +115,9 @@ export function Actions({ send }: { send: Broadcast }) {
           <p>
             {progress
               ? `It will not reach the ${people(progress.pending)} still waiting. It stays with ${holders}.`
-              : "It will reach nobody from now on."}{" "}
+              : send.audience.all
+                ? "It goes from every inbox."
+                : "It will reach nobody."}{" "}
             This cannot be undone.
           </p>
         </Confirm>

@@ -49,7 +49,7 @@ export function OneSend({ id }: { id: string }) {
         {(send) => (
           <>
             {send.error && <Notice tone="bad">This send failed: {send.error.detail}</Notice>}
-            {["planning", "sending"].includes(send.state) && <Obstacle />}
+            {isDue(send) && <Obstacle />}
             <Report send={send} />
             <div className="columns">
               <div className="stack">
@@ -70,6 +70,11 @@ export function OneSend({ id }: { id: string }) {
       </Loaded>
     </Screen>
   );
+}
+
+function isDue({ state, send_at, delivery }: Broadcast): boolean {
+  if (state === "scheduled") return !send_at || Date.parse(send_at) <= Date.now();
+  return ["planning", "sending"].includes(state) || (state === "live" && delivery === "on_read");
 }
 
 function Obstacle() {

@@ -1,7 +1,6 @@
-//! The subcommands that are one call to dm-api.
+//! Showing and steering broadcasts.
 
 use fanfare_model::{Timestamp, UserId};
-use itertools::Itertools;
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 
@@ -112,7 +111,7 @@ impl List {
     }
 }
 
-fn parse_rate(text: &str) -> Result<Value, &'static str> {
+pub fn parse_rate(text: &str) -> Result<Value, &'static str> {
     match text {
         "none" => Ok(Value::Null),
         _ => text.parse::<u32>().map(Value::from).or(Err("write a number per second, or `none`")),
@@ -120,7 +119,7 @@ fn parse_rate(text: &str) -> Result<Value, &'static str> {
 }
 
 /// The fields that were given.
-fn given<const N: usize>(fields: [(&str, Option<Value>); N]) -> Map<String, Value> {
+pub fn given<const N: usize>(fields: [(&str, Option<Value>); N]) -> Map<String, Value> {
     fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
@@ -159,76 +158,5 @@ impl Set {
         ]);
         let reply = call(api.request(Method::PATCH, &["broadcasts", &id])?.json(&patch)).await?;
         api.print(&reply, show::broadcast)
-    }
-}
-
-/// Show or change the brake and the ceiling for all mass sends. Chat is not affected
-#[derive(clap::Args)]
-pub struct Sending {
-    /// Put the brake on
-    #[arg(long, conflicts_with = "resume")]
-    pause: bool,
-
-    /// Take the brake off
-    #[arg(long)]
-    resume: bool,
-
-    /// The ceiling in recipients per second, or `none`
-    #[arg(long, value_parser = parse_rate)]
-    rate: Option<Value>,
-
-    #[command(flatten)]
-    api: Api,
-}
-
-impl Sending {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let Self { pause, resume, rate, api } = self;
-        let changes =
-            given([("paused", (pause || resume).then_some(pause.into())), ("rate", rate)]);
-        let mut settings = api.get(&["sending"]).await?;
-        if let Some(all) = settings.as_object_mut().filter(|_| !changes.is_empty()) {
-            all.extend(changes);
-            settings = call(api.request(Method::PUT, &["sending"])?.json(all)).await?;
-        }
-        // A dm-api of an earlier release cannot say.
-        let health = if api.json { None } else { api.get(&["health"]).await.ok() };
-        api.print(&settings, |settings| describe_sending(settings, &health.unwrap_or_default()))
-    }
-}
-
-fn describe_sending(settings: &Value, health: &Value) -> String {
-    let is_halted = health["planner_leads"] == false || health["writers_alive"] == 0;
-    let state = match health["ok"].as_bool() {
-        _ if settings["paused"] == true => "paused",
-        _ if is_halted => "not running",
-        Some(true) => "running",
-        Some(false) => "in trouble",
-        None => "not paused",
-    };
-    let ceiling = settings["rate"].as_u64().map(|rate| format!("at most {rate} a second"));
-    let summary =
-        format!("Sending is {state}, with {}.", ceiling.as_deref().unwrap_or("no ceiling"));
-    let problems = health["problems"].as_array().into_iter().flatten().map(output::plain);
-    std::iter::once(summary).chain(problems).join("\n")
-}
-
-/// Show the newest items in a user's inbox, without delivering a send on read
-#[derive(clap::Args)]
-pub struct Inbox {
-    user: UserId,
-
-    #[arg(long, default_value_t = 20)]
-    limit: u16,
-
-    #[command(flatten)]
-    api: Api,
-}
-
-impl Inbox {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let request = self.api.request(Method::GET, &["users", &self.user.to_string(), "sync"])?;
-        let request = request.query(&[("limit", self.limit)]).query(&[("deliver", false)]);
-        self.api.print(&call(request).await?, show::inbox)
     }
 }

@@ -4,10 +4,12 @@ mod audience;
 mod categories;
 mod control;
 mod database;
+mod inbox;
 mod lists;
 mod message;
 mod results;
 mod send;
+mod sending;
 mod show;
 mod start_time;
 mod watch;
@@ -39,8 +41,8 @@ pub enum Command {
     Cap(categories::Cap),
     Categories(categories::Categories),
     OptOuts(categories::OptOuts),
-    Sending(control::Sending),
-    Inbox(control::Inbox),
+    Sending(sending::Sending),
+    Inbox(inbox::Inbox),
     Audit(database::Audit),
     Restored(database::Restored),
 }

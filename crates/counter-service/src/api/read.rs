@@ -47,7 +47,7 @@ pub struct StoredQuery {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct ItemCounts {
+pub struct CountedItems {
     /// In the order asked.
     items: Vec<Item>,
 }
@@ -102,13 +102,15 @@ async fn read(
     kind: &Name,
     ids: &[ItemId],
     fields: Option<&str>,
-) -> Result<ItemCounts> {
+) -> Result<CountedItems> {
     let choice = app.fields.resolve(|catalog| Choice::new(catalog, kind, fields)).await??;
     let counts = match &choice.kind {
         Some(kind) => app.read(kind, ids).await?,
         None => vec![Counts::default(); ids.len()],
     };
-    Ok(ItemCounts { items: ids.iter().zip(counts).map(|(&id, it)| choice.show(id, it)).collect() })
+    Ok(CountedItems {
+        items: ids.iter().zip(counts).map(|(&id, it)| choice.show(id, it)).collect(),
+    })
 }
 
 /// Read the counts of a page of items
@@ -117,14 +119,14 @@ async fn read(
 #[utoipa::path(
     get, path = "/v1/counters/{type}", tag = "Counts", security(("key" = ["read"])),
     params(("type" = Name, Path), ItemsQuery),
-    responses((status = 200, description = "The items", body = ItemCounts)),
+    responses((status = 200, description = "The items", body = CountedItems)),
 )]
 pub async fn read_items(
     _: auth::Read,
     app: App,
     Path(kind): Path<Name>,
     Query(query): Query<ItemsQuery>,
-) -> Result<Json<ItemCounts>> {
+) -> Result<Json<CountedItems>> {
     read(&app, &kind, &query.ids, query.fields.as_deref()).await.map(Json)
 }
 
@@ -140,7 +142,7 @@ pub async fn read_item(
     Path((kind, id)): Path<(Name, ItemId)>,
     Query(query): Query<ItemQuery>,
 ) -> Result<Json<Item>> {
-    let ItemCounts { mut items } = read(&app, &kind, &[id], query.fields.as_deref()).await?;
+    let CountedItems { mut items } = read(&app, &kind, &[id], query.fields.as_deref()).await?;
     Ok(Json(items.remove(0)))
 }
 

@@ -2,103 +2,25 @@
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use fanfare_broadcast_store::broadcasts::{self, Body, Broadcast, Filter};
+use fanfare_broadcast_store::broadcasts::{self, Filter};
 use fanfare_broadcast_store::values;
 use fanfare_http::page::{self, Page, PageQuery};
-use fanfare_http::{Idempotency, Json, Path, Problem, Query, Result, auth, opaque};
-use fanfare_model::messaging::{
-    self, BroadcastRequest, Content, DeliveryOption, Failure, Part, Personalization, Personalize,
-    PreviewRequest, Priority, Progress, Rate, Stats, StoredContent,
-};
-use fanfare_model::{BroadcastId, Name, Timestamp, UserId};
+use fanfare_http::{Idempotency, Json, Path, Query, Result, auth, opaque};
+use fanfare_model::messaging::{self, BroadcastRequest, Part, PreviewRequest};
+use fanfare_model::{Timestamp, UserId};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use crate::app::{App, Routes, Shared};
+use super::broadcast_report::Report;
+use crate::app::{Routes, Shared};
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(create_broadcast, list_broadcasts))
         .routes(routes!(get_broadcast))
         .routes(routes!(preview_broadcast))
-}
-
-/// A mass send, and where it stands.
-#[derive(Serialize, ToSchema)]
-#[schema(as = Broadcast)]
-pub struct Report {
-    id: BroadcastId,
-    #[schema(value_type = messaging::State)]
-    state: String,
-    created_at: Timestamp,
-    finished_at: Option<Timestamp>,
-    /// Why it `failed`.
-    error: Option<Failure>,
-    /// Null until the audience is known, and always for all users.
-    progress: Option<Progress>,
-    /// Null for all users, and for a send from before reads were kept.
-    stats: Option<Stats>,
-    idempotency_key: Option<String>,
-    /// As it was sent, with `{"user_count": N}` in place of `users`.
-    #[schema(value_type = Object)]
-    audience: Value,
-    /// Null for all users.
-    delivery: Option<DeliveryOption>,
-    category: Option<Name>,
-    personalize: Option<Personalize>,
-    send_at: Option<Timestamp>,
-    expires_at: Option<Timestamp>,
-    rate: Option<Rate>,
-    priority: Priority,
-    #[serde(flatten)]
-    #[schema(value_type = Content)]
-    content: StoredContent,
-}
-
-impl Report {
-    async fn all(app: &App, mut all: Vec<Broadcast>) -> Result<Vec<Self>> {
-        broadcasts::refresh(&app.db, &mut all).await;
-        app.inbox.live.catch_up_with(&all).await;
-        let ids: Vec<_> = all.iter().map(|it| it.id).collect();
-        let mut bodies = broadcasts::bodies(app.db.control(), &ids).await?;
-        let report = |broadcast: Broadcast| {
-            let Body { content, outline: audience, personalization } =
-                bodies.remove(&broadcast.id)?;
-            let (progress, content) = (broadcast.progress(), content.at(Timestamp::now()));
-            let state = broadcast.state_name().to_owned();
-            let Broadcast { id, created_at, finished_at, error, key: idempotency_key, .. } =
-                broadcast;
-            let Broadcast { stats, category, send_at, expires_at, rate, priority, .. } = broadcast;
-            Some(Self {
-                id,
-                state,
-                created_at,
-                finished_at,
-                error,
-                progress,
-                stats,
-                category,
-                personalize: personalization.map(Personalization::into_option),
-                idempotency_key,
-                audience,
-                delivery: broadcast.delivery.option(),
-                send_at,
-                expires_at,
-                rate,
-                priority,
-                content,
-            })
-        };
-        Ok(all.into_iter().filter_map(report).collect())
-    }
-
-    pub async fn of(app: &App, broadcast: Broadcast) -> Result<Json<Self>> {
-        let report = Self::all(app, vec![broadcast]).await?.pop();
-        report.map(Json).ok_or_else(|| Problem::internal("a broadcast has no body"))
-    }
 }
 
 /// Start a mass send

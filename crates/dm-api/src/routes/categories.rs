@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_broadcast_store::categories::{self, Category};
 use fanfare_http::files::{Columns, Imported, Options, Row, Upload};
-use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::page::{Page, PageQuery};
 use fanfare_http::{Json, Path, Query, Result, auth};
 use fanfare_inbox::{STALE_FOR, opt_outs};
 use fanfare_model::messaging::Cap;
@@ -66,10 +66,8 @@ async fn list_categories(
     State(app): Shared,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<Category>>> {
-    let limit = page.limit()?;
-    let mut items = categories::page(app.db.control(), page.after()?, limit + 1).await?;
-    let next_cursor = page::cut(&mut items, limit, |it| it.category.clone());
-    Ok(Json(Page { items, next_cursor }))
+    let load = |after, limit| categories::page(app.db.control(), after, limit);
+    Ok(Json(page.fetch(load, |it| it.category.clone()).await?))
 }
 
 /// Opt out of a category
@@ -118,13 +116,8 @@ async fn list_opt_outs(
     Path(user): Path<UserId>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<OptOut>>> {
-    let limit = page.limit()?;
-    let mut names = opt_outs::page(&app.db, user, page.after()?, limit + 1).await?;
-    let next_cursor = page::cut(&mut names, limit, Name::clone);
-    Ok(Json(Page {
-        items: names.into_iter().map(|category| OptOut { category }).collect(),
-        next_cursor,
-    }))
+    let load = |after, limit| opt_outs::page(&app.db, user, after, limit);
+    Ok(Json(page.fetch(load, Name::clone).await?.map(|category| OptOut { category })))
 }
 
 /// Import opt-outs

@@ -6,7 +6,7 @@ use axum::Router;
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::Html;
 use axum::routing::get;
 use tower_http::services::{ServeDir, ServeFile};
@@ -30,12 +30,12 @@ pub struct ConsoleArgs {
 pub fn routes(ConsoleArgs { console_dir }: ConsoleArgs) -> Router {
     let pages = match console_dir.filter(|it| it.join("index.html").is_file()) {
         // Each screen has an address, and the one page shows them all.
-        Some(folder) => Router::new()
-            .nest_service("/console/assets", ServeDir::new(folder.join("assets")))
-            .nest_service(
-                "/console",
-                ServeDir::new(&folder).fallback(ServeFile::new(folder.join("index.html"))),
-            ),
+        Some(folder) => {
+            let assets =
+                Router::new().nest_service("/console/assets", ServeDir::new(folder.join("assets")));
+            let page = ServeDir::new(&folder).fallback(ServeFile::new(folder.join("index.html")));
+            with_header(assets, (CACHE_CONTROL, "no-cache")).nest_service("/console", page)
+        }
         None => Router::new()
             .nest_service("/console", get(async || (StatusCode::NOT_FOUND, Html(ABSENT)))),
     };
@@ -43,9 +43,12 @@ pub fn routes(ConsoleArgs { console_dir }: ConsoleArgs) -> Router {
         (CONTENT_SECURITY_POLICY, POLICY),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (REFERRER_POLICY, "no-referrer"),
-        (CACHE_CONTROL, "no-cache"),
+        // After a rollback the page is older than a browser's copy, and so would pass for unchanged.
+        (CACHE_CONTROL, "no-store"),
     ];
-    headers.into_iter().fold(pages, |pages, (name, value)| {
-        pages.route_layer(SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value)))
-    })
+    headers.into_iter().fold(pages, with_header)
+}
+
+fn with_header(pages: Router, (name, value): (HeaderName, &'static str)) -> Router {
+    pages.route_layer(SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value)))
 }

@@ -11,7 +11,7 @@ use fanfare_model::messaging::{Action, BroadcastPatch, Health, Sending};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use utoipa_axum::routes;
 
-use super::broadcasts::Report;
+use super::broadcast_report::Report;
 use crate::app::{App, Routes, Shared};
 
 const SETTLE_TIMEOUT: Duration = Duration::from_millis(1500);

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_broadcast_store::lists::{self, List};
 use fanfare_http::files::{Options, Report, Upload};
-use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::page::{Page, PageQuery};
 use fanfare_http::{Json, Path, Problem, Query, Result, auth, opaque};
 use fanfare_model::{ListId, Name, Timestamp};
 use serde::Serialize;
@@ -87,10 +87,8 @@ async fn list_lists(
     State(app): Shared,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<Summary>>> {
-    let limit = page.limit()?;
-    let mut found = lists::page(app.db.control(), page.after()?, limit + 1).await?;
-    let next_cursor = page::cut(&mut found, limit, |it| (it.created_at, it.id));
-    Ok(Json(Page { items: found.into_iter().map(Summary::from).collect(), next_cursor }))
+    let load = |after, limit| lists::page(app.db.control(), after, limit);
+    Ok(Json(page.fetch(load, |it| (it.created_at, it.id)).await?.map(Summary::from)))
 }
 
 /// Get a list's summary

@@ -3,6 +3,7 @@
 mod accounts;
 mod actions;
 mod audiences;
+mod broadcast_report;
 mod broadcasts;
 mod categories;
 mod console;

@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_broadcast_store::follows;
 use fanfare_http::files::{Columns, Imported, Options, Row, Rows, Upload};
-use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::page::{Page, PageQuery};
 use fanfare_http::{Json, Path, Problem, Query, Result, auth};
 use fanfare_inbox::blocks;
 use fanfare_model::UserId;
@@ -132,8 +132,8 @@ async fn list_blocks(
     Path(user): Path<UserId>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<User>>> {
-    let limit = page.limit()?;
-    Ok(page_of(blocks::page(&app.db, user, page.after()?, limit + 1).await?, limit))
+    let load = |after, limit| blocks::page(&app.db, user, after, limit);
+    Ok(Json(page.fetch(load, |&it| it).await?.map(|user_id| User { user_id })))
 }
 
 /// List a user's followers
@@ -149,13 +149,8 @@ async fn list_followers(
     Path(user): Path<UserId>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<User>>> {
-    let limit = page.limit()?;
-    Ok(page_of(follows::page(&app.db, user, page.after()?, limit + 1).await?, limit))
-}
-
-fn page_of(mut users: Vec<UserId>, limit: usize) -> Json<Page<User>> {
-    let next_cursor = page::cut(&mut users, limit, |&user| user);
-    Json(Page { items: users.into_iter().map(|user_id| User { user_id }).collect(), next_cursor })
+    let load = |after, limit| follows::page(&app.db, user, after, limit);
+    Ok(Json(page.fetch(load, |&it| it).await?.map(|user_id| User { user_id })))
 }
 
 /// Import blocks

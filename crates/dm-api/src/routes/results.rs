@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use fanfare_broadcast_store::broadcasts::{self, history};
 use fanfare_broadcast_store::recipients::{self, Recipient, ShardProgress, UserDelivery};
-use fanfare_http::page::{self, Page, PageQuery};
+use fanfare_http::page::{Page, PageQuery};
 use fanfare_http::{Json, Path, Query, Result, auth, opaque};
 use fanfare_model::UserId;
 use fanfare_model::messaging::RecipientStatus;
@@ -109,11 +109,9 @@ async fn list_broadcast_history(
     Path(id): Path<String>,
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<history::Entry>>> {
-    let (control, limit) = (app.db.control(), page.limit()?);
-    let broadcast = broadcasts::get(control, opaque(&id)?).await?;
-    let mut items = history::page(control, broadcast.id, page.after()?, limit + 1).await?;
-    let next_cursor = page::cut(&mut items, limit, |it| it.place);
-    Ok(Json(Page { items, next_cursor }))
+    let broadcast = broadcasts::get(app.db.control(), opaque(&id)?).await?;
+    let load = |after, limit| history::page(app.db.control(), broadcast.id, after, limit);
+    Ok(Json(page.fetch(load, |it| it.place).await?))
 }
 
 #[derive(Serialize, ToSchema)]

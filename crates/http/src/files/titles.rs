@@ -45,17 +45,10 @@ pub fn is_prose(row: &[String]) -> bool {
 pub fn names_times(name: &str) -> bool {
     const WHOLE: [&str; 6] = ["time", "ts", "created", "createdat", "updatedat", "when"];
     const ANYWHERE: [&str; 3] = ["date", "datetime", "timestamp"];
-    let mut spaced = String::new();
-    for letter in name.chars() {
-        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(if letter.is_alphanumeric() { letter } else { ' ' });
-    }
-    let spaced = spaced.to_lowercase();
-    WHOLE.contains(&spaced.trim())
-        || spaced.trim_end().ends_with(" at")
-        || spaced.split(' ').any(|word| ANYWHERE.contains(&word))
+    let words = fanfare_model::words_of_heading(name);
+    WHOLE.contains(&words.join(" ").as_str())
+        || matches!(words.as_slice(), [_, .., last] if last == "at")
+        || words.iter().any(|word| ANYWHERE.contains(&word.as_str()))
 }
 
 /// Whether a name leaves it open: `create_time` and `watch_time` do, and so does one that is blank

@@ -64,7 +64,7 @@ impl PartialSchema for Reaction {
         ObjectBuilder::new()
             .schema_type(Type::String)
             .description(Some("`like`, or a reaction that was declared for the item's type."))
-            .pattern(Some("^[a-z][a-z0-9_]{0,31}$"))
+            .pattern(Some(Name::PATTERN))
             .into()
     }
 }

@@ -1,4 +1,4 @@
-//! Requests for a mass send, its options and its report.
+//! Requests that start and steer mass sends.
 
 use std::num::NonZeroU32;
 
@@ -206,21 +206,6 @@ pub struct Sending {
     pub paused: bool,
     /// Null means no ceiling.
     pub rate: Option<Rate>,
-}
-
-/// Why a broadcast failed or a request was rejected.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Failure {
-    pub code: String,
-    pub detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub field: Option<String>,
-}
-
-impl From<Invalid> for Failure {
-    fn from(Invalid { code, detail, field }: Invalid) -> Self {
-        Self { code: code.to_owned(), detail, field }
-    }
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ mod template;
 
 pub use audience::{Audience, SetOp, Source};
 pub use broadcast::{
-    BroadcastPatch, BroadcastRequest, Failure, NewBroadcast, PreviewRequest, Rate, Sending,
+    BroadcastPatch, BroadcastRequest, NewBroadcast, PreviewRequest, Rate, Sending,
 };
 pub use category::{Cap, Window};
 pub use chat::{MessageRequest, NewMessage};
@@ -32,7 +32,7 @@ pub use old_message::{HistoryLine, OldMessage};
 pub use personal::{Field, Personalization, Personalize, Values};
 pub use phase::Phase;
 pub use priority::{ByPriority, Priority};
-pub use report::{Progress, RecipientStatus, SkipCounts, SkipReason, Skipped, Stats};
+pub use report::{Failure, Progress, RecipientStatus, SkipCounts, SkipReason, Skipped, Stats};
 pub use sample::Sample;
 pub use state::{Action, Facts, State, WrongState};
 pub use stored::StoredContent;

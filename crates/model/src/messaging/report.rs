@@ -1,11 +1,26 @@
-//! What became of a broadcast's recipients, and how each reason to skip one is shown.
+//! What became of a broadcast and its recipients, and how each reason to skip one is shown.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::json;
+use crate::{Invalid, json};
+
+/// Why a broadcast failed or a request was rejected.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Failure {
+    pub code: String,
+    pub detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+}
+
+impl From<Invalid> for Failure {
+    fn from(Invalid { code, detail, field }: Invalid) -> Self {
+        Self { code: code.to_owned(), detail, field }
+    }
+}
 
 /// Why a recipient is passed over when their turn comes. The numbers are stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
