@@ -75,7 +75,7 @@ def read_and_like(reader: str) -> None:
 
 def show_feed(viewer: str) -> None:
     def numbers() -> tuple[int, int, bool | None]:
-        page = expect(read_engagement.sync("post", client=LIKES, ids=[POST, 1], viewer=viewer))
+        page = expect(read_engagement.sync("post", client=LIKES, ids=f"{POST},1", viewer=viewer))
         post = page.items[0]
         return post.reactions["like"], post.counts["view"] if post.counts else 0, post.liked
 

@@ -101,11 +101,7 @@ fn add_route(terms: &mut Terms, route: &str, operation: &Value, document: &Value
     // A path's own parameters are part of its name.
     let parameters = items(&operation["parameters"]).filter(|it| it["in"] != "path");
     let required = parameters.clone().filter(|it| it["required"] == true).map(|it| &it["name"]);
-    // A list with commas between its values is one string on the wire.
-    let schema = |it: &Value| {
-        if it["explode"] == false { json!({"type": "string"}) } else { it["schema"].clone() }
-    };
-    let properties = parameters.map(|it| (text(&it["name"]).to_owned(), schema(it)));
+    let properties = parameters.map(|it| (text(&it["name"]).to_owned(), it["schema"].clone()));
     let parameters = json!({"required": Vec::from_iter(required), "properties": BTreeMap::from_iter(properties)});
     terms.add_schema(&format!("{route} parameters"), Direction::Accepted, &parameters, document);
     for (media, body) in entries(&operation["requestBody"]["content"]) {

@@ -18,7 +18,7 @@ use crate::counters::{App, Counters};
 #[into_params(parameter_in = Query)]
 pub struct ItemsQuery {
     /// Up to 200, with commas between them.
-    #[param(value_type = Vec<ItemId>, style = Form, explode = false, min_items = 1, max_items = 200)]
+    #[param(value_type = String)]
     ids: ItemIds,
     /// Only these fields, with commas between them. All by default.
     fields: Option<String>,
@@ -37,7 +37,7 @@ pub struct ItemQuery {
 #[into_params(parameter_in = Query)]
 pub struct StoredQuery {
     /// Only these items, all on one page: up to 200, with commas between them.
-    #[param(value_type = Option<Vec<ItemId>>, style = Form, explode = false, max_items = 200)]
+    #[param(value_type = Option<String>)]
     ids: Option<ItemIds>,
     /// 50 by default.
     #[param(minimum = 1, maximum = 200)]

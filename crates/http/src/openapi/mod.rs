@@ -28,6 +28,7 @@ pub fn describe(openapi: &OpenApi) -> Value {
         Vec::from_iter(paths.filter_map(Value::as_object_mut).flat_map(|it| it.values_mut()));
     for operation in &mut operations {
         files::describe_as_bytes(operation);
+        keep_null_out_of_optional_body(operation);
         operation["responses"]["4XX"] = problem("Refused: `detail` says what to change");
         operation["responses"]["5XX"] = problem("Try again, after `Retry-After` seconds");
     }
@@ -36,4 +37,14 @@ pub fn describe(openapi: &OpenApi) -> Value {
     document["components"]["schemas"] =
         directions::part_requests_from_replies(operations, schemas).into();
     document
+}
+
+/// A generated Python client cannot leave out a body that may also be null.
+fn keep_null_out_of_optional_body(operation: &mut Value) {
+    if let Some(schema) = operation.pointer_mut("/requestBody/content/application~1json/schema")
+        && let Some([body, null]) = schema["oneOf"].as_array().map(Vec::as_slice)
+        && null["type"] == "null"
+    {
+        *schema = body.clone();
+    }
 }

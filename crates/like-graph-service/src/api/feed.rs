@@ -17,7 +17,7 @@ use crate::likers;
 #[into_params(parameter_in = Query)]
 pub struct StatusQuery {
     /// Up to 200, with commas between them.
-    #[param(value_type = Vec<ItemId>, style = Form, explode = false, min_items = 1, max_items = 200)]
+    #[param(value_type = String)]
     ids: ItemIds,
 }
 
@@ -64,7 +64,7 @@ pub async fn read_status(
 #[into_params(parameter_in = Query)]
 pub struct EngagementQuery {
     /// Up to 200, with commas between them.
-    #[param(value_type = Vec<ItemId>, style = Form, explode = false, min_items = 1, max_items = 200)]
+    #[param(value_type = String)]
     ids: ItemIds,
     /// Whose likes to show.
     viewer: Option<UserId>,
