@@ -23,10 +23,17 @@ async function inspect(page: Page, screen: string) {
     expect
       .soft(await page.evaluate(() => document.documentElement.scrollWidth))
       .toBeLessThanOrEqual(width);
-    await page.screenshot({
-      path: `test-results/screens/${screen}-${look}.png`,
-      fullPage: screen !== "review",
-      caret: "initial",
+    // A window as tall as the page keeps the fixed bars at its edges.
+    const height = await page.evaluate(() => document.documentElement.scrollHeight);
+    if (screen !== "review") await page.setViewportSize({ width, height });
+    await page.screenshot({ path: `test-results/screens/${screen}-${look}.png`, caret: "initial" });
+  }
+}
+
+async function click(message: string, users: number[]) {
+  for (const id of users) {
+    await api.POST("/v1/users/{id}/messages/{message}/click", {
+      params: { path: { id, message } },
     });
   }
 }
@@ -56,11 +63,7 @@ async function populate() {
     biz_code: "legal",
   });
   await reaches(terms.id, "completed");
-  for (const id of range(FIRST, 71)) {
-    await api.POST("/v1/users/{id}/messages/{message}/click", {
-      params: { path: { id, message: terms.id } },
-    });
-  }
+  await click(terms.id, range(FIRST, 71));
   const wrong = await send("Free shipping all wekend", {
     sender_id,
     audience: { users: range(FIRST, 300) },
@@ -119,10 +122,7 @@ test("every screen is accessible and fits, in each look", async ({ page }) => {
   await expect(page.getByLabel("API key")).toBeVisible();
   await inspect(page, "sign-in");
 
-  await open(page, `/sends/${sale.id}`);
-  await expect(card(page, "Report")).toContainText(/Delivered\d+,/);
-  await inspect(page, "send");
-  await page.goto(`/console/sends?sender=${SHOP}`);
+  await open(page, `/sends?sender=${SHOP}`);
   await expect(card(page, "Broadcasts")).toContainText("spring-sale");
   await inspect(page, "sends");
 
@@ -156,5 +156,10 @@ test("every screen is accessible and fits, in each look", async ({ page }) => {
   await page.goto(`/console/users/${FIRST + 3}/77`);
   await expect(card(page, "Deliveries")).toContainText("The spring sale");
   await inspect(page, "user");
+
+  await page.goto(`/console/sends/${sale.id}`);
+  await click(sale.id, range(FIRST + 20, 420));
+  await expect(card(page, "Report")).toContainText(/Clicked[1-9]/);
+  await inspect(page, "send");
   await api.POST("/v1/broadcasts/{id}/cancel", { params: { path: { id: sale.id } } });
 });

@@ -43,7 +43,7 @@ export function PersonalValues({ draft: { valuesList, defaults }, change }: Edit
               label={`Default for {{${field}}}`}
               hint={
                 <>
-                  For {count(list.blanks[field] ?? 0)} with a blank, and anyone not on the list.{" "}
+                  For blanks ({count(list.blanks[field] ?? 0)}), and anyone not on the list.{" "}
                   {!isSet(field) && (
                     <button type="button" className="link" onClick={() => setDefault(field, "")}>
                       Show nothing

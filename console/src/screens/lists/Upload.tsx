@@ -40,10 +40,7 @@ export function Upload() {
       }}
     >
       <Card title="Upload a list">
-        <Field
-          label="File"
-          hint="A CSV file with a column of user ids, as a spreadsheet or a database saves it. It may be packed with gzip."
-        >
+        <Field label="File" hint="A CSV file with a column of user ids, plain or packed with gzip.">
           {(wiring) => (
             <input
               {...wiring}

@@ -55,7 +55,7 @@ export function ProgressChart({ send, progress: { delivered, targeted, pending }
   }, [plot, samples, start]);
 
   return (
-    <Card title="Delivered since it was due">
+    <Card title="Delivered over time">
       <div
         ref={frame}
         className="chart"

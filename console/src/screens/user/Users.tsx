@@ -79,7 +79,7 @@ function Deliveries({ user }: { user: string }) {
               <li key={broadcast_id}>
                 <div className="grow what">
                   <SendName id={broadcast_id} />
-                  <small>
+                  <small className="wraps">
                     {REASONS[status] ??
                       (clicked ? "Read and clicked." : read ? "Read." : "Not read.")}
                     {!certain && " This is a guess: no record is kept for them."}

@@ -18,7 +18,7 @@ use crate::counters::{App, Counters};
 #[into_params(parameter_in = Query)]
 pub struct ItemsQuery {
     /// Up to 200, with commas between them.
-    #[param(value_type = String)]
+    #[param(value_type = String, example = "1,2")]
     ids: ItemIds,
     /// Only these fields, with commas between them. All by default.
     fields: Option<String>,

@@ -17,7 +17,7 @@ use crate::likers;
 #[into_params(parameter_in = Query)]
 pub struct StatusQuery {
     /// Up to 200, with commas between them.
-    #[param(value_type = String)]
+    #[param(value_type = String, example = "1,2")]
     ids: ItemIds,
 }
 
@@ -64,7 +64,7 @@ pub async fn read_status(
 #[into_params(parameter_in = Query)]
 pub struct EngagementQuery {
     /// Up to 200, with commas between them.
-    #[param(value_type = String)]
+    #[param(value_type = String, example = "1,2")]
     ids: ItemIds,
     /// Whose likes to show.
     viewer: Option<UserId>,
