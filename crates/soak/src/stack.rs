@@ -65,9 +65,17 @@ impl Stack {
         deployment.build = build;
         deployment.cli(&["migrate", "--item-shards", "8"]).await;
 
-        let replicas = SERVICES.iter().flat_map(|service| [service; 2]);
-        let services = join_all(replicas.map(|service| deployment.start(service, &[]))).await;
-        let doors = join_all(services[..6].iter().map(|it| Proxy::to(&it.api.url))).await;
+        let (mut services, mut doors) = (Vec::new(), Vec::new());
+        for service in SERVICES {
+            let replicas = join_all([service; 2].map(|it| deployment.start(it, &[]))).await;
+            if SERVICES[..3].contains(&service) {
+                doors.extend(join_all(replicas.iter().map(|it| Proxy::to(&it.api.url))).await);
+            }
+            if service == "counter-service" {
+                deployment.set("FANFARE_COUNTER_URL", &doors.last().unwrap().url);
+            }
+            services.extend(replicas);
+        }
         (
             Self { deployment, first, second, has_additions, redis: redis.into(), links, doors },
             Services(services),

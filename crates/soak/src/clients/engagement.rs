@@ -118,6 +118,8 @@ impl Clients<'_> {
             self.count("increments", acknowledged.into());
         }
         self.attempt(&self.counters, &[200], |api| api.request("GET", &counts_path())).await;
+        // So that the caches hold values which the faults could leave behind.
+        self.attempt(&self.likes, &[200], |api| api.request("GET", &feed_path())).await;
     }
 
     pub(super) async fn read_engagement(&self, replica: usize) -> View {
@@ -146,7 +148,7 @@ impl Clients<'_> {
             view.by_item.extend(list.into_iter().map(|(user, reaction)| ((user, item), reaction)));
         }
         view.counts = by_name(&self.get(counters, &counts_path()).await, "counts");
-        let feed = self.get(likes, &format!("/v1/engagement/post?ids={}", ITEMS.format(","))).await;
+        let feed = self.get(likes, &feed_path()).await;
         if self.stack.has_additions {
             view.reactions = Some(by_name(&feed, "reactions"));
             view.feed_counts = Some(by_name(&feed, "counts"));
@@ -162,6 +164,10 @@ impl Clients<'_> {
         }
         view
     }
+}
+
+fn feed_path() -> String {
+    format!("/v1/engagement/post?ids={}", ITEMS.format(","))
 }
 
 /// Of a status, or an entry of a list. The released binaries give none.
