@@ -93,9 +93,10 @@ impl Store {
         side: Side,
         pairs: impl IntoIterator<Item = &'a Pair>,
     ) -> Sql {
+        // Packing leaves the statistics far too low, and MySQL then scans the table despite `FORCE INDEX`.
         let delete = |shard, pairs| {
             sql!(
-                "DELETE {edges} FROM {edges} FORCE INDEX (PRIMARY) WHERE {keys}",
+                "DELETE /*+ INDEX({edges} PRIMARY) */ FROM {edges} WHERE {keys}",
                 edges = side.table(shard),
                 keys = is_one_of(side, pairs),
             )
