@@ -81,6 +81,12 @@ impl Pool {
         self.shared.lookout.server.address.clone()
     }
 
+    /// For when a reply seems out of date, as one from a former primary would. Asks `question` on a new
+    /// connection, and gives up all the open ones if the answer is yes.
+    pub async fn reconnect_if(&self, question: Sql) -> Result<bool> {
+        self.shared.lookout.server.reconnect_if(question).await
+    }
+
     pub async fn ping(&self) -> Result<()> {
         self.execute(crate::sql!("DO 1")).await.map(drop)
     }

@@ -29,6 +29,8 @@ pub struct Server {
     retired_at: Mutex<Instant>,
     /// A connection for probes, which must not wait behind the work that they ask about.
     spare: tokio::sync::Mutex<Vec<Session>>,
+    /// Held while a connection is opened only to check on the others.
+    checking: tokio::sync::Mutex<()>,
     hangs: watch::Sender<bool>,
     /// The latest failure of an outage that has not ended.
     failed_at: Mutex<Option<Instant>>,
@@ -47,6 +49,7 @@ impl Server {
             errors: counter!("fanfare_mysql_errors_total"),
             retired_at: Instant::now().into(),
             spare: Default::default(),
+            checking: Default::default(),
             hangs: Default::default(),
             failed_at: None.into(),
             is_read_only: false.into(),
@@ -109,6 +112,20 @@ impl Server {
         reply
     }
 
+    /// Retires the open connections if a new one answers yes.
+    pub async fn reconnect_if(self: &Arc<Self>, question: Sql) -> Result<bool> {
+        let _turn = self.checking.lock().await;
+        let is_so = self.ask_afresh(question).await?;
+        if is_so {
+            self.retire_connections();
+        }
+        Ok(is_so)
+    }
+
+    async fn ask_afresh(self: &Arc<Self>, question: Sql) -> Result<bool> {
+        self.ask(&mut Vec::new(), question).await?.rows.pop().map_or(Ok(false), Row::decode)
+    }
+
     async fn ask(self: &Arc<Self>, idle: &mut Vec<Session>, question: Sql) -> Result<Reply> {
         let ask = async {
             let session = self.session(|| idle.pop()).await?;
@@ -152,9 +169,7 @@ impl Server {
         loop {
             sleep(RECHECK).await;
             let is_writable = sql!("SELECT NOT (@@read_only OR @@innodb_read_only)");
-            let reply = self.ask(&mut Vec::new(), is_writable).await;
-            let row = reply.ok().and_then(|mut it| it.rows.pop());
-            if row.is_some_and(|row| Row::decode(row).unwrap_or(false)) {
+            if self.ask_afresh(is_writable).await.unwrap_or(false) {
                 break;
             }
         }

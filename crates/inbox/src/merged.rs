@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
 use crate::live::Snapshot;
-use crate::log::{Entry, Kind, Position, Reader, Slice};
+use crate::log::{Clock, Entry, Kind, Position, Reader, Slice};
 use crate::view::{self, Conversation, Folds, Key, Standing, View};
 use crate::{Result, chat};
 
@@ -42,7 +42,7 @@ impl<'a> Merged<'a> {
 
     /// The first `limit` entries after the cursor.
     pub async fn after(&self, cursor: Cursor, limit: usize) -> Result<News> {
-        let Slice { clock, entries, end } = self.log.after(self.user, cursor.log, limit).await?;
+        let Slice { clock, entries, end } = self.read_after(cursor, limit).await?;
         cursor.check(&clock)?;
         let unseen = interleave(entries, self.snapshot.after(cursor.announcements)).take(limit);
         let entries = unseen.scan(cursor, |cursor, (place, entry)| {
@@ -55,6 +55,18 @@ impl<'a> Merged<'a> {
         // A replica that is behind leaves that number alone: late, but never lost.
         let announcements = cursor.announcements.max(self.snapshot.head);
         Ok(News { entries: entries.collect(), end: Cursor { log: end, announcements, ..cursor } })
+    }
+
+    /// Just after a failover, a cursor from another replica can be ahead of the server that this one still reads.
+    async fn read_after(&self, cursor: Cursor, limit: usize) -> Result<Slice> {
+        let read = || self.log.after(self.user, cursor.log, limit);
+        let (slice, shard) = (read().await?, self.user.shard());
+        let is_ahead = cursor.epoch == slice.clock.epoch && cursor.log > slice.clock.position;
+        let server = self.log.cluster().shard(shard);
+        if is_ahead && server.reconnect_if(Clock::has_reached(shard, cursor.log)).await? {
+            return Ok(read().await?);
+        }
+        Ok(slice)
     }
 
     /// The last `limit` entries, newest first, and the cursor after them.

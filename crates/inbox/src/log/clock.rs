@@ -61,6 +61,15 @@ impl Clock {
         )
     }
 
+    /// A yes-or-no question.
+    pub(crate) fn has_reached(shard: Shard, Position(position): Position) -> Sql {
+        sql!(
+            "SELECT position >= {position} FROM shard_clocks WHERE shard = {shard}",
+            position,
+            shard
+        )
+    }
+
     /// Waits for the clock. Take it last, and commit soon: chat on the shard waits meanwhile.
     pub async fn lock(transaction: &mut Transaction, shard: Shard) -> Result<Self> {
         transaction.one(sql!("{select} FOR UPDATE", select = Self::select([shard]))).await

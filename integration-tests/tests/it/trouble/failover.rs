@@ -1,6 +1,6 @@
 //! A real MySQL primary hands over to its replica, and stays up.
 
-use fanfare_testkit::Replicated;
+use fanfare_testkit::{Process, Proxy, Replicated};
 
 use super::*;
 use crate::messaging::delivered;
@@ -53,6 +53,31 @@ async fn e4_a_failover_loses_nothing_and_one_to_a_replica_that_was_behind_is_dec
     .await;
     assert_eq!(world.inbox(7).await, ["before", "another history"]);
     world.reaches(&id, "sending").await;
+}
+
+#[tokio::test]
+async fn a_cursor_from_the_new_primary_works_on_a_replica_that_missed_the_failover() {
+    let mysql = Replicated::start().await;
+    let mut deployment = Deployment::on(mysql.primary(), Servers::shared()).await;
+    deployment.set("FANFARE_MYSQL_URL", mysql.url(&deployment.name));
+    let world = World::of(deployment).await;
+    // Its control tables are elsewhere, so no write of its own tells it of the failover.
+    let mut apart = world.deployment.command("dm-api");
+    let elsewhere = Proxy::to(&mysql.url(&world.deployment.name)).await;
+    apart.env("FANFARE_MYSQL_URL", &elsewhere.url);
+    apart.env("FANFARE_MYSQL_SHARDS", format!("0-99={}", mysql.url(&world.deployment.name)));
+    let mut reader = Process::spawn(apart);
+    reader.ready().await;
+    let mut device = Device::synced(7, &reader.api).await;
+    device.sync(&reader.api).await;
+
+    mysql.set_read_only(true).await;
+    mysql.stop_replica().await;
+    mysql.promote(false).await;
+    world.chat_at_last(8, 7, "first").await;
+    assert_eq!(texts(&device.next(&world.api).await), ["first"]);
+    world.chat(8, 7, "second").await;
+    assert_eq!(texts(&device.sync(&reader.api).await), ["second"]);
 }
 
 #[tokio::test]
