@@ -60,7 +60,7 @@ bench: install ## Measure against the baselines; ONLY=name picks one benchmark
 	ulimit -n "$$(ulimit -Hn)"; $(TARGET)/release/fanfare-bench $(ONLY)
 
 soak: install ## Run requests through faults, and check the outcome; takes SEEDS, FAULTS and PROFILE=dev
-	cargo build --locked --profile $(or $(PROFILE),release) --workspace --bins
+	cargo build --locked --workspace $(if $(filter dev,$(PROFILE)),--all-targets,--release --bins)
 	$(TARGET)/$(if $(filter dev,$(PROFILE)),debug,release)/fanfare-soak --faults $(or $(FAULTS),64) $(or $(SEEDS),1 2 3 4 5)
 
 soak-mutants: install ## Show that the soak catches builds that lack a safeguard
