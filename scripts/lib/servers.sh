@@ -31,6 +31,8 @@ GRANT ALL ON *.* TO fanfare@'%' WITH GRANT OPTION;
 ALTER USER root@localhost ACCOUNT LOCK;
 CREATE DATABASE IF NOT EXISTS fanfare;
 SQL
+  # A killed server leaves this. MySQL would not start if anything has had that process id since.
+  rm -f "$data/mysql.sock.lock"
   read -ra extra <<<"${FANFARE_STACK_MYSQL_OPTIONS:-}"
   launch mysql mysqld --no-defaults "${as[@]}" --datadir="$data" --init-file="$STACK/mysql.sql" \
     --bind-address=127.0.0.1 --port="$(port mysql)" --socket=mysql.sock --pid-file=mysql.pid \
