@@ -37,11 +37,15 @@ pub struct Refused {
 }
 
 impl Api {
+    pub fn new(url: Url, key: Secret) -> Self {
+        Self { url, key, json: false, client: Default::default() }
+    }
+
     pub fn request(&self, method: Method, path: &[&str]) -> anyhow::Result<RequestBuilder> {
         let mut url = self.url.clone();
         url.path_segments_mut()
             .ok()
-            .context("--url must begin with http")?
+            .context("the service's address must begin with http")?
             .pop_if_empty()
             .push("v1")
             .extend(path);

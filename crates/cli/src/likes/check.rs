@@ -47,7 +47,7 @@ impl Check {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self { repair, rate, patience, counter, mysql, kafka } = self;
         let shards = Shards::open(SCHEMA, &mysql.shard_map()?.pools("check", 2)).await?;
-        let (store, bus, counter) = (Store { shards }, Bus::new(&kafka)?, Counter::new(counter)?);
+        let (store, bus, counter) = (Store { shards }, Bus::new(&kafka)?, Counter::new(counter));
         // First, so that a wrong address or key shows before hours of scanning.
         let kinds = counter.liked_kinds().await?;
         let (due, drift) = (Instant::now(), 0);

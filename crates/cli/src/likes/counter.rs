@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
 use backon::Retryable;
 use fanfare_like_store::Item;
 use fanfare_model::ItemId;
 use fanfare_model::engagement::{ItemIds, Name};
 use fanfare_runtime::{Secret, backoff};
 use itertools::Itertools;
-use reqwest::{Client, StatusCode, Url};
+use reqwest::{Method, StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+use crate::api::{Api, Refused, open};
 
-#[derive(Debug, thiserror::Error)]
-#[error("counter-service stays overloaded: try a lower --rate")]
-struct Overloaded;
+/// For one request.
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// With a service that is overloaded.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "API")]
@@ -33,8 +33,7 @@ pub struct CounterArgs {
 }
 
 pub struct Counter {
-    args: CounterArgs,
-    client: Client,
+    api: Api,
 }
 
 #[derive(Deserialize)]
@@ -57,13 +56,13 @@ struct Counted {
 }
 
 impl Counter {
-    pub fn new(args: CounterArgs) -> anyhow::Result<Self> {
-        Ok(Self { args, client: Client::builder().timeout(Duration::from_secs(60)).build()? })
+    pub fn new(args: CounterArgs) -> Self {
+        Self { api: Api::new(args.counter_url, args.key) }
     }
 
     /// The types that have a `like` field.
     pub async fn liked_kinds(&self) -> anyhow::Result<Vec<Name>> {
-        let types = self.get::<Page<Type>>("", &[]).await?.items.into_iter();
+        let types = self.get::<Page<Type>>(&["counter-types"], &[]).await?.items.into_iter();
         Ok(types.filter(|it| it.fields.iter().any(Name::is_like)).map(|it| it.kind).collect())
     }
 
@@ -87,8 +86,9 @@ impl Counter {
         kind: &Name,
         filter: (&str, &str),
     ) -> anyhow::Result<(Vec<(Item, i64)>, Option<String>)> {
-        let page: Page<Counted> =
-            self.get(&format!("/{kind}/items"), &[("limit", "200"), filter]).await?;
+        let page: Page<Counted> = self
+            .get(&["counter-types", kind.as_str(), "items"], &[("limit", "200"), filter])
+            .await?;
         let like =
             |it: Counted| ((it.id, kind.clone()), it.counts.get("like").copied().unwrap_or(0));
         Ok((page.items.into_iter().map(like).collect(), page.next_cursor))
@@ -96,28 +96,26 @@ impl Counter {
 
     async fn get<T: DeserializeOwned>(
         &self,
-        path: &str,
+        path: &[&str],
         query: &[(&str, &str)],
     ) -> anyhow::Result<T> {
-        let url = format!(
-            "{}/v1/counter-types{path}",
-            self.args.counter_url.as_str().trim_end_matches('/')
-        );
         let attempt = || async {
-            let request = self.client.get(&url).query(query).bearer_auth(self.args.key.expose());
-            let response = request.send().await.map_err(reqwest::Error::without_url);
-            let response = response.context("cannot reach counter-service")?;
-            match response.status() {
-                StatusCode::OK => Ok(response.json().await?),
-                StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
-                    bail!(Overloaded)
-                }
-                status => {
-                    bail!("counter-service answered {status}: {:.300}", response.text().await?)
-                }
-            }
+            let request = self.api.request(Method::GET, path)?.query(query).timeout(TIMEOUT);
+            Ok(open(request).await?.json().await?)
         };
         let pauses = backoff().with_total_delay(Some(PATIENCE));
-        attempt.retry(pauses).when(anyhow::Error::is::<Overloaded>).await
+        attempt.retry(pauses).when(is_overload).await.map_err(|error| {
+            if is_overload(&error) {
+                error.context("counter-service stays overloaded: try a lower --rate")
+            } else {
+                error.context("cannot read from counter-service")
+            }
+        })
     }
+}
+
+fn is_overload(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|Refused { status, .. }| {
+        matches!(*status, StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS)
+    })
 }
