@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::broadcasts::numbers;
-use crate::error::take_json;
 
 #[derive(Serialize, ToSchema)]
 pub struct Category {
@@ -28,7 +27,7 @@ pub(crate) fn take_cap(row: &mut Row) -> Result<Option<Cap>> {
         messages: u32,
         per: Window,
     }
-    Ok(take_json(row)?.map(|Stored { messages, per }| Cap { messages, per }))
+    Ok(row.take_json()?.map(|Stored { messages, per }| Cap { messages, per }))
 }
 
 pub async fn set(control: &Pool, Category { category, cap }: &Category) -> Result<()> {

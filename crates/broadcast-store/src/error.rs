@@ -1,9 +1,7 @@
 //! How a call can fail, or be refused.
 
-use fanfare_db::Row;
 use fanfare_model::messaging::{MAX_ON_READ, WrongState};
 use fanfare_model::{Fault, Invalid};
-use serde::de::DeserializeOwned;
 
 const TOO_MANY_LIVE: &str = "too_many_live";
 
@@ -49,14 +47,4 @@ impl From<Error> for Fault {
             Error::TooManyLive => Self::Conflict { code: TOO_MANY_LIVE, detail },
         }
     }
-}
-
-/// Parses a JSON column.
-pub(crate) fn stored<T: DeserializeOwned>(json: &[u8]) -> fanfare_db::Result<T> {
-    serde_json::from_slice(json).or(Err(fanfare_db::Error::Corrupt(std::any::type_name::<T>())))
-}
-
-/// Parses the next column, which is JSON or null.
-pub(crate) fn take_json<T: DeserializeOwned>(row: &mut Row) -> fanfare_db::Result<Option<T>> {
-    row.take::<Option<Vec<u8>>>()?.as_deref().map(stored).transpose()
 }

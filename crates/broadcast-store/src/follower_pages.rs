@@ -1,10 +1,8 @@
 //! Pages from the product's follower service, kept so that a fetch resumes after a crash.
 
-use fanfare_db::{Executor, Pool, Result, sql};
+use fanfare_db::{Executor, Pool, Result, from_json, sql};
 use fanfare_model::{Timestamp, UserId, json};
 use uuid::Uuid;
-
-use crate::error::stored;
 
 /// One fetch of one account's followers.
 pub struct Pages {
@@ -41,7 +39,7 @@ impl Pages {
             owner = self.owner,
             account = self.account,
         );
-        stored(&self.pool.one::<Vec<u8>>(query).await?)
+        from_json(&self.pool.one::<Vec<u8>>(query).await?)
     }
 
     /// Fails if another planner has kept a page under this number, since the two may differ.

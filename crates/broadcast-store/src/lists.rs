@@ -6,7 +6,6 @@ use fanfare_model::messaging::Field;
 use fanfare_model::{BroadcastId, Invalid, ListId, Timestamp, json};
 use uuid::Uuid;
 
-use crate::error::take_json;
 use crate::sets::IdSet;
 use crate::{Error, Result};
 
@@ -48,7 +47,7 @@ impl FromRow for List {
             duplicates,
             created_at,
             name,
-            fields: take_json(row)?.unwrap_or_default(),
+            fields: row.take_json()?.unwrap_or_default(),
         })
     }
 }

@@ -1,12 +1,11 @@
 //! The start of a message's text, for push gateways to show.
 
-use fanfare_db::{Pool, Result};
+use fanfare_db::{Pool, Result, from_json};
 use fanfare_model::json;
 use fanfare_model::messaging::{Notification, NotificationKind, StoredContent};
 use itertools::Itertools;
 
 use crate::broadcasts::{self, Broadcast};
-use crate::error::stored;
 
 const BODIES_AT_ONCE: usize = 100;
 
@@ -34,7 +33,7 @@ impl Previews {
                 broadcasts::readable(control, &some.iter().map(|it| it.id).collect_vec()).await?;
             for broadcast in some {
                 if let Some(content) = contents.remove(&broadcast.id) {
-                    broadcast.preview = self.of(&stored(&content.for_anyone())?);
+                    broadcast.preview = self.of(&from_json(&content.for_anyone())?);
                 }
             }
         }
@@ -43,7 +42,7 @@ impl Previews {
 
     /// The same for the stored hint of a message to all users, which any process may have written.
     pub async fn add_to_hint(self, control: &Pool, json: Vec<u8>) -> Result<Vec<u8>> {
-        let hint = self.chars().and(stored::<Notification>(&json).ok());
+        let hint = self.chars().and(from_json::<Notification>(&json).ok());
         let Some(
             hint @ Notification { kind: NotificationKind::Message, broadcast_id: Some(id), .. },
         ) = hint

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fanfare_db::sql::for_each_user;
-use fanfare_db::{Sql, sql};
+use fanfare_db::{Sql, for_each_user, sql};
 use fanfare_model::messaging::SkipReason;
 use fanfare_model::{BroadcastId, UserId};
 

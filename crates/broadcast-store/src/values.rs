@@ -6,14 +6,13 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, Pool, Transaction, retry, sql};
+use fanfare_db::{Cluster, Executor, Pool, Transaction, from_json, retry, sql};
 use fanfare_model::messaging::{
     Content, Personalization, Personalize, StoredContent, Template, Values,
 };
 use fanfare_model::{BroadcastId, Invalid, ListId, Name, Timestamp, UserId, json};
 use serde_json::value::RawValue;
 
-use crate::error::stored;
 use crate::sets::Draft;
 use crate::{Result, broadcasts, erased, lists};
 
@@ -76,7 +75,7 @@ impl Upload {
             run,
             number,
         );
-        Ok(stored(&self.cluster.control().one::<Vec<u8>>(query).await?)?)
+        Ok(from_json(&self.cluster.control().one::<Vec<u8>>(query).await?)?)
     }
 }
 
@@ -91,7 +90,7 @@ pub async fn of(
         lists, user, shard = user.shard(),
     ));
     let rows: Vec<(ListId, Vec<u8>)> = cluster.shard(user.shard()).all(query).await?;
-    rows.into_iter().map(|(list, cells)| Ok((list, stored(&cells)?))).collect()
+    rows.into_iter().map(|(list, cells)| Ok((list, from_json(&cells)?))).collect()
 }
 
 /// The next lists that have values for anyone.
@@ -139,10 +138,10 @@ pub async fn preview(
     option: Option<&Personalize>,
     user: UserId,
 ) -> Result<StoredContent> {
-    let Some(option) = option else { return Ok(stored(&json::to_vec(content))?) };
+    let Some(option) = option else { return Ok(from_json(&json::to_vec(content))?) };
     let template = Template::check(content, &personalization(cluster.control(), option).await?)?;
     let values = of(cluster, user, &[option.list]).await?;
-    Ok(stored(&template.fill(values.get(&option.list)))?)
+    Ok(from_json(&template.fill(values.get(&option.list)))?)
 }
 
 pub(crate) async fn personalization(

@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 
 use fanfare_cache::Key;
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, Sql, Transaction, any_key, retry_races, sql, union};
+use fanfare_db::{
+    Executor, Pool, Result, Sql, Transaction, any_key, delete_by_key, retry_races, sql, union,
+};
 use fanfare_model::{Fingerprint, ItemId, Shard, Timestamp};
 use itertools::Itertools;
 
@@ -110,13 +112,7 @@ impl Store {
                 insert = insert(shard, rows),
             )
         };
-        let delete = |shard, keys| {
-            sql!(
-                "DELETE {counters} FROM {counters} FORCE INDEX (PRIMARY) WHERE {keys}",
-                counters = counters(shard),
-                keys = any_item(keys),
-            )
-        };
+        let delete = |shard, keys| delete_by_key(counters(shard), any_item(keys));
         (self.shards.each(inserts, insert))
             .chain(self.shards.each(updates, update))
             .chain(self.shards.each(deletes, delete))

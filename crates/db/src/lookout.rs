@@ -15,7 +15,8 @@ use tokio::time::sleep;
 
 use crate::locked::{Locked, Standing};
 use crate::server::Server;
-use crate::sql::{MAX_JOINED, Table, list};
+use crate::shapes::MAX_JOINED;
+use crate::sql::{Table, list};
 use crate::{Error, Sql, sql};
 
 /// How long a locked table can delay the work of other shards, which it does once.

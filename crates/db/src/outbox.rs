@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::sql::list;
-use crate::{Error, Executor, FromRow, Literal, Pool, Result, Sql, sql};
+use crate::{Error, Executor, FromRow, Literal, Pool, Result, Sql, delete_by_key, sql};
 
 const DRAIN_POLL: Duration = Duration::from_millis(50);
 
@@ -46,15 +46,8 @@ impl Outbox {
         let (ids, rows): (Vec<u64>, _) =
             transaction.all::<(u64, T)>(take).await?.into_iter().unzip();
         publish(rows).await?;
-        // By id and not by range, since a lower id may commit later. Without the hint a small table
-        // is scanned, which waits for rows that others hold.
-        let delete = list(&ids).if_any(|ids| {
-            sql!(
-                "DELETE {table} FROM {table} FORCE INDEX (PRIMARY) WHERE id IN ({ids})",
-                table,
-                ids
-            )
-        });
+        // By id and not by range, since a lower id may commit later.
+        let delete = list(&ids).if_any(|ids| delete_by_key(table, sql!("id IN ({ids})", ids)));
         transaction.commit(delete).await?;
         Ok(ids.len() == limit)
     }

@@ -7,6 +7,7 @@ use fanfare_model::messaging::{Phase, SkipReason};
 use fanfare_model::{
     BroadcastId, ErasureId, Fingerprint, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
 };
+use serde::de::DeserializeOwned;
 use sqlx::Row as _;
 use sqlx::mysql::MySqlRow;
 use uuid::Uuid;
@@ -35,6 +36,16 @@ impl Row {
         self.next += 1;
         bytes.map_or_else(T::null, T::parse).ok_or(Error::Corrupt(type_name::<T>()))
     }
+
+    /// The next column, which is JSON or null.
+    pub fn take_json<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        self.take::<Option<Vec<u8>>>()?.as_deref().map(from_json).transpose()
+    }
+}
+
+/// Parses stored JSON. The error leaves the text out, since it may be a user's.
+pub fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).or(Err(Error::Corrupt(type_name::<T>())))
 }
 
 pub trait FromRow: Sized + Send {

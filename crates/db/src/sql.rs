@@ -7,7 +7,6 @@
 //! Nothing outside this file can put text into an [`Sql`] unless it is `'static`, and so part of
 //! the program. Clippy refuses the calls that would make other text `'static`.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use fanfare_model::engagement::{Name, Reaction};
@@ -17,12 +16,6 @@ use fanfare_model::{
     Timestamp, UserId,
 };
 use uuid::Uuid;
-
-/// The most tables that MySQL joins.
-pub(crate) const MAX_JOINED: usize = 61;
-
-/// A statement of its own on a [`user_table`] pays off from this many.
-pub const MANY_USERS: usize = 20;
 
 /// Builds an [`Sql`] from a template and the [`Literal`]s that it names.
 ///
@@ -140,58 +133,9 @@ pub fn join(separator: &'static str, values: impl IntoIterator<Item: Literal>) -
     joined
 }
 
-/// The rows of all the queries, in one statement: far cheaper than a statement each.
-pub fn union(queries: impl IntoIterator<Item = Sql>) -> Sql {
-    join(" UNION ALL ", queries.into_iter().map(|query| crate::sql!("({query})", query)))
-}
-
-/// Matches keys by `test(prefix, "a,b,c")`. MySQL plans this far faster than a long list of rows.
-pub fn any_key<P: Ord, L: Literal>(
-    keys: impl IntoIterator<Item = (P, L)>,
-    test: impl Fn(P, Sql) -> Sql,
-) -> Sql {
-    let mut groups = BTreeMap::<P, Vec<L>>::new();
-    for (prefix, last) in keys {
-        groups.entry(prefix).or_default().push(last);
-    }
-    join(" OR ", groups.into_iter().map(|(prefix, lasts)| test(prefix, list(lasts))))
-}
-
-/// A table `users` with these in its column `id`. MySQL reads this far faster than as many rows.
-pub fn user_table(users: &[UserId]) -> Sql {
-    crate::sql!(
-        "JSON_TABLE('[{users}]', '$[*]' COLUMNS (id BIGINT UNSIGNED PATH '$' ERROR ON ERROR)) users",
-        users = list(users),
-    )
-}
-
-/// Runs `insert` on rows that each have their group's values, and then a user.
-pub fn for_each_user(
-    groups: impl IntoIterator<Item = (Sql, Vec<UserId>)>,
-    insert: impl Fn(Sql) -> Sql,
-) -> Sql {
-    let (large, small): (Vec<_>, _) =
-        groups.into_iter().partition(|(_, it)| it.len() >= MANY_USERS);
-    let selects = large.iter().map(|(values, users)| {
-        crate::sql!("SELECT {values}, users.id FROM {users}", values, users = user_table(users))
-    });
-    let rows =
-        small.iter().flat_map(|(values, users)| users.iter().map(move |user| (values, user)));
-    let rows = list(rows).if_any(|rows| crate::sql!("VALUES {rows}", rows));
-    selects.chain([rows]).map(|rows| rows.if_any(&insert)).collect()
-}
-
 /// The name of a shard's table, such as `inbox_07`.
 pub fn table(stem: &'static str, shard: Shard) -> Sql {
     Sql { text: format!("{stem}_{shard}"), tables: vec![Table { stem, shard }] }
-}
-
-/// Keeps anyone from locking these tables until the transaction ends, and touches no row.
-///
-/// Run it first, and a table that is locked already is met while the transaction holds nothing.
-pub fn claim(tables: impl IntoIterator<Item = Sql>) -> Sql {
-    let claim = |tables| crate::sql!("SELECT 1 FROM {tables} WHERE FALSE FOR UPDATE", tables);
-    Vec::from_iter(tables).chunks(MAX_JOINED).map(list).map(claim).collect()
 }
 
 /// A value that can be written into a statement, which other crates can do only through another one.

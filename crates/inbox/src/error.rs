@@ -1,6 +1,5 @@
 //! How a call can fail, or be refused.
 
-use fanfare_model::messaging::StoredContent;
 use fanfare_model::{Fault, Invalid};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -41,8 +40,4 @@ impl From<Error> for Fault {
             Error::TooManyWaiting | Error::NoMemory => Self::Overloaded(detail),
         }
     }
-}
-
-pub(crate) fn stored_content(json: &[u8]) -> fanfare_db::Result<StoredContent> {
-    serde_json::from_slice(json).or(Err(fanfare_db::Error::Corrupt("a message")))
 }

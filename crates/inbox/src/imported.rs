@@ -3,7 +3,7 @@
 //! Rows are in the order of time, so each lands on a page of its own. That is why a row lists many.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, Sql, sql};
+use fanfare_db::{Executor, Pool, Result, Sql, delete_by_key, sql};
 use fanfare_model::{MessageId, Shard, Timestamp, UserId};
 use itertools::Itertools;
 use uuid::Uuid;
@@ -62,11 +62,8 @@ pub async fn oldest(
         }
     }
     let delete = list(keys).if_any(|keys| {
-        sql!(
-            "DELETE imported_messages FROM imported_messages FORCE INDEX (PRIMARY)
-             WHERE (shard, sent_at, user_id, id) IN ({keys})",
-            keys,
-        )
+        let keys = sql!("(shard, sent_at, user_id, id) IN ({keys})", keys);
+        delete_by_key(sql!("imported_messages"), keys)
     });
     old.sort_unstable_by_key(|&(user, it)| (user, it.id));
     old.dedup_by_key(|&mut (user, it)| (user, it.id));

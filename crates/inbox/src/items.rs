@@ -1,5 +1,6 @@
 //! From log entries to what a device is shown.
 
+use fanfare_db::from_json;
 use fanfare_model::messaging::{Content, StoredContent};
 use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
 use fanfare_runtime::memory;
@@ -7,7 +8,6 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::bodies::StoredBody;
-use crate::error::stored_content;
 use crate::log::{Entry, Kind};
 use crate::merged::Merged;
 use crate::view::Settings;
@@ -86,7 +86,7 @@ impl Item {
             let Some(StoredBody { json, expires_at, client_ref }) = body.cloned() else {
                 return Ok(None);
             };
-            let content = stored_content(&json)?.at(now);
+            let content = from_json::<StoredContent>(&json)?.at(now);
             let message =
                 Message { id, peer_id, sent_at, broadcast_id, expires_at, client_ref, content };
             Ok(Some(Self::Message(Box::new(message))))

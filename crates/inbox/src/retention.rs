@@ -1,7 +1,7 @@
 //! Removing old messages from inboxes.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, Sql, retry, sql};
+use fanfare_db::{Executor, Pool, Result, Sql, delete_by_key, retry, sql};
 use fanfare_model::{Shard, Timestamp, UserId};
 use metrics::counter;
 
@@ -65,14 +65,13 @@ impl<'a> Expiry<'a> {
         let recalls: Vec<_> =
             entries.clone().filter(|(_, entry)| entry.kind == Kind::Recall).collect();
         let messages: Vec<_> = entries.filter(|(_, entry)| entry.kind.body().is_some()).collect();
-        let delete = sql!(
-            "DELETE {inbox} FROM {inbox} FORCE INDEX (PRIMARY)
-             WHERE {is_old} AND user_id <= {last} AND (user_id < {last} OR seq <= {last_seq})",
-            inbox,
+        let keys = sql!(
+            "{is_old} AND user_id <= {last} AND (user_id < {last} OR seq <= {last_seq})",
             is_old,
             last,
-            last_seq,
+            last_seq
         );
+        let delete = delete_by_key(inbox, keys);
         retry(|| async {
             let mut transaction = self.pool.begin().await?;
             // The rows first. A fold of them then either has its view in place for `forget` to
@@ -136,17 +135,14 @@ impl<'a> Expiry<'a> {
 fn delete_copies(messages: &[(UserId, Entry)]) -> Sql {
     let copies = messages.iter().filter(|(_, entry)| entry.kind.body() == Some(Body::Copy));
     list(copies.map(|(user, entry)| (user, entry.id))).if_any(|keys| {
-        sql!(
-            "DELETE chat_messages FROM chat_messages FORCE INDEX (PRIMARY) WHERE (user_id, id) IN ({keys})",
-            keys,
-        )
+        delete_by_key(sql!("chat_messages"), sql!("(user_id, id) IN ({keys})", keys))
     })
 }
 
 /// The empty copies that stand for deleted broadcasts, which have no other row to go with.
 fn delete_marks(recalls: &[(UserId, Entry)]) -> Sql {
-    list(recalls.iter().map(|(user, entry)| (user, entry.id))).if_any(|keys| sql!(
-        "DELETE chat_messages FROM chat_messages FORCE INDEX (PRIMARY) WHERE (user_id, id) IN ({keys}) AND content = ''",
-        keys,
-    ))
+    list(recalls.iter().map(|(user, entry)| (user, entry.id))).if_any(|keys| {
+        let keys = sql!("(user_id, id) IN ({keys}) AND content = ''", keys);
+        delete_by_key(sql!("chat_messages"), keys)
+    })
 }

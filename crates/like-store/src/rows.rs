@@ -1,7 +1,7 @@
 //! Statements on the live rows.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Sql, any_key, sql, union};
+use fanfare_db::{Sql, any_key, delete_by_key, sql, union};
 use fanfare_model::Shard;
 
 use crate::{Pair, Side, State, Store};
@@ -93,14 +93,7 @@ impl Store {
         side: Side,
         pairs: impl IntoIterator<Item = &'a Pair>,
     ) -> Sql {
-        // Packing leaves the statistics far too low, and MySQL then scans the table despite `FORCE INDEX`.
-        let delete = |shard, pairs| {
-            sql!(
-                "DELETE /*+ INDEX({edges} PRIMARY) */ FROM {edges} WHERE {keys}",
-                edges = side.table(shard),
-                keys = is_one_of(side, pairs),
-            )
-        };
+        let delete = |shard, pairs| delete_by_key(side.table(shard), is_one_of(side, pairs));
         self.shards.each(pairs.into_iter().map(|pair| (side.owner(pair), pair)), delete).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, Sql, retry_races, sql};
+use fanfare_db::{Executor, Pool, Result, Sql, claim, retry_races, sql};
 use fanfare_model::engagement::LikeEvent;
 use fanfare_model::{Timestamp, UserId};
 use futures::future::try_join_all;
@@ -73,7 +73,7 @@ impl Store {
     ) -> Result<Written> {
         let mut transaction = server.begin().await?;
         let shards = BTreeSet::from_iter(acts.iter().map(|(pair, _)| self.shards.of(pair.user.0)));
-        let mut lock = sql::claim(shards.into_iter().map(|shard| Side::User.table(shard)));
+        let mut lock = claim(shards.into_iter().map(|shard| Side::User.table(shard)));
         lock.push(sql!(
             "SELECT user_id, version, erased_through, has_blocks FROM like_users FORCE INDEX (PRIMARY)
              WHERE user_id IN ({users}) FOR UPDATE",

@@ -4,14 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Error, Executor, FromRow, Pool, Result, Row, Sql, sql};
+use fanfare_db::{Error, Executor, FromRow, Pool, Result, Row, Sql, from_json, sql};
 use fanfare_model::messaging::{
     Audience, NewBroadcast, Personalization, Sample, SetOp, Source, State, StoredContent, Template,
 };
 use fanfare_model::{BroadcastId, json};
 use serde_json::{Value, json};
-
-use crate::error::{stored, take_json};
 
 pub struct Body {
     pub content: StoredContent,
@@ -24,9 +22,9 @@ impl FromRow for Body {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (content, outline): (Vec<u8>, Vec<u8>) = FromRow::from_row(row)?;
         Ok(Self {
-            content: stored(&content)?,
-            outline: stored(&outline)?,
-            personalization: take_json(row)?,
+            content: from_json(&content)?,
+            outline: from_json(&outline)?,
+            personalization: row.take_json()?,
         })
     }
 }
@@ -41,7 +39,7 @@ pub enum Readable {
 impl FromRow for Readable {
     fn from_row(row: &mut Row) -> Result<Self> {
         let json: Vec<u8> = row.take()?;
-        let Some(personalization) = take_json(row)? else { return Ok(Self::Plain(json.into())) };
+        let Some(personalization) = row.take_json()? else { return Ok(Self::Plain(json.into())) };
         let template = Template::parse(json, &personalization);
         Ok(Self::Personal(template.or(Err(Error::Corrupt("a personal message")))?.into()))
     }
@@ -86,7 +84,7 @@ pub async fn readable(pool: &Pool, ids: &[BroadcastId]) -> Result<HashMap<Broadc
 
 pub async fn audience(pool: &Pool, id: BroadcastId) -> Result<Audience> {
     let query = sql!("SELECT audience FROM broadcast_bodies WHERE id = {id}", id);
-    stored(&pool.one::<Vec<u8>>(query).await?)
+    from_json(&pool.one::<Vec<u8>>(query).await?)
 }
 
 pub(super) fn insert(

@@ -1,6 +1,6 @@
 //! Changing a broadcast's options, and correcting its text.
 
-use fanfare_db::Cluster;
+use fanfare_db::{Cluster, from_json};
 use fanfare_model::messaging::{BroadcastPatch, Content, Part, Personalization, Template};
 use fanfare_model::{BroadcastId, Invalid, Timestamp, json};
 use itertools::Itertools;
@@ -8,7 +8,6 @@ use itertools::Itertools;
 use super::changes::Changes;
 use super::history::Caller;
 use super::{Broadcast, bodies};
-use crate::error::stored;
 use crate::{Error, Result};
 
 pub async fn patch(
@@ -57,7 +56,7 @@ async fn correct(
     let body = body.ok_or(Error::NotFound("broadcast"))?;
     let Some(edited) = body.content.edited(parts, Timestamp::now()) else { return Ok(None) };
     let json = json::to_vec(&edited);
-    let content: Content = stored(&json)?;
+    let content: Content = from_json(&json)?;
     content.validate()?;
     if let Some(personalization) = &body.personalization {
         Template::check(&content, personalization)

@@ -8,7 +8,6 @@ use strum::VariantArray;
 
 use super::Broadcast;
 use crate::categories::take_cap;
-use crate::error::take_json;
 use crate::ledger::{Tally, take_skip_counts};
 use crate::sending::rate_of;
 
@@ -49,7 +48,7 @@ impl FromRow for Broadcast {
             live_at: row.take()?,
             live_number: row.take()?,
             recall_number: row.take()?,
-            error: take_json(row)?,
+            error: row.take_json()?,
             category: row.take()?,
             cap: take_cap(row)?,
             preview: None,

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Error, Executor, Pool, Result, Sql, sql};
+use fanfare_db::{Error, Executor, Pool, Result, Sql, from_json, sql};
 use fanfare_model::{Shard, Timestamp, UserId};
 use futures::{StreamExt, stream};
 use uuid::Uuid;
 
 use super::{Member, Members, chunk};
-use crate::error::stored;
 
 const CHUNKS_PER_READ: usize = 25;
 /// How long a set that nothing refers to is kept, for whoever is still writing or reading it.
@@ -50,7 +49,7 @@ impl IdSet {
     pub async fn load(pool: &Pool, id: Uuid) -> Result<Self> {
         let sizes: Vec<u8> =
             pool.one(sql!("SELECT sizes FROM id_sets WHERE id = {id}", id)).await?;
-        Ok(Self { id, sizes: stored(&sizes)? })
+        Ok(Self { id, sizes: from_json(&sizes)? })
     }
 
     pub fn size(&self) -> u64 {

@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use fanfare_broadcast_store::erased::CutOffs;
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, Pool, Sql, Transaction, retry_races, sql};
-use fanfare_model::messaging::{Content, Notification, NotificationKind, Part};
+use fanfare_db::{
+    Cluster, Executor, Pool, Sql, Transaction, delete_by_key, from_json, retry_races, sql,
+};
+use fanfare_model::messaging::{Content, Notification, NotificationKind, Part, StoredContent};
 use fanfare_model::{MessageId, Shard, Timestamp, UserId, json};
 use itertools::Itertools;
 
 use super::copies::{self, MessageCopy};
 use super::removal::{self, UNSENT};
-use crate::error::stored_content;
 use crate::log::{self, Clock, Entry, Kind};
 use crate::{Error, Result, blocks};
 
@@ -45,7 +46,9 @@ impl Changes<'_> {
         else {
             return Ok(false);
         };
-        if let Some(edited) = stored_content(&copy.content)?.edited(parts, Timestamp::now()) {
+        if let Some(edited) =
+            from_json::<StoredContent>(&copy.content)?.edited(parts, Timestamp::now())
+        {
             let json = json::to_vec(&edited);
             json::parse::<Content>(&json)?.validate()?;
             if is_blocked {
@@ -152,12 +155,12 @@ impl Changes<'_> {
         {
             self.announce(user, entry, entry.peer);
         }
-        let done = sql!(
-            "DELETE chat_outbox FROM chat_outbox FORCE INDEX (PRIMARY) WHERE (sent_at, user_id, id) IN ({marks});
-             DELETE chat_changes FROM chat_changes FORCE INDEX (PRIMARY) WHERE (user_id, id, revision) IN ({keys})",
-            marks = list(changes.iter().map(|(it, _)| (it.sent_at, it.user, it.id))),
-            keys = list(changes.iter().map(|(it, _)| (it.user, it.id, it.revision))),
-        );
+        let marks = list(changes.iter().map(|(it, _)| (it.sent_at, it.user, it.id)));
+        let keys = list(changes.iter().map(|(it, _)| (it.user, it.id, it.revision)));
+        let done = Sql::from_iter([
+            delete_by_key(sql!("chat_outbox"), sql!("(sent_at, user_id, id) IN ({marks})", marks)),
+            delete_by_key(sql!("chat_changes"), sql!("(user_id, id, revision) IN ({keys})", keys)),
+        ]);
         Ok(from.execute(done).await.map(drop)?)
     }
 
@@ -190,7 +193,7 @@ async fn lock_own(
     let is_own = if copy.is_gone() {
         is_own == Some(true)
     } else {
-        stored_content(&copy.content)?.sender() == Some(user)
+        from_json::<StoredContent>(&copy.content)?.sender() == Some(user)
     };
     if is_own { Ok(Some(copy)) } else { Err(Error::NotSender) }
 }

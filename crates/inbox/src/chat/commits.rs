@@ -17,7 +17,6 @@ use tokio::time::timeout;
 use super::copies::{self, Stored, Write};
 use crate::log::Clock;
 use crate::mutes::{self, Attitude};
-use crate::table::table;
 
 /// Keeps a batch of the largest messages well within `max_allowed_packet`.
 const MAX_BATCH: usize = 50;
@@ -119,9 +118,7 @@ async fn store_where_unheld(
         shards.filter(|&shard| cluster.server_of(shard) == server).unique().collect();
     retry_races(|| async {
         let mut transaction = pool.begin().await?;
-        let mut take = sql::claim(shards.iter().copied().map(table));
-        take.push(Clock::lock_unheld(shards.iter().copied()));
-        let clocks = transaction.all(take).await?;
+        let clocks = Clock::claim_unheld(&mut transaction, &shards).await?;
         copies::store(transaction, clocks, &writes).await
     })
     .await

@@ -15,8 +15,8 @@ pub(crate) mod removal;
 use std::time::{Duration, Instant};
 
 use fanfare_broadcast_store::previews::Previews;
-use fanfare_db::{Cluster, Executor, Pool, sql};
-use fanfare_model::messaging::{NewMessage, Notification, NotificationKind};
+use fanfare_db::{Cluster, Executor, Pool, from_json, sql};
+use fanfare_model::messaging::{NewMessage, Notification, NotificationKind, StoredContent};
 use fanfare_model::{IdempotencyKey, MessageId, Shard, Timestamp, UserId};
 use futures::future::join_all;
 
@@ -25,7 +25,6 @@ pub(crate) use self::copies::copies;
 use self::copies::{MessageCopy, Write};
 use self::doubts::Doubts;
 use self::removal::NO_FINGERPRINT;
-use crate::error::stored_content;
 use crate::log::Kind;
 use crate::mutes::Attitude;
 use crate::{Error, Result};
@@ -161,7 +160,7 @@ impl Chat {
 
     fn announce(&self, sent: &MessageCopy, attitude: Attitude) -> Result<()> {
         self.doubts.settle(sent.user, sent.id);
-        let content = stored_content(&sent.content)?;
+        let content = from_json::<StoredContent>(&sent.content)?;
         let biz_code = content.biz_code();
         let hint = |kind, user| Notification {
             biz_code: biz_code.clone(),

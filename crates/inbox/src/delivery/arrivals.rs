@@ -7,7 +7,7 @@ use fanfare_broadcast_store::arrivals::{self, Arrival};
 use fanfare_broadcast_store::broadcasts::Broadcast;
 use fanfare_broadcast_store::ledger::{self, Key, Ledger};
 use fanfare_broadcast_store::skips;
-use fanfare_db::{Executor, Pool, Result, Sql, Transaction, retry, sql};
+use fanfare_db::{Executor, Pool, Result, Sql, Transaction, retry};
 use fanfare_model::messaging::Phase;
 use fanfare_model::{Shard, Timestamp, UserId};
 use itertools::Itertools;
@@ -15,7 +15,6 @@ use metrics::counter;
 
 use super::skipping;
 use crate::log::{self, Clock, Entry, Kind};
-use crate::table::table;
 use crate::view::Conversation;
 
 /// A user who has come, with live sends that have them as a member, oldest first.
@@ -41,9 +40,7 @@ pub async fn apply(pool: &Pool, readers: &[Reader]) -> Result<Vec<bool>> {
     let shards = readers.iter().map(|it| it.user.shard()).unique().collect_vec();
     retry(|| async {
         let mut transaction = pool.begin().await?;
-        let mut take = sql::claim(shards.iter().copied().map(table));
-        take.push(Clock::lock_unheld(shards.iter().copied()));
-        let clocks: Vec<Clock> = transaction.all(take).await?;
+        let clocks = Clock::claim_unheld(&mut transaction, &shards).await?;
         let clocks: BTreeMap<_, _> = clocks.into_iter().map(|it| (it.shard, it)).collect();
         let is_served =
             readers.iter().map(|it| clocks.contains_key(&it.user.shard())).collect_vec();

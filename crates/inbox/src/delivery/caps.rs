@@ -5,8 +5,8 @@
 use std::collections::HashMap;
 
 use fanfare_broadcast_store::broadcasts::Broadcast;
-use fanfare_db::sql::{for_each_user, list};
-use fanfare_db::{Result, Sql, Transaction, sql};
+use fanfare_db::sql::list;
+use fanfare_db::{Result, Sql, Transaction, for_each_user, sql};
 use fanfare_model::messaging::Cap;
 use fanfare_model::{Name, Shard, Timestamp, UserId};
 

@@ -1,7 +1,7 @@
 //! Writing rows.
 
-use fanfare_db::sql::{MANY_USERS, list, user_table};
-use fanfare_db::{Result, Sql, Transaction, sql};
+use fanfare_db::sql::list;
+use fanfare_db::{MANY_USERS, Result, Sql, Transaction, sql, user_table};
 use fanfare_model::UserId;
 
 use super::{Clock, Entry};

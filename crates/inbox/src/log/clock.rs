@@ -2,8 +2,10 @@
 
 use fanfare_broadcast_store::broadcasts::numbers;
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, FromRow, Result, Row, Sql, Transaction, sql};
+use fanfare_db::{Cluster, Executor, FromRow, Result, Row, Sql, Transaction, claim, sql};
 use fanfare_model::Shard;
+
+use crate::table::table;
 
 /// A period of a shard's log closes at this many rows.
 ///
@@ -78,6 +80,16 @@ impl Clock {
     /// Takes those of the clocks that no one else holds.
     pub(crate) fn lock_unheld(shards: impl IntoIterator<Item = Shard>) -> Sql {
         sql!("{select} FOR UPDATE SKIP LOCKED", select = Self::select(shards))
+    }
+
+    /// Claims the shards' logs, and then takes those of their clocks that no one else holds.
+    pub(crate) async fn claim_unheld(
+        transaction: &mut Transaction,
+        shards: &[Shard],
+    ) -> Result<Vec<Self>> {
+        let mut take = claim(shards.iter().copied().map(table));
+        take.push(Self::lock_unheld(shards.iter().copied()));
+        transaction.all(take).await
     }
 
     /// The position for `rows` new rows, each of a different user.

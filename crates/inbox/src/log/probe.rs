@@ -1,7 +1,7 @@
 //! Looking for one user's rows. Each period costs a probe of the index.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Error, Executor, FromRow, Pool, Result, Row, Sql, any_key, sql};
+use fanfare_db::{Error, Executor, FromRow, Pool, Result, Row, Sql, any_key, delete_by_key, sql};
 use fanfare_model::{MessageId, Timestamp, UserId};
 use metrics::counter;
 
@@ -123,12 +123,7 @@ pub fn count_remaining(
 
 pub fn delete(user: UserId, positions: impl IntoIterator<Item = Position>) -> Sql {
     is_one_of(positions).if_any(|keys| {
-        sql!(
-            "DELETE {inbox} FROM {inbox} FORCE INDEX (PRIMARY) WHERE user_id = {user} AND ({keys})",
-            user,
-            keys,
-            inbox = table(user.shard()),
-        )
+        delete_by_key(table(user.shard()), sql!("user_id = {user} AND ({keys})", user, keys))
     })
 }
 

@@ -1,7 +1,7 @@
 //! Users' messages, by peer and time.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Result, Sql, Transaction, any_key, sql, union};
+use fanfare_db::{Executor, Result, Sql, Transaction, any_key, delete_by_key, sql, union};
 use fanfare_model::{BroadcastId, MessageId, UserId};
 use itertools::Itertools;
 
@@ -152,8 +152,7 @@ pub fn insert(messages: &[Held]) -> Sql {
 }
 
 pub fn delete(messages: &[Held]) -> Sql {
-    is_one_of(messages)
-        .if_any(|it| sql!("DELETE history FROM history FORCE INDEX (PRIMARY) WHERE {it}", it))
+    is_one_of(messages).if_any(|keys| delete_by_key(sql!("history"), keys))
 }
 
 fn is_one_of(messages: &[Held]) -> Sql {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, Sql, Transaction, retry, sql};
+use fanfare_db::{Executor, Pool, Result, Sql, Transaction, claim, retry, sql};
 use fanfare_model::{MessageId, UserId};
 use itertools::Itertools;
 
@@ -46,7 +46,7 @@ impl Step {
         // A user has two if their first was given up on.
         let mut ready = steps.iter().unique_by(|it| it.user).collect_vec();
         let mut transaction = pool.begin().await?;
-        let mut take = sql::claim(ready.iter().map(|it| it.user.shard()).unique().map(table));
+        let mut take = claim(ready.iter().map(|it| it.user.shard()).unique().map(table));
         take.push(
             ready.iter().map(|it| it.count_remaining(sql!("FOR UPDATE SKIP LOCKED"))).collect(),
         );

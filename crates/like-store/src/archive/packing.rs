@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Result, Sql, Transaction, any_key, retry, sql};
+use fanfare_db::{Executor, Result, Sql, Transaction, any_key, claim, retry, sql};
 use fanfare_model::{Shard, Timestamp};
 
 use super::block::Block;
@@ -46,7 +46,7 @@ impl Store {
         let packed = retry(|| async {
             let mut transaction = server.begin().await?;
             let lock = Sql::from_iter([
-                sql::claim([side.table(shard), blocks(shard)]),
+                claim([side.table(shard), blocks(shard)]),
                 mark_owners(side, shard, &owners),
             ]);
             transaction.execute(lock).await?;

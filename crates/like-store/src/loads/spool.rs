@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Error, Executor, Pool, Result, sql};
+use fanfare_db::{Error, Executor, Pool, Result, delete_by_key, sql};
 use fanfare_model::{Shard, Timestamp};
 use itertools::Itertools;
 use uuid::Uuid;
@@ -33,11 +33,8 @@ impl Round {
     /// Call this once its rows are stored.
     pub async fn finish(self) -> Result<()> {
         for (server, ids) in self.ids {
-            let delete = sql!(
-                "DELETE like_spool FROM like_spool FORCE INDEX (PRIMARY) WHERE id IN ({ids})",
-                ids = list(ids)
-            );
-            server.execute(delete).await?;
+            let keys = sql!("id IN ({ids})", ids = list(ids));
+            server.execute(delete_by_key(sql!("like_spool"), keys)).await?;
         }
         Ok(())
     }

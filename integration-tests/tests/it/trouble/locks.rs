@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fanfare_db::Executor;
+use fanfare_db::{Executor, delete_by_key, sql};
 
 use super::*;
 
@@ -117,4 +117,21 @@ async fn o9_first_reads_of_a_long_inbox_share_one_fold() {
         statements.push(count().await - before);
     }
     assert!(statements[1] < statements[0] + 20.0 * 5.0, "{statements:?}");
+}
+
+#[tokio::test]
+async fn a_delete_by_key_waits_for_no_other_row_of_a_table_that_seems_tiny() {
+    let world = &World::start().await;
+    let db = &world.deployment.db;
+    let table = sql!(
+        "CREATE TABLE tiny (id INT PRIMARY KEY) STATS_AUTO_RECALC = 0;
+         INSERT INTO tiny VALUES (1), (2), (3);
+         UPDATE mysql.innodb_table_stats SET n_rows = 1
+         WHERE database_name = DATABASE() AND table_name = 'tiny';
+         COMMIT; FLUSH TABLE tiny"
+    );
+    db.execute(table).await.unwrap();
+    let _lock = world.hold("SELECT 1 FROM tiny WHERE id = 2 FOR UPDATE").await;
+    let deleted = db.execute(delete_by_key(sql!("tiny"), sql!("id IN (1, 3)"))).await;
+    assert_eq!(deleted.unwrap(), 2);
 }
