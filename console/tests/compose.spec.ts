@@ -49,7 +49,13 @@ test("a personal send to a list less some is previewed, tested, kept and confirm
   await page.getByLabel("Take them from").selectOption(list.id);
   await page.getByLabel("As seen by user").fill(String(sender + 1));
   await expect(card(page, "Preview").getByRole("alert")).toContainText("default");
+  await button(page, "Show nothing").click();
+  await expect(page.locator(".bubble")).toHaveText("Hi Name 1");
+  await page.getByLabel("As seen by user").fill(String(sender));
+  await expect(page.locator(".bubble")).toHaveText("Hi");
   await page.getByLabel("Default for {{first_name}}").fill("there");
+  await expect(page.locator(".bubble")).toHaveText("Hi there");
+  await page.getByLabel("As seen by user").fill(String(sender + 1));
   await expect(page.locator(".bubble")).toHaveText("Hi Name 1");
   await page.getByLabel("As seen by user").press("Enter");
   await button(page, "Send a test to this user").click();
@@ -159,4 +165,25 @@ test("a follow-up goes to those who have not read the first", async ({ page }) =
   await button(page, "Send to 4 people").click();
   await expect.poll(() => inbox(sender_id + 2)).toEqual(["First", "Second"]);
   expect(await inbox(sender_id + 1)).toEqual(["First"]);
+});
+
+test("a follow-up to a send that is yet to start can only be scheduled", async ({ page }) => {
+  const sender_id = freshId();
+  const send_at = "2099-01-01T00:00:00Z";
+  const { id } = await send("Later", { sender_id, audience: { users: [sender_id + 1] }, send_at });
+  await open(page, "/compose");
+  await page.getByLabel("Sender").fill(String(sender_id));
+  await page.getByLabel("Text", { exact: true }).fill("Later still");
+  await page.getByLabel("Who").selectOption("recipients_of");
+  await page.getByLabel("Send", { exact: true }).selectOption(id);
+  await button(page, "Review and send").click();
+  await expect(page.getByRole("dialog")).toContainText("The audience cannot be counted");
+  await expect(button(page, "Send to …")).toBeDisabled();
+  await page.keyboard.press("Escape");
+
+  await page.getByLabel("Start").fill("2099-02-01T09:00");
+  await button(page, "Review and send").click();
+  await button(page, "Schedule for an audience of unknown size").click();
+  await expect(card(page, "Report")).toContainText("once the audience is known");
+  expect(await sendsOf(sender_id)).toHaveLength(2);
 });

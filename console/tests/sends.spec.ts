@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { expect } from "@playwright/test";
 import { api, button, card, freshId, inbox, ok, open, range, reaches, send, test } from "./fanfare";
@@ -55,6 +56,20 @@ test("the brake keeps the ceiling, and a send says why it does not move", async 
   await reaches(id, "completed");
 });
 
+test("a send that no planner takes says so", async ({ page }) => {
+  const planner = (verb: string) => execFileSync("../scripts/stack", [verb, "broadcast-planner"]);
+  planner("stop");
+  try {
+    const { id } = await send("Nobody plans", { audience: { users: [freshId()] } });
+    await open(page, `/sends/${id}`);
+    await expect(page.getByText("No broadcast-planner leads.")).toBeVisible();
+  } finally {
+    planner("start");
+  }
+  await expect(card(page, "Report")).toContainText("Delivered1");
+  await expect(page.getByText("No broadcast-planner leads.")).toBeHidden();
+});
+
 test("one send is paused, sped up, edited, cancelled, downloaded and recalled", async ({
   page,
 }) => {
@@ -98,4 +113,14 @@ test("one send is paused, sped up, edited, cancelled, downloaded and recalled", 
   await button(page, "Recall the send").click();
   await reaches(id, "recalled");
   await expect.poll(() => inbox(recipient)).toEqual([]);
+});
+
+test("data with a number that a browser would round is not edited", async ({ page }) => {
+  const parts = [{ type: "custom" as const, data: { order: 2 ** 60 } }];
+  const { id } = await send("", { parts, audience: { users: [freshId()] } });
+  await reaches(id, "completed");
+  await open(page, `/sends/${id}`);
+  await button(page, "Edit").click();
+  await expect(page.getByRole("dialog")).toContainText("Edit it through the API instead");
+  await expect(button(page, "Replace the text")).toBeDisabled();
 });
