@@ -4,12 +4,15 @@
 is_listening() { (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
 
 # A port that was free when first asked for, and stays the same. It lies below the range of
-# outgoing connections, so none of those can take it while its server is down.
+# outgoing connections, so none of those can take it while its server is down. A link to its file
+# keeps this checkout's other stacks off it, for as long as that file exists.
 port() {
-  local file=$STACK/$1.port candidate
+  local file=$STACK/$1.port claims=$ROOT/.local/ports candidate
   while [[ ! -s $file ]]; do
     candidate=$((10000 + RANDOM % 10000))
-    is_listening $candidate || grep -qsx $candidate "$STACK"/*.port || echo $candidate >"$file"
+    if [[ -e $claims/$candidate ]] || is_listening $candidate; then continue; fi
+    echo $candidate >"$file"
+    mkdir -p "$claims" && ln -sfn "$(realpath "$file")" "$claims/$candidate"
   done
   cat "$file"
 }
@@ -65,10 +68,11 @@ await() {
 end() {
   local signal=$1 name=$2 pid deadline=$((SECONDS + 60))
   pid=$(pid_of "$name") || return 0
-  kill "-$signal" "$pid"
+  # It may go by itself at any moment.
+  kill "-$signal" "$pid" 2>/dev/null || ! pid_of "$name" >/dev/null
   kill -CONT "$pid" 2>/dev/null || true
   while pid_of "$name" >/dev/null; do
-    ((SECONDS < deadline)) || kill -KILL "$pid"
+    ((SECONDS < deadline)) || kill -KILL "$pid" 2>/dev/null || true
     sleep 0.05
   done
 }

@@ -14,14 +14,14 @@ redis_is_ready() { [[ $(redis-cli -p "$(port redis)" ping) == PONG ]]; }
 kafka_is_ready() { kcat -L -m 1 -b "$(kafka_brokers)" | grep 'broker 1 at'; }
 
 launch_mysql() {
-  local data=$STACK/mysql as=() extra
-  ((EUID != 0)) || as=(--user=root)
+  local data=$STACK/mysql own=(--no-defaults --tmpdir="$STACK") extra
+  ((EUID != 0)) || own+=(--user=root)
   if [[ ! -d $data ]]; then
     rm -rf "$data.new"
     if [[ $(mysqld --version) == *MariaDB* ]]; then
-      mariadb-install-db --no-defaults "${as[@]}" --datadir="$data.new" --skip-test-db
+      mariadb-install-db "${own[@]}" --datadir="$data.new" --skip-test-db
     else
-      mysqld --no-defaults "${as[@]}" --datadir="$data.new" --initialize-insecure
+      mysqld "${own[@]}" --datadir="$data.new" --initialize-insecure
     fi >>"$STACK/mysql.log" 2>&1 || die "MySQL could not be set up: $(tail "$STACK/mysql.log")"
     mv "$data.new" "$data"
   fi
@@ -34,7 +34,7 @@ SQL
   # A killed server leaves this. MySQL would not start if anything has had that process id since.
   rm -f "$data/mysql.sock.lock"
   read -ra extra <<<"${FANFARE_STACK_MYSQL_OPTIONS:-}"
-  launch mysql mysqld --no-defaults "${as[@]}" --datadir="$data" --init-file="$STACK/mysql.sql" \
+  launch mysql mysqld "${own[@]}" --datadir="$data" --init-file="$STACK/mysql.sql" \
     --bind-address=127.0.0.1 --port="$(port mysql)" --socket=mysql.sock --pid-file=mysql.pid \
     --loose-mysqlx=0 --skip-name-resolve --max-connections=1000 \
     --server-id=1 --log-bin=binlog --binlog-format=ROW --binlog-expire-logs-seconds=86400 \
