@@ -11,7 +11,7 @@ use fanfare_broadcast_store::Result;
 use fanfare_broadcast_store::lists::{self, List};
 use fanfare_broadcast_store::sets::{Member, Writer};
 use fanfare_broadcast_store::values::{StoredRow, Upload};
-use fanfare_db::{Cluster, Error, Pool};
+use fanfare_db::{Cluster, Error, Pool, from_json};
 use fanfare_model::Name;
 use fanfare_model::messaging::{Field, Values};
 use itertools::Itertools;
@@ -105,8 +105,7 @@ impl ValueSorter {
 
     async fn store(&mut self, rows: &[StoredRow], members: &mut Writer) -> Result<()> {
         for (_, cells) in rows {
-            let Values(values) =
-                serde_json::from_str(cells.get()).or(Err(Error::Corrupt("personal values")))?;
+            let Values(values) = from_json(cells.get().as_bytes())?;
             self.fields.iter_mut().zip(values).for_each(|(field, value)| field.count(&value));
         }
         members.extend(&rows.iter().map(|&(user, _)| Member(user)).collect_vec()).await?;

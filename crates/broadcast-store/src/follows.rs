@@ -26,17 +26,15 @@ pub async fn set(
 pub async fn import(cluster: &Cluster, pairs: Vec<(UserId, UserId)>) -> Result<u64> {
     let pairs = erased::leave_out(cluster, pairs, |&(followee, _)| followee).await?;
     let mut pairs = erased::leave_out(cluster, pairs, |&(_, follower)| follower).await?;
-    let mut added = 0;
     pairs.sort_unstable_by_key(|&(followee, follower)| (followee, Member(follower)));
-    for (pool, pairs) in cluster.by_server(pairs, |(followee, _)| followee.shard()) {
-        let insert = sql!(
+    let insert = |pairs: Vec<(UserId, UserId)>| {
+        sql!(
             "INSERT INTO follows (followee_id, follower_shard, follower_id, active) VALUES {rows}
              ON DUPLICATE KEY UPDATE active = active",
             rows = list(pairs.iter().map(|(followee, it)| (followee, it.shard(), it, true))),
-        );
-        added += retry(|| pool.execute(insert.clone())).await?;
-    }
-    Ok(added)
+        )
+    };
+    cluster.execute_by_server(pairs, |(followee, _)| followee.shard(), insert).await
 }
 
 /// Stops counting at `limit`.

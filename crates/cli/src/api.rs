@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use crate::output::{plain, print};
 
+const NOT_OURS: &str = "the reply is not Fanfare's";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "API")]
 pub struct Api {
@@ -83,19 +85,29 @@ impl Api {
 }
 
 pub async fn call(request: RequestBuilder) -> anyhow::Result<Value> {
-    open(request).await?.json().await.context("the reply is not Fanfare's")
+    open(request).await?.json().await.context(NOT_OURS)
 }
 
 /// A successful reply, whose body is yet to be read.
 pub async fn open(request: RequestBuilder) -> anyhow::Result<Response> {
-    let response = request.send().await.context("cannot reach the service")?;
+    let response =
+        request.send().await.map_err(without_query).context("cannot reach the service")?;
     let status = response.status();
     if status.is_success() {
         return Ok(response);
     }
     let problem: Value = response.json().await.unwrap_or_default();
     let field = problem.get("field").map(|field| format!("{}: ", plain(field))).unwrap_or_default();
-    Err(Refused { status, detail: field + &plain(&problem["detail"]) }.into())
+    let detail = problem.get("detail").map_or_else(|| NOT_OURS.to_owned(), plain);
+    Err(Refused { status, detail: field + &detail }.into())
+}
+
+/// A query can hold hundreds of ids, which would bury the cause.
+fn without_query(mut error: reqwest::Error) -> reqwest::Error {
+    if let Some(url) = error.url_mut() {
+        url.set_query(None);
+    }
+    error
 }
 
 // The query parameters of a route that gives pages.

@@ -8,10 +8,10 @@ use anyhow::{Context, ensure};
 use fanfare_model::Shard;
 use fanfare_runtime::{Secret, parse_duration};
 
-use crate::Pool;
 use crate::lookout::Lookout;
 use crate::server::Server;
 use crate::url::Url;
+use crate::{Executor, Pool, Sql, retry};
 
 const MAX_SHARDS: usize = 1024;
 
@@ -130,6 +130,21 @@ impl Cluster {
             groups.entry(self.server_of(shard_of(&item))).or_default().push(item);
         }
         groups.into_iter().map(|(server, items)| (&self.pools[server], items)).collect()
+    }
+
+    /// Runs a statement, with retries, on each server's share of `items`. Counts the changed rows.
+    pub async fn execute_by_server<T>(
+        &self,
+        items: Vec<T>,
+        shard_of: impl Fn(&T) -> Shard,
+        statement: impl Fn(Vec<T>) -> Sql,
+    ) -> crate::Result<u64> {
+        let mut changed = 0;
+        for (pool, items) in self.by_server(items, shard_of) {
+            let statement = statement(items);
+            changed += retry(|| pool.execute(statement.clone())).await?;
+        }
+        Ok(changed)
     }
 }
 

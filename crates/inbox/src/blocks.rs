@@ -17,17 +17,16 @@ pub async fn set(cluster: &Cluster, user: UserId, blocked: UserId, active: bool)
 
 /// Adds `(user, blocked)` pairs, leaves alone those that are known, and counts the rest.
 pub async fn import(cluster: &Cluster, pairs: Vec<(UserId, UserId)>) -> Result<u64> {
-    let (mut pairs, mut added) = (erased::leave_out(cluster, pairs, |&(user, _)| user).await?, 0);
+    let mut pairs = erased::leave_out(cluster, pairs, |&(user, _)| user).await?;
     pairs.sort_unstable_by_key(|&(user, blocked)| (blocked, user.shard(), user));
-    for (pool, pairs) in cluster.by_server(pairs, |(user, _)| user.shard()) {
-        let insert = sql!(
+    let insert = |pairs: Vec<(UserId, UserId)>| {
+        sql!(
             "INSERT INTO blocks (blocked_id, shard, user_id, active) VALUES {rows}
              ON DUPLICATE KEY UPDATE active = active",
             rows = list(pairs.iter().map(|(user, blocked)| (blocked, user.shard(), user, true))),
-        );
-        added += retry(|| pool.execute(insert.clone())).await?;
-    }
-    Ok(added)
+        )
+    };
+    cluster.execute_by_server(pairs, |(user, _)| user.shard(), insert).await
 }
 
 pub async fn exists(cluster: &Cluster, user: UserId, blocked: UserId) -> Result<bool> {

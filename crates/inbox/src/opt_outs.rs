@@ -18,17 +18,15 @@ pub async fn set(cluster: &Cluster, user: UserId, category: &Name, active: bool)
 /// Leaves alone the pairs that are known, and counts the rest.
 pub async fn import(cluster: &Cluster, pairs: Vec<(UserId, Name)>) -> Result<u64> {
     let mut pairs = erased::leave_out(cluster, pairs, |&(user, _)| user).await?;
-    let mut added = 0;
     pairs.sort_unstable_by(|a, b| (&a.1, a.0.shard(), a.0).cmp(&(&b.1, b.0.shard(), b.0)));
-    for (pool, pairs) in cluster.by_server(pairs, |(user, _)| user.shard()) {
-        let insert = sql!(
+    let insert = |pairs: Vec<(UserId, Name)>| {
+        sql!(
             "INSERT INTO opt_outs (category, shard, user_id, active) VALUES {rows}
              ON DUPLICATE KEY UPDATE active = active",
             rows = list(pairs.iter().map(|(user, category)| (category, user.shard(), user, true))),
-        );
-        added += retry(|| pool.execute(insert.clone())).await?;
-    }
-    Ok(added)
+        )
+    };
+    cluster.execute_by_server(pairs, |(user, _)| user.shard(), insert).await
 }
 
 /// By name.

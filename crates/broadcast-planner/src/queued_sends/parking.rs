@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use fanfare_bus::{Bus, Record, topics};
-use fanfare_db::Pool;
+use fanfare_db::{Pool, from_json};
 use fanfare_inbox::chat::parked::{self, Contents, Place};
 use fanfare_model::messaging::MessageRequest;
 use fanfare_model::{Shard, json};
@@ -91,7 +91,7 @@ impl Parking {
         bus: &Bus,
     ) -> anyhow::Result<bool> {
         let restore = |(place, (value, origin)): (Place, Contents)| {
-            serde_json::from_slice(&origin).map(|record| (place, Record { value, ..record }))
+            from_json(&origin).map(|record| (place, Record { value, ..record }))
         };
         let page: Vec<_> = page.into_iter().map(restore).try_collect()?;
         let records = page.iter().map(|(_, record)| record).collect_vec();

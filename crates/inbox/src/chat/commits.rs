@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Error, Executor, Pool, Result, SharedWork, retry_races, sql};
+use fanfare_db::{
+    Cluster, Error, Executor, Pool, Result, SharedWork, delete_by_key, retry_races, sql,
+};
 use fanfare_model::{MessageId, Shard, Timestamp, UserId};
 use fanfare_runtime::Batcher;
 use itertools::Itertools;
@@ -149,11 +151,8 @@ async fn remove_half_delivered_marks(
     pool: Pool,
     keys: Vec<(Timestamp, UserId, MessageId)>,
 ) -> Vec<()> {
-    let delete = sql!(
-        "DELETE FROM chat_outbox WHERE (sent_at, user_id, id) IN ({keys})",
-        keys = list(&keys)
-    );
-    if let Err(error) = pool.execute(delete).await {
+    let keys = sql!("(sent_at, user_id, id) IN ({keys})", keys = list(&keys));
+    if let Err(error) = pool.execute(delete_by_key(sql!("chat_outbox"), keys)).await {
         tracing::debug!(%error, "half-delivered marks are left for the sweep");
     }
     tokio::time::sleep(CONFIRM_PAUSE).await;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, sql};
+use fanfare_db::{Executor, Pool, Result, delete_by_key, sql};
 use fanfare_model::{Shard, UserId};
 
 /// Keeps a statement within a MySQL packet.
@@ -76,7 +76,7 @@ pub async fn after(
 
 pub async fn remove(control: &Pool, places: impl Iterator<Item = Place>) -> Result<()> {
     let delete = list(places.map(|Place(_, _, id)| id))
-        .if_any(|ids| sql!("DELETE FROM parked_sends WHERE id IN ({ids})", ids));
+        .if_any(|ids| delete_by_key(sql!("parked_sends"), sql!("id IN ({ids})", ids)));
     control.execute(delete).await.map(drop)
 }
 
