@@ -19,6 +19,7 @@ use fanfare_checker::{Kind, Violation};
 use fanfare_testkit::Build;
 use futures::FutureExt;
 use itertools::Itertools;
+use tokio::time::error::Elapsed;
 use tokio::time::{sleep, timeout};
 
 use crate::clients::Clients;
@@ -79,11 +80,11 @@ async fn soak(mut dice: Dice, faults: usize, upgrade: bool) -> Vec<Violation> {
     };
     clients.stop();
     let verdict = async {
-        load.await;
+        timeout(PATIENCE, load).await?;
         judge(&stack, &clients).await
     };
     let unanswered = |_| vec![Kind::Stuck.because("a request never got an answer")];
-    let mut violations = timeout(2 * PATIENCE, verdict).await.unwrap_or_else(unanswered);
+    let mut violations = verdict.await.unwrap_or_else(unanswered);
     println!("{}", clients.summary());
     violations.extend(suffered);
     violations.extend(clients.take_surprises());
@@ -95,16 +96,26 @@ async fn soak(mut dice: Dice, faults: usize, upgrade: bool) -> Vec<Violation> {
 }
 
 /// Looks again until all is well, or waiting cannot help.
-async fn judge(stack: &Stack, clients: &Clients<'_>) -> Vec<Violation> {
-    let deadline = Instant::now() + PATIENCE;
+///
+/// Being late is a failure too. But it looks on while things improve, to tell late from lost.
+async fn judge(stack: &Stack, clients: &Clients<'_>) -> Result<Vec<Violation>, Elapsed> {
+    let (started, mut fewest) = (Instant::now(), usize::MAX);
     loop {
+        let waited = started.elapsed();
         // First, so that what is then seen includes every replay.
         let mut violations = stack.backlog().await;
-        violations.extend(clients.observe().await);
-        let is_final = violations.iter().any(|it| it.kind == Kind::Doubled);
-        if violations.is_empty() || is_final || Instant::now() > deadline {
-            return violations;
+        violations.extend(timeout(2 * PATIENCE, clients.observe()).await?);
+        let is_late = waited > PATIENCE;
+        if is_late && violations.is_empty() {
+            let late = format!("nothing is lost, but it took {waited:.0?} to arrive");
+            return Ok(vec![Kind::Stuck.because(late)]);
         }
+        let is_final = violations.iter().any(|it| it.kind == Kind::Doubled);
+        if violations.is_empty() || is_final || (is_late && violations.len() >= fewest) {
+            return Ok(violations);
+        }
+        fewest = fewest.min(violations.len());
+        println!("{fewest} things are amiss after {:.0?}; looking again", started.elapsed());
         sleep(Duration::from_secs(2)).await;
     }
 }
