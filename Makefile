@@ -1,13 +1,14 @@
 .DEFAULT_GOAL := help
 SHELL := bash
 BINARIES := fanfare dm-api broadcast-planner shard-writer counter-service like-graph-service
+UNPUBLISHED := bench checker integration-tests releases soak testkit
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 # The commit that benchmarks call "before", and that the upgrade test starts from.
 RELEASED ?= f91c808
 export FANFARE_RELEASED := $(RELEASED)
 export PATH := $(or $(FANFARE_TOOLS),$(CURDIR)/.local/tools)/bin:$(PATH)
 
-.PHONY: help install build console up demo down clean-data test test-web lint schemas bench soak soak-mutants upgrade-test fuzz
+.PHONY: help install build package console up demo down clean-data test test-web lint schemas bench soak soak-mutants upgrade-test fuzz
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -17,6 +18,9 @@ install: ## Install MySQL, Redis and Kafka for the local stack
 
 build: install ## Build the binaries in release mode
 	cargo build --locked --release --workspace $(addprefix --bin ,$(BINARIES))
+
+package: ## Write the binaries' crates and their libraries into target/package
+	cargo package --locked --no-verify --workspace $(addprefix --exclude fanfare-,$(UNPUBLISHED))
 
 console: ## Build the web console into console/dist
 	@scripts/install-web
