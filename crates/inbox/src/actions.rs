@@ -118,13 +118,8 @@ impl Inbox {
         peer: UserId,
     ) -> Result<()> {
         let announced = removal::insert_marks(view.live_from(peer).map(|message| (user, message)));
-        retry(|| async {
-            let mut transaction = self.log.cluster().shard(user.shard()).begin().await?;
-            transaction.execute(announced.clone()).await?;
-            log::commit_with(transaction, user, &[Entry::about(Kind::Clear, peer)], Sql::default())
-                .await
-        })
-        .await?;
+        view::append_clearing(self.log.cluster().shard(user.shard()), user, peer, announced)
+            .await?;
         self.notify_of_conversation(NotificationKind::Clear, user, peer);
         Ok(())
     }

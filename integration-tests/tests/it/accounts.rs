@@ -314,3 +314,19 @@ async fn the_command_shows_exports_and_erases_messages_and_likes_together() {
     assert_eq!(world.deployment.cli(&["user", "export", "7"]).await, "");
     assert_eq!(world.status(&live, 7).await, "pending");
 }
+
+#[tokio::test]
+async fn a_clearing_that_was_cut_short_takes_no_later_message_that_is_imported() {
+    let world = World::start().await;
+    let run = async |text| world.deployment.db.execute(Deployment::raw(text)).await.unwrap();
+    world.chat(7, 57, "before").await;
+    run("CREATE TRIGGER cut_short BEFORE DELETE ON history FOR EACH ROW SIGNAL SQLSTATE '45000'")
+        .await;
+    world.api.call("DELETE", "/v1/users/57/conversations/7").await.expect(204);
+    run("DROP TRIGGER cut_short").await;
+
+    let file = [line(7, 57, "after", 0), line(7, 57, "long before", 5)].iter().join("\n");
+    world.import("", file).await.expect(200);
+    assert_eq!(world.history(57, 7).await, ["after"]);
+    assert_eq!(world.history(7, 57).await, ["after", "before", "long before"]);
+}

@@ -42,7 +42,7 @@ async fn import_messages(
     upload: Upload,
 ) -> Result<Json<Imported>> {
     let lines = upload.json_lines(|line| json::parse(line).and_then(HistoryLine::validate));
-    lines.import(|batch| accounts::import(&app.bulk, batch)).await.map(Json)
+    lines.import(|batch| accounts::import(&app.inbox, &app.bulk, batch)).await.map(Json)
 }
 
 /// Download all that is kept of a user

@@ -13,9 +13,9 @@ use itertools::Itertools;
 use super::pace::{giving_way, is_chat_going_on};
 use crate::chat::copies::{self, MessageCopy};
 use crate::chat::removal::{self, UNSENT};
-use crate::imported;
 use crate::log::{Entry, Kind};
 use crate::view::{self, Imported};
+use crate::{Inbox, Visit, imported};
 
 /// A transaction holds its users' views.
 const COPIES_IN_A_TRANSACTION: usize = 500;
@@ -32,7 +32,11 @@ struct Outcome {
 }
 
 /// Stores the senders' copies and then the recipients', and says how many messages changed something.
-pub async fn import(cluster: &Cluster, messages: Vec<OldMessage>) -> Result<u64> {
+pub async fn import(
+    inbox: &Inbox,
+    cluster: &Cluster,
+    messages: Vec<OldMessage>,
+) -> crate::Result<u64> {
     let side = |copy: MessageCopy, kind, moves_the_mark| {
         let message = Entry::new(kind, copy.id, copy.peer, copy.sent_at);
         let user = copy.user;
@@ -46,24 +50,22 @@ pub async fn import(cluster: &Cluster, messages: Vec<OldMessage>) -> Result<u64>
         received.extend(copy.received().map(|copy| side(copy, Kind::Received, !is_unread)));
         sent.push(side(copy, Kind::Sent, false));
     }
-    let Outcome { mut added, refused } = store(cluster, sent).await?;
+    let Outcome { mut added, refused } = store(inbox, cluster, sent).await?;
     received.retain(|(copy, _)| !refused.contains(&copy.id));
-    added.extend(store(cluster, received).await?.added);
+    added.extend(store(inbox, cluster, received).await?.added);
     Ok(added.len() as u64)
 }
 
-async fn store(cluster: &Cluster, mut sides: Vec<Side>) -> Result<Outcome> {
+async fn store(inbox: &Inbox, cluster: &Cluster, mut sides: Vec<Side>) -> crate::Result<Outcome> {
     sides.sort_unstable_by_key(|(copy, _)| copy.key());
     let at_once = if is_chat_going_on(cluster.control()).await? { 1 } else { TRANSACTIONS_AT_ONCE };
     let servers = cluster.by_server(sides, |(copy, _)| copy.user.shard());
     let mut transactions = Vec::new();
     for (pool, sides) in &servers {
         // They are in the order of users, so neighbours share the lock of one view at most.
-        transactions.extend(
-            sides
-                .chunks(COPIES_IN_A_TRANSACTION)
-                .map(|sides| giving_way(cluster.control(), retry_races(|| commit(pool, sides)))),
-        );
+        let chunks = sides.chunks(COPIES_IN_A_TRANSACTION);
+        transactions
+            .extend(chunks.map(|sides| giving_way(cluster.control(), add(inbox, pool, sides))));
     }
     let (mut all, mut outcomes) =
         (Outcome::default(), stream::iter(transactions).buffer_unordered(at_once));
@@ -72,6 +74,14 @@ async fn store(cluster: &Cluster, mut sides: Vec<Side>) -> Result<Outcome> {
         all.refused.extend(refused);
     }
     Ok(all)
+}
+
+async fn add(inbox: &Inbox, pool: &Pool, sides: &[Side]) -> crate::Result<Outcome> {
+    // A clearing that is folded later would take these messages too, even those sent after it.
+    for user in view::who_cleared(pool, sides.iter().map(|&(_, message)| message)).await? {
+        inbox.view(Visit { user, delivers: false }).await?;
+    }
+    Ok(retry_races(|| commit(pool, sides)).await?)
 }
 
 async fn commit(pool: &Pool, sides: &[Side]) -> Result<Outcome> {

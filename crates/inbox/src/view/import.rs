@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use fanfare_db::{Executor, Result, Sql, Transaction};
+use fanfare_db::sql::list;
+use fanfare_db::{Executor, Pool, Result, Sql, Transaction, sql};
 use fanfare_model::UserId;
 use itertools::Itertools;
 
@@ -22,6 +23,19 @@ pub async fn lock_views(
 ) -> Result<()> {
     let lock = step::create_views(users.unique());
     transaction.execute(lock).await.map(drop)
+}
+
+/// The users who have ever cleared a conversation that one of these belongs in.
+pub async fn who_cleared(
+    pool: &Pool,
+    messages: impl Iterator<Item = Imported>,
+) -> Result<Vec<UserId>> {
+    let query = sql!(
+        "SELECT DISTINCT user_id FROM conversations FORCE INDEX (PRIMARY)
+         WHERE (user_id, peer_id) IN ({pairs}) AND cleared_at IS NOT NULL",
+        pairs = list(messages.map(|it| (it.user, it.message.peer)).unique()),
+    );
+    pool.all(query).await
 }
 
 /// Drops from `new` what its user has cleared since, and returns the statements that add the rest.

@@ -15,10 +15,11 @@ mod standing;
 mod step;
 mod turns;
 
+pub(crate) use clearing::append_clearing;
 pub use conversation::{Conversation, Settings};
 pub use edit::forget;
 pub(crate) use fold::Folds;
-pub(crate) use import::{Imported, import, lock_views};
+pub(crate) use import::{Imported, import, lock_views, who_cleared};
 pub use order::Key;
 pub use reads::{View, already_folded};
 pub(crate) use settings::{change_settings, forget_empty, note_seen};
