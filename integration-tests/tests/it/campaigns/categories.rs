@@ -27,7 +27,9 @@ async fn c3_five_sends_at_once_give_everyone_two_though_a_writer_is_killed() {
         json!({"category": "offers", "rate": 2000}),
     );
     let ids = join_all((0..5).map(|_| world.post(&body))).await;
-    world.delivers_at_least(&ids[0], 1).await;
+    // Any one of them may come third for everyone, and so deliver nothing.
+    let has_begun = |it: &Value| it["progress"]["pending"].as_u64().is_some_and(|it| it < 6000);
+    world.when(&ids[0], "the first turns", has_begun).await;
     world.writer.kill();
 
     let mut sums = [0, 0];
