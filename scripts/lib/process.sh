@@ -5,12 +5,12 @@ is_listening() { (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
 
 # A port that was free when first asked for, and stays the same. It lies below the range of
 # outgoing connections, so none of those can take it while its server is down. A link to its file
-# keeps this checkout's other stacks off it, for as long as that file exists.
+# keeps this checkout's other stacks off it, for as long as that file names it.
 port() {
   local file=$STACK/$1.port claims=$ROOT/.local/ports candidate
   while [[ ! -s $file ]]; do
     candidate=$((10000 + RANDOM % 10000))
-    if [[ -e $claims/$candidate ]] || is_listening $candidate; then continue; fi
+    if grep -qsx $candidate "$claims/$candidate" "$STACK"/*.port || is_listening $candidate; then continue; fi
     echo $candidate >"$file"
     mkdir -p "$claims" && ln -sfn "$(realpath "$file")" "$claims/$candidate"
   done

@@ -102,12 +102,12 @@ async fn judge(stack: &Stack, clients: &Clients<'_>) -> Result<Vec<Violation>, E
     let (started, mut fewest) = (Instant::now(), usize::MAX);
     loop {
         let waited = started.elapsed();
-        // First, so that what is then seen includes every replay.
-        let mut violations = stack.backlog().await;
-        violations.extend(timeout(2 * PATIENCE, clients.observe()).await?);
+        // The backlog first, so that what is then seen includes every replay.
+        let look = async { [stack.backlog().await, clients.observe().await] };
+        let violations = timeout(2 * PATIENCE, look).await?.into_iter().flatten().collect_vec();
         let is_late = waited > PATIENCE;
-        if is_late && violations.is_empty() {
-            let late = format!("nothing is lost, but it took {waited:.0?} to arrive");
+        if violations.is_empty() && (is_late || started.elapsed() > 2 * PATIENCE) {
+            let late = format!("nothing is lost, but it took {:.0?} to arrive", started.elapsed());
             return Ok(vec![Kind::Stuck.because(late)]);
         }
         let is_final = violations.iter().any(|it| it.kind == Kind::Doubled);
@@ -115,7 +115,7 @@ async fn judge(stack: &Stack, clients: &Clients<'_>) -> Result<Vec<Violation>, E
             return Ok(violations);
         }
         fewest = fewest.min(violations.len());
-        println!("{fewest} things are amiss after {:.0?}; looking again", started.elapsed());
+        println!("{} amiss after {:.0?}; looking again", violations.len(), started.elapsed());
         sleep(Duration::from_secs(2)).await;
     }
 }
