@@ -83,8 +83,14 @@ async fn soak(mut dice: Dice, faults: usize, upgrade: bool) -> Vec<Violation> {
         timeout(PATIENCE, load).await?;
         judge(&stack, &clients).await
     };
-    let unanswered = |_| vec![Kind::Stuck.because("a request never got an answer")];
-    let mut violations = verdict.await.unwrap_or_else(unanswered);
+    let mut violations = match verdict.await {
+        Ok(violations) => violations,
+        Err(_) => {
+            let mut causes = stack.doubled_rows().await;
+            causes.push(Kind::Stuck.because("a request never got an answer"));
+            causes
+        }
+    };
     println!("{}", clients.summary());
     violations.extend(suffered);
     violations.extend(clients.take_surprises());

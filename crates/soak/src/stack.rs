@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fanfare_bus::{Topic, topics};
 use fanfare_checker::{Kind, Violation};
-use fanfare_db::{Pool, ShardMap};
+use fanfare_db::{Executor, Pool, ShardMap};
 use fanfare_model::Shard;
 use fanfare_testkit::{
     API_KEY, Build, Deployment, Process, Proxy, RedisServer, Replicated, SERVICES, Servers,
@@ -98,6 +98,23 @@ impl Stack {
     pub fn database_of(&self, shard: u64) -> Pool {
         let servers = if (4..=53).contains(&shard) { self.second.primary() } else { &self.first };
         servers.database(&self.deployment.name)
+    }
+
+    /// A broadcast that is twice in a log can fail that user's syncs, and then no device shows it.
+    pub async fn doubled_rows(&self) -> Vec<Violation> {
+        const BROADCAST: u8 = 3;
+        let mut found = Vec::new();
+        for shard in 0..Shard::INBOXES.into() {
+            let query = format!(
+                "SELECT user_id FROM inbox_{shard:02} WHERE kind = {BROADCAST}
+                 GROUP BY user_id, message_id HAVING COUNT(*) > 1 LIMIT 1"
+            );
+            let user = self.database_of(shard).optional::<u64>(Deployment::raw(query)).await;
+            found.extend(user.ok().flatten().map(|user| {
+                Kind::Doubled.because(format!("the log of {user} has a broadcast twice"))
+            }));
+        }
+        found
     }
 
     /// What Kafka still holds for a service, or holds as a dead letter.

@@ -169,15 +169,15 @@ impl<'a> Clients<'a> {
         let lags = self.check_directory().await;
         self.read_reports().await;
         self.catch_up(everyone()).await;
-        self.fold_the_visitors().await;
-        // Those syncs have delivered what was still live on read.
-        self.read_reports().await;
         // A doubled row can break the reads below, which would then hide the cause.
         let mut doubled = self.messages.borrow().check();
         doubled.retain(|it| it.kind == Kind::Doubled);
         if !doubled.is_empty() {
             return doubled;
         }
+        self.fold_the_visitors().await;
+        // Those syncs have delivered what was still live on read.
+        self.read_reports().await;
         self.read_unread().await;
         self.read_new_devices().await;
         self.read_events().await;
