@@ -158,7 +158,9 @@ async fn send(
             "UPDATE shard_clocks SET position = LAST_INSERT_ID(position + 1) WHERE shard = ?",
         );
         let seq = tick.bind(shard.0).execute(&mut *transaction).await.unwrap().last_insert_id();
-        let copy = sqlx::query("INSERT INTO chat_messages VALUES (?, ?, ?, ?, ?, NULL, ?)");
+        let copy = sqlx::query(
+            "INSERT INTO chat_messages (user_id, id, peer_id, sent_at, fingerprint, content) VALUES (?, ?, ?, ?, ?, ?)",
+        );
         copy.bind(user)
             .bind(id)
             .bind(peer)

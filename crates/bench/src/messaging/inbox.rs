@@ -125,7 +125,8 @@ async fn fill(fanfare: &Fanfare, user: UserId, periods: std::ops::Range<u32>, ea
             first_period: 0,
         };
         let writes = [
-            sql!("INSERT INTO chat_messages VALUES {copies}", copies),
+            sql!("INSERT INTO chat_messages (user_id, id, peer_id, sent_at, fingerprint, client_ref, content)
+                 VALUES {copies}", copies),
             log::append(&mut clock, entries.iter().map(|&entry| (user, entry))),
             Clock::save(&[clock]),
         ];
