@@ -62,14 +62,14 @@ pub fn claim(tables: impl IntoIterator<Item = Sql>) -> Sql {
     Vec::from_iter(tables).chunks(MAX_JOINED).map(list).map(claim).collect()
 }
 
-/// Deletes the rows that `keys` finds in the primary key, and touches no others.
+/// Deletes the rows that `keys` finds in the primary key.
 ///
 /// A table whose statistics say that it is tiny would otherwise be scanned, which is slow if they
 /// are stale, and waits for rows that others hold. MySQL obeys only the first hint here, and only
-/// MariaDB reads the others.
+/// MariaDB reads the others. There, `DELETE history` without quotes is another statement.
 pub fn delete_by_key(table: Sql, keys: Sql) -> Sql {
     sql!(
-        "DELETE /*+ INDEX({table} PRIMARY) */ /*M! {table} */ FROM {table}
+        "DELETE /*+ INDEX({table} PRIMARY) */ /*M! `{table}` */ FROM {table}
          /*M! FORCE INDEX (PRIMARY) */ WHERE {keys}",
         table,
         keys,

@@ -125,7 +125,8 @@ async fn a_delete_by_key_waits_for_no_other_row_of_a_table_that_seems_tiny() {
     let db = &world.deployment.db;
     let table = sql!(
         "CREATE TABLE tiny (id INT PRIMARY KEY) STATS_AUTO_RECALC = 0;
-         INSERT INTO tiny VALUES (1), (2), (3);
+         INSERT INTO tiny WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 900)
+         SELECT id FROM n;
          UPDATE mysql.innodb_table_stats SET n_rows = 1
          WHERE database_name = DATABASE() AND table_name = 'tiny';
          COMMIT; FLUSH TABLE tiny"
