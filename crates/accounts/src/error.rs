@@ -1,6 +1,6 @@
 //! How a call can fail, or be refused.
 
-use fanfare_model::Fault;
+use fanfare_model::{Fault, Invalid};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -8,6 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error(transparent)]
     Db(#[from] fanfare_db::Error),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
     #[error(transparent)]
     Inbox(#[from] fanfare_inbox::Error),
     #[error("only a key with the scope `admin` can close an account, or open a closed one")]
@@ -21,6 +23,7 @@ impl From<Error> for Fault {
         let detail = error.to_string();
         match error {
             Error::Db(error) => error.into(),
+            Error::Invalid(why) => why.into(),
             Error::Inbox(error) => error.into(),
             Error::NeedsAdmin => Self::Forbidden {
                 code: "forbidden",

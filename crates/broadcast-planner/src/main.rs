@@ -25,6 +25,7 @@ use clap::Parser;
 use fanfare_audience::FollowersArgs;
 use fanfare_broadcast_store::Resolver;
 use fanfare_bus::{Bus, KafkaArgs, topics};
+use fanfare_chat::RequestLimit;
 use fanfare_db::MysqlArgs;
 use fanfare_fleet::heartbeats::{self, Role};
 use fanfare_messaging_schema::SCHEMA;
@@ -53,6 +54,8 @@ struct Args {
     #[command(flatten)]
     previews: Previews,
     #[command(flatten)]
+    request_limit: RequestLimit,
+    #[command(flatten)]
     webhooks: WebhookArgs,
     #[command(flatten)]
     followers: FollowersArgs,
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
         tolerance,
         retention,
         previews,
+        request_limit,
         webhooks,
         followers,
         mysql,
@@ -126,6 +130,7 @@ fn main() -> ExitCode {
             partitions,
             queued_send_rate,
             previews,
+            request_limit,
             tolerance,
             retention,
             pace,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fanfare_broadcast_store::Resolver;
 use fanfare_bus::Bus;
+use fanfare_chat::RequestLimit;
 use fanfare_db::{Pool, ShardMap};
 use fanfare_model::messaging::Pace;
 use fanfare_shard::Previews;
@@ -23,6 +24,7 @@ pub struct Settings {
     pub partitions: u16,
     pub queued_send_rate: NonZeroU32,
     pub previews: Previews,
+    pub request_limit: RequestLimit,
     pub tolerance: Tolerance,
     pub retention: Retention,
     /// For the heartbeat. Empty unless this planner leads.

@@ -139,6 +139,7 @@ async fn reasons(
             recipient: accounts.of(*user).state,
             is_blocked: blockers.values().any(|blockers| blockers.contains(user)),
             has_opted_out: opted_out.values().any(|opted_out| opted_out.contains(user)),
+            is_turned_away: false,
         };
         parties
             .refusal()

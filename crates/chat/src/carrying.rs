@@ -10,10 +10,12 @@ use fanfare_model::messaging::{Notification, NotificationKind};
 use fanfare_model::{Shard, Timestamp};
 use fanfare_shard::erased::CutOffs;
 use fanfare_shard::log::{Entry, Kind};
-use fanfare_shard::{Hints, ReadMarks, UserTransaction};
+use fanfare_shard::{Hints, ReadMarks, UserTransaction, group_ids};
 use itertools::Itertools;
 
-use crate::copies::{self, Key, MessageCopy, UNSENT};
+use crate::copies::{self, Key, MessageCopy, Stored, UNSENT};
+use crate::fan_out::ShardSet;
+use crate::groups::Groups;
 use crate::outbox::{self, HalfDelivered};
 use crate::tombstones;
 
@@ -35,22 +37,6 @@ impl FromRow for Change {
         Ok(Self {
             sent: MessageCopy::from_row(row)?,
             is_first: row.take()?,
-        })
-    }
-}
-
-/// A recipient's copy as it is stored.
-#[derive(Clone, Copy)]
-struct Stored {
-    revision: u32,
-    is_tombstone: bool,
-}
-
-impl FromRow for Stored {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self {
-            revision: row.take()?,
-            is_tombstone: row.take()?,
         })
     }
 }
@@ -86,7 +72,10 @@ fn decide(revision: u32, is_first: bool, stored: Option<Stored>, is_erased: bool
 pub struct Carrier<'a> {
     pub cluster: &'a Cluster,
     pub hints: &'a Hints,
+    pub groups: &'a Groups,
     pub from: &'a Pool,
+    /// A change in a group counts as carried only once its members on these shards have it.
+    pub needed: ShardSet,
 }
 
 impl Carrier<'_> {
@@ -126,7 +115,23 @@ impl Carrier<'_> {
     }
 
     async fn carry_to(&self, shard: Shard, changes: &[Change]) -> Result<()> {
-        retry_races(|| self.apply(shard, changes)).await?;
+        let peers = changes.iter().map(|change| change.sent.peer);
+        let groups = group_ids::among(self.cluster, peers.collect_vec()).await?;
+        let (to_groups, to_users): (Vec<_>, Vec<_>) = changes
+            .iter()
+            .partition(|change| groups.contains(&change.sent.peer));
+        if !to_users.is_empty() {
+            retry_races(|| self.apply(shard, &to_users)).await?;
+        }
+        for (group, changes) in to_groups
+            .into_iter()
+            .into_group_map_by(|change| change.sent.peer)
+        {
+            let sent = changes.into_iter().map(|change| change.sent.clone());
+            self.groups
+                .follow(group, sent.collect(), self.needed)
+                .await?;
+        }
         let sent = || changes.iter().map(|change| &change.sent);
         let keys = list(sent().map(|copy| (copy.user, copy.id, copy.revision)));
         let mut transaction = UserTransaction::begin(self.from).await?;
@@ -138,7 +143,7 @@ impl Carrier<'_> {
         transaction.commit().await
     }
 
-    async fn apply(&self, shard: Shard, changes: &[Change]) -> Result<()> {
+    async fn apply(&self, shard: Shard, changes: &[&Change]) -> Result<()> {
         let latest = changes.iter().rev().unique_by(|change| change.sent.key());
         let latest = latest
             .filter_map(|change| Some((change.sent.received()?, change.is_first)))
@@ -179,7 +184,12 @@ impl Carrier<'_> {
             );
             match action {
                 Action::Nothing => continue,
-                Action::Edit => transaction.write(replace_content(copy)),
+                Action::Edit => transaction.write(copies::replace_content(
+                    &[copy.user],
+                    copy.id,
+                    &copy.content,
+                    copy.revision,
+                )),
                 Action::Unsend => unsent.push(copy.key()),
                 Action::Deliver | Action::KeepOut => transaction.write(copies::insert([copy])),
             }
@@ -207,24 +217,6 @@ impl Carrier<'_> {
         transaction.append(rows)?;
         transaction.commit().await
     }
-}
-
-fn replace_content(copy: &MessageCopy) -> Sql {
-    let MessageCopy {
-        user,
-        id,
-        content,
-        revision,
-        ..
-    } = copy;
-    sql!(
-        "UPDATE chat_messages SET content = {content}, revision = {revision}
-         WHERE user_id = {user} AND id = {id}",
-        revision,
-        user,
-        id,
-        content = &**content,
-    )
 }
 
 #[cfg(test)]

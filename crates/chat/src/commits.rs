@@ -1,54 +1,86 @@
-//! Concurrent sends share statements and commits.
+//! Concurrent jobs share statements and commits.
 //!
-//! A server's batch takes only the clocks that are free, so a shard that a writer or a frozen
+//! A server's batch takes only the locks that are free, so a shard that a writer or a frozen
 //! process holds delays no other. What it leaves goes to that shard's own queue, which waits.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanfare_db::{Cluster, Executor, PerGroup, Pool, Result, SharedWork, retry_races};
+use fanfare_db::{Cluster, PerGroup, Pool, Result, SharedWork, retry_races};
 use fanfare_model::{Shard, UserId};
-use fanfare_relations::Recipient;
 use fanfare_runtime::Batcher;
-use fanfare_shard::{Hints, UserTransaction};
+use fanfare_shard::{Hints, UnderClock, UserTransaction};
 use itertools::Itertools;
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use crate::outbox::{self, HalfDelivered};
-use crate::storing::{self, Outcome, Write};
-
-/// A commit runs a statement for each shard that it touches, so a large one costs far less for each message.
-const SERVER_BATCH: usize = 256;
-/// Larger messages go to their shard's queue. Both kinds of batch then stay well within `max_allowed_packet`.
-const LARGEST_IN_A_SERVER_BATCH: usize = 8 << 10;
-const SHARD_BATCH: usize = 50;
-/// A server that hangs fills both of its queues, and those must not use up `--max-requests`.
-const SERVER_QUEUE: usize = 768;
+/// A server that hangs fills its queues, and those must not use up `--max-requests`.
+pub const SERVER_QUEUE: usize = 768;
 const SHARD_QUEUE: usize = 256;
-/// Nothing waits for a message to leave the outbox, so they are removed in few commits.
-const CONFIRM_PAUSE: Duration = Duration::from_millis(100);
-/// Shards whose clocks stay locked can hold every turn to wait, so a shard also looks without one.
+/// Shards that stay locked can hold every turn to wait, so a shard also looks without one.
 const TURN_PATIENCE: Duration = Duration::from_millis(100);
+const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(5);
 
-pub struct SharedCommits {
-    servers: Arc<PerGroup<Server>>,
-    shards: Vec<Batcher<Write, Result<Outcome>>>,
+/// A kind of work that can share a commit.
+pub trait Job: Clone + Send + Sync + 'static {
+    type Outcome: Send + 'static;
+    /// A commit takes no more jobs once they weigh this. It keeps a statement within `max_allowed_packet`.
+    const FULL: usize;
+
+    fn shard(&self) -> Shard;
+
+    fn needs_log_of(&self, shard: Shard) -> bool;
+
+    fn weight(&self) -> usize;
+
+    /// Gives an outcome for each job, or `None` if another transaction holds what it needs.
+    fn commit(
+        jobs: &[Self],
+        commit: Commit,
+    ) -> impl Future<Output = Result<Vec<Option<Self::Outcome>>>> + Send;
 }
 
-struct Server {
-    recipients: Batcher<(UserId, UserId), Result<Recipient>>,
-    writes: SharedWork<Write, Outcome>,
-    confirms: Batcher<HalfDelivered, ()>,
+/// Where and how one batch is committed.
+#[derive(Clone, Copy)]
+pub struct Commit<'a> {
+    pub pool: &'a Pool,
+    pub hints: &'a Hints,
+    /// The one shard of all the jobs, if they may wait for its locks.
+    pub waits_for: Option<Shard>,
+}
+
+impl Commit<'_> {
+    /// Leaves out the users whose shards the pool does not serve.
+    pub async fn take_clocks(self, users: Vec<UserId>) -> Result<UserTransaction<UnderClock>> {
+        let users = users
+            .into_iter()
+            .filter(|user| self.pool.serves(user.shard()));
+        let users = users.unique().collect_vec();
+        let transaction = UserTransaction::begin(self.pool).await?;
+        match self.waits_for {
+            Some(shard) => transaction.take_clock(shard, &users).await,
+            None => transaction.take_free_clocks(&users).await,
+        }
+    }
+}
+
+pub struct SharedCommits<J: Job> {
+    servers: Arc<PerGroup<Server<J>>>,
+    shards: Vec<Batcher<J, Result<J::Outcome>>>,
+}
+
+struct Server<J: Job> {
+    batches: SharedWork<J, Option<J::Outcome>>,
     /// Keeps connections free for the batches that do not wait.
     turns_to_wait: Semaphore,
 }
 
-impl SharedCommits {
-    pub fn new(cluster: &Cluster, connections: u16, hints: &Hints) -> Self {
+impl<J: Job> SharedCommits<J> {
+    /// At most `waiting` of the connections to a server wait for a lock.
+    pub fn new(cluster: &Cluster, waiting: u16, hints: &Hints) -> Self {
         let servers = Arc::new(PerGroup::new(cluster, Shard::INBOXES, {
             let hints = hints.clone();
-            move |pool| Server::new(&pool, connections, &hints)
+            move |pool| Server::new(pool.impatient(), waiting, hints.clone())
         }));
         let shards = Shard::inboxes().map(|shard| {
             let queue = Arc::new(ShardQueue {
@@ -57,8 +89,8 @@ impl SharedCommits {
                 servers: servers.clone(),
                 hints: hints.clone(),
             });
-            Batcher::fallible(SHARD_QUEUE, SHARD_BATCH, move |writes| {
-                queue.clone().store(writes)
+            Batcher::fallible_weighted(SHARD_QUEUE, J::FULL, J::weight, move |jobs| {
+                queue.clone().commit(jobs)
             })
         });
         Self {
@@ -67,103 +99,65 @@ impl SharedCommits {
         }
     }
 
-    pub async fn recipient(&self, user: UserId, sender: UserId) -> Result<Recipient> {
-        self.server(user).recipients.submit((user, sender)).await?
+    pub async fn submit(&self, job: J) -> Result<J::Outcome> {
+        let shard = job.shard();
+        match self.servers.of(shard).batches.submit(job.clone()).await? {
+            Some(outcome) => Ok(outcome),
+            None => self.shards[shard.index()].submit(job).await?,
+        }
     }
+}
 
-    pub async fn store(&self, write: Write) -> Result<Outcome> {
-        let user = write.copy.user;
-        if write.copy.content.len() <= LARGEST_IN_A_SERVER_BATCH {
-            match self.server(user).writes.submit(write.clone()).await? {
-                Outcome::ClockIsHeld => {}
-                outcome => return Ok(outcome),
+impl<J: Job> Server<J> {
+    fn new(pool: Pool, waiting: u16, hints: Hints) -> Self {
+        let run = move |jobs: Vec<J>| {
+            let (pool, hints) = (pool.clone(), hints.clone());
+            async move {
+                let commit = Commit {
+                    pool: &pool,
+                    hints: &hints,
+                    waits_for: None,
+                };
+                retry_races(|| J::commit(&jobs, commit)).await
             }
-        }
-        self.shards[user.shard().index()].submit(write).await?
-    }
-
-    /// Notes that both copies exist. If the note is lost, a sweep finds that out again.
-    pub fn confirm(&self, message: HalfDelivered) {
-        drop(self.server(message.sender).confirms.submit(message));
-    }
-
-    fn server(&self, user: UserId) -> Arc<Server> {
-        self.servers.of(user.shard())
-    }
-}
-
-impl Server {
-    fn new(pool: &Pool, connections: u16, hints: &Hints) -> Self {
-        let needs = |write: &Write, shard| write.users().any(|user| user.shard() == shard);
+        };
         Self {
-            recipients: Batcher::fallible(SERVER_QUEUE, SERVER_BATCH, {
-                let pool = pool.clone();
-                move |pairs| Recipient::read_each(pool.clone(), pairs)
-            }),
-            writes: SharedWork::new(SERVER_QUEUE, SERVER_BATCH, needs, {
-                let (pool, hints) = (pool.impatient(), hints.clone());
-                move |writes| store_where_free(pool.clone(), hints.clone(), writes)
-            }),
-            confirms: Batcher::new(4096, 1000, {
-                let pool = pool.clone();
-                move |messages| remove_from_outbox(pool.clone(), messages)
-            }),
-            turns_to_wait: Semaphore::new(usize::from(connections / 2).max(1)),
+            batches: SharedWork::weighted(SERVER_QUEUE, J::FULL, J::weight, J::needs_log_of, run),
+            turns_to_wait: Semaphore::new(waiting.max(1).into()),
         }
     }
 }
 
-async fn store_where_free(pool: Pool, hints: Hints, writes: Vec<Write>) -> Result<Vec<Outcome>> {
-    let users = users_on(&writes, |shard| pool.serves(shard));
-    retry_races(|| async {
-        let transaction = UserTransaction::begin(&pool).await?;
-        storing::store(transaction.take_free_clocks(&users).await?, &writes, &hints).await
-    })
-    .await
-}
-
-/// Where writes wait for one shard's clock.
-struct ShardQueue {
+/// Where jobs wait for one shard's locks.
+struct ShardQueue<J: Job> {
     pool: Pool,
     shard: Shard,
-    servers: Arc<PerGroup<Server>>,
+    servers: Arc<PerGroup<Server<J>>>,
     hints: Hints,
 }
 
-impl ShardQueue {
-    async fn store(self: Arc<Self>, writes: Vec<Write>) -> Result<Vec<Outcome>> {
-        let users = users_on(&writes, |shard| shard == self.shard);
+impl<J: Job> ShardQueue<J> {
+    async fn commit(self: Arc<Self>, jobs: Vec<J>) -> Result<Vec<J::Outcome>> {
         let server = self.servers.of(self.shard);
-        retry_races(|| async {
-            loop {
-                let turn = timeout(TURN_PATIENCE, server.turns_to_wait.acquire()).await;
-                let transaction = UserTransaction::begin(&self.pool).await?;
-                let transaction = match turn {
-                    Ok(_) => transaction.take_clock(self.shard, &users).await?,
-                    Err(_) => transaction.take_free_clocks(&users).await?,
-                };
-                if transaction.holds(self.shard) {
-                    return storing::store(transaction, &writes, &self.hints).await;
-                }
-                transaction.rollback().await?;
+        let mut outcomes = jobs.iter().map(|_| None).collect_vec();
+        loop {
+            let open = outcomes.iter().positions(Option::is_none).collect_vec();
+            let waiting = open.iter().map(|&index| jobs[index].clone()).collect_vec();
+            let turn = timeout(TURN_PATIENCE, server.turns_to_wait.acquire()).await;
+            let commit = Commit {
+                pool: &self.pool,
+                hints: &self.hints,
+                waits_for: turn.is_ok().then_some(self.shard),
+            };
+            let reached = retry_races(|| J::commit(&waiting, commit)).await?;
+            drop(turn);
+            for (index, outcome) in open.into_iter().zip(reached) {
+                outcomes[index] = outcome;
             }
-        })
-        .await
+            if outcomes.iter().all(Option::is_some) {
+                return Ok(outcomes.into_iter().flatten().collect());
+            }
+            sleep(PAUSE_BETWEEN_LOOKS).await;
+        }
     }
-}
-
-fn users_on(writes: &[Write], is_wanted: impl Fn(Shard) -> bool) -> Vec<UserId> {
-    let users = writes.iter().flat_map(Write::users);
-    users
-        .filter(|user| is_wanted(user.shard()))
-        .unique()
-        .collect()
-}
-
-async fn remove_from_outbox(pool: Pool, messages: Vec<HalfDelivered>) -> Vec<()> {
-    if let Err(error) = pool.execute(outbox::delete(messages)).await {
-        tracing::debug!(%error, "delivered messages are left in the outbox for the sweep");
-    }
-    tokio::time::sleep(CONFIRM_PAUSE).await;
-    Vec::new()
 }

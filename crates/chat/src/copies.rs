@@ -28,6 +28,22 @@ pub struct MessageCopy {
     pub revision: u32,
 }
 
+/// How far a stored copy has been changed.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored {
+    pub revision: u32,
+    pub is_tombstone: bool,
+}
+
+impl FromRow for Stored {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            revision: row.take()?,
+            is_tombstone: row.take()?,
+        })
+    }
+}
+
 impl FromRow for MessageCopy {
     fn from_row(row: &mut Row) -> Result<Self> {
         Ok(Self {
@@ -77,9 +93,16 @@ impl MessageCopy {
         Entry::new(kind, self.id, self.peer, self.sent_at)
     }
 
-    /// Whether its user sent it. A tombstone has no content to tell by.
-    pub fn names_its_user_as_sender(&self) -> Result<bool> {
-        Ok(from_json::<StoredContent>(&self.content)?.sender() == Some(self.user))
+    /// What its content says of who sent it, and where. A tombstone has none to tell by.
+    pub fn kind(&self) -> Result<Kind> {
+        let content = from_json::<StoredContent>(&self.content)?;
+        let author = content.sender().unwrap_or(self.peer);
+        Ok(Kind::of_copy(
+            self.user,
+            author,
+            self.peer,
+            content.is_of_group(),
+        ))
     }
 
     pub fn is_tombstone(&self) -> bool {
@@ -109,6 +132,75 @@ pub async fn of(cluster: &Cluster, user: UserId, ids: &[MessageId]) -> Result<Ve
 pub async fn by_keys(pool: &Pool, keys: &[Key]) -> Result<Vec<MessageCopy>> {
     let query = list(keys).if_any(|keys| select(sql!("(user_id, id) IN ({keys})", keys)));
     pool.all(query).await
+}
+
+/// The same as [`of`], each with whether it may have reactions.
+pub async fn for_showing(
+    pool: &Pool,
+    user: UserId,
+    ids: &[MessageId],
+) -> Result<Vec<(MessageCopy, bool)>> {
+    let query = list(ids).if_any(|ids| {
+        sql!(
+            "SELECT {columns}, EXISTS (SELECT 1 FROM reactions WHERE user_id = {user} AND id = copy.id)
+             FROM chat_messages copy FORCE INDEX (PRIMARY) WHERE user_id = {user} AND id IN ({ids})",
+            user,
+            ids,
+            columns = MessageCopy::columns(),
+        )
+    });
+    pool.all(query).await
+}
+
+/// Gives `query` a table of the keys, with the columns `place`, from 1, and `owner`, and the expression
+/// for a row's message id. MySQL plans a long list of keys far more slowly than it reads such a table.
+pub(crate) fn join_keys(keys: &[Key], query: impl FnOnce(Sql, Sql) -> Sql) -> Sql {
+    let ids = Vec::from_iter(keys.iter().flat_map(|(_, id)| id.0.into_bytes()));
+    list(keys.iter().map(|(user, _)| user)).if_any(|users| {
+        let wanted = sql!(
+            "JSON_TABLE('[{users}]', '$[*]' COLUMNS (
+                place FOR ORDINALITY, owner BIGINT UNSIGNED PATH '$' ERROR ON ERROR)) wanted",
+            users,
+        );
+        query(wanted, sql!("SUBSTRING({ids}, 16 * place - 15, 16)", ids))
+    })
+}
+
+/// How much of a shared commit a message takes up.
+pub(crate) fn weight(content: &[u8]) -> usize {
+    1 + content.len() / (4 << 10)
+}
+
+/// Removes copies, with their reactions.
+pub fn delete(keys: impl IntoIterator<Item = Key>) -> Sql {
+    list(keys).if_any(|keys| delete_where(sql!("(user_id, id) IN ({keys})", keys)))
+}
+
+pub(crate) fn delete_where(condition: Sql) -> Sql {
+    sql!(
+        "DELETE chat_messages, reactions FROM chat_messages FORCE INDEX (PRIMARY)
+         LEFT JOIN reactions FORCE INDEX (PRIMARY) USING (user_id, id) WHERE {condition}",
+        condition,
+    )
+}
+
+/// Gives these users' copies of a message another content, unless they are tombstones.
+pub(crate) fn replace_content(
+    users: &[UserId],
+    id: MessageId,
+    content: &[u8],
+    revision: u32,
+) -> Sql {
+    list(users).if_any(|users| {
+        sql!(
+            "UPDATE chat_messages FORCE INDEX (PRIMARY) SET content = {content}, revision = {revision}
+             WHERE user_id IN ({users}) AND id = {id} AND content <> ''",
+            content,
+            revision,
+            users,
+            id,
+        )
+    })
 }
 
 pub(crate) fn select_if_stored(user: UserId, id: MessageId) -> Sql {

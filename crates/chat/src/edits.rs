@@ -1,13 +1,15 @@
 //! Editing and unsending a chat message.
 //!
 //! The sender's copy changes first, in one commit with a row in `chat_changes`. That is then carried
-//! to the recipient's copy, at once or in a sweep. Revisions make the order of that not matter.
+//! to the recipient's copy or to the group, at once or in a sweep. Revisions make the order of that not matter.
 
 use std::time::Duration;
 
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, Pool, from_json, sql};
-use fanfare_model::messaging::{Content, Notification, NotificationKind, Part, StoredContent};
+use fanfare_model::messaging::{
+    Content, Notification, NotificationKind, Part, Refusal, StoredContent,
+};
 use fanfare_model::{MessageId, Shard, Timestamp, UserId, json};
 use fanfare_relations::Recipient;
 use fanfare_shard::log::{Entry, Kind};
@@ -15,7 +17,9 @@ use fanfare_shard::{Hints, UnderClock, UserTransaction};
 
 use crate::carrying::Carrier;
 use crate::claims::Claim;
-use crate::copies::{self, MessageCopy, UNSENT};
+use crate::copies::{self, MessageCopy};
+use crate::fan_out::ShardSet;
+use crate::groups::Groups;
 use crate::{Error, Result, tombstones};
 
 /// A change that has waited this long has lost the request that made it.
@@ -24,6 +28,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(2);
 pub struct Edits<'a> {
     pub cluster: &'a Cluster,
     pub hints: &'a Hints,
+    pub groups: &'a Groups,
 }
 
 impl Edits<'_> {
@@ -33,8 +38,25 @@ impl Edits<'_> {
         let Some(seen) = copies::of(self.cluster, user, &[id]).await?.pop() else {
             return Ok(false);
         };
-        let recipient = Recipient::read(self.cluster, seen.peer, user).await?;
-        let theirs = self.revision_elsewhere(&seen).await?;
+        let group = self.groups.exists(seen.peer).await?.then_some(seen.peer);
+        let (recipient, theirs) = match group {
+            // A restore can lose revisions that members on other servers have. None of those has outrun the seconds.
+            Some(_) => (
+                Recipient::default(),
+                Timestamp::now()
+                    .since(seen.sent_at)
+                    .as_secs()
+                    .min(i32::MAX as u64) as u32,
+            ),
+            None => (
+                Recipient::read(self.cluster, seen.peer, user).await?,
+                self.revision_elsewhere(&seen).await?,
+            ),
+        };
+        let has_left = match group {
+            Some(group) => self.groups.role_of(group, user).await?.is_none(),
+            None => false,
+        };
 
         let mut transaction = UserTransaction::begin(self.home(user)).await?;
         let copy = lock_own(&mut transaction, user, id).await?;
@@ -51,7 +73,11 @@ impl Edits<'_> {
 
         let mut transaction = transaction.take_clock_of(user).await?;
         let sender = transaction.accounts().of(user).state;
-        if let Some(refusal) = recipient.with_sender(sender).refusal() {
+        if let Some(refusal) = recipient
+            .with_sender(sender)
+            .refusal()
+            .or(has_left.then_some(Refusal::NotMember))
+        {
             transaction.rollback().await?;
             return Err(refusal.into());
         }
@@ -64,8 +90,7 @@ impl Edits<'_> {
             row
         ));
         transaction.write(tombstones::queue_change(row));
-        self.commit(transaction, &copy, Kind::Edit, NotificationKind::Edit)
-            .await?;
+        self.commit(transaction, &copy, group, Kind::Edit).await?;
         self.carry_one(user, id).await.map(|()| true)
     }
 
@@ -89,10 +114,10 @@ impl Edits<'_> {
             None => return self.unsend_queued(transaction, user, id).await,
             Some(copy) if copy.is_unsent() => transaction.rollback().await?,
             Some(copy) => {
+                let group = self.group_of(&copy).await?;
                 let mut transaction = transaction.take_clock_of(user).await?;
                 transaction.write(tombstones::unsend(user, &[id]));
-                self.commit(transaction, &copy, Kind::Recall, NotificationKind::Recall)
-                    .await?;
+                self.commit(transaction, &copy, group, Kind::Recall).await?;
             }
         }
         self.carry_one(user, id).await.map(|()| true)
@@ -108,6 +133,11 @@ impl Edits<'_> {
         let Some(claim) = Claim::find(&mut transaction, user, id).await? else {
             return Ok(transaction.rollback().await.map(|()| false)?);
         };
+        let group = self
+            .groups
+            .exists(claim.recipient)
+            .await?
+            .then_some(claim.recipient);
         let mut transaction = transaction.take_clock_of(user).await?;
         let is_erased = transaction.accounts().of(user).is_erased;
         // The queue stores copies under this clock, and may have got there first.
@@ -130,14 +160,23 @@ impl Edits<'_> {
             revision: 0,
         };
         transaction.write(copies::insert([&copy]));
-        transaction.write(tombstones::empty_rows(
-            sql!("user_id = {user} AND id = {id}", user, id),
-            true,
-            UNSENT,
-        ));
-        self.commit(transaction, &copy, Kind::Recall, NotificationKind::Recall)
-            .await
-            .map(|()| true)
+        transaction.write(match group {
+            // The queue asks the group, and not this copy, whether the message is known.
+            Some(_) => tombstones::unsend(user, &[id]),
+            None => tombstones::unsent(&[user], id, true),
+        });
+        self.commit(transaction, &copy, group, Kind::Recall).await?;
+        self.carry_one(user, id).await.map(|()| true)
+    }
+
+    /// An unsend does not fail for want of a field of its hint.
+    async fn group_of(&self, copy: &MessageCopy) -> Result<Option<UserId>> {
+        let is_group = if copy.is_tombstone() {
+            self.groups.exists(copy.peer).await.unwrap_or_default()
+        } else {
+            copy.kind()?.is_of_group()
+        };
+        Ok(is_group.then_some(copy.peer))
     }
 
     /// Carries over the changes that a crash has left behind.
@@ -156,12 +195,13 @@ impl Edits<'_> {
         Ok(outcome?)
     }
 
-    /// Carries over all of a sender's changes.
+    /// Carries over all of a sender's changes, and fails unless everyone has them.
     pub async fn carry_all_of(&self, user: UserId) -> Result<()> {
-        let (carrier, changes) = (
-            self.carrier(self.home(user)),
-            sql!("user_id = {user}", user),
-        );
+        let carrier = Carrier {
+            needed: ShardSet::ALL,
+            ..self.carrier(self.home(user))
+        };
+        let changes = sql!("user_id = {user}", user);
         carrier.carry_unsends(changes.clone()).await?;
         Ok(carrier.carry(changes).await?)
     }
@@ -175,12 +215,18 @@ impl Edits<'_> {
         &self,
         mut transaction: UserTransaction<UnderClock>,
         copy: &MessageCopy,
+        group: Option<UserId>,
         row: Kind,
-        hint: NotificationKind,
     ) -> Result<()> {
         let MessageCopy { user, id, peer, .. } = *copy;
         transaction.append([(user, Entry::new(row, id, peer, Timestamp::now()))])?;
-        transaction.announce(self.hints, [Notification::new(hint, vec![user], id, user)]);
+        let kind = if row == Kind::Edit {
+            NotificationKind::Edit
+        } else {
+            NotificationKind::Recall
+        };
+        let hint = Notification::new(kind, vec![user], id, user).in_group(group);
+        transaction.announce(self.hints, [hint]);
         Ok(transaction.commit().await?)
     }
 
@@ -188,7 +234,9 @@ impl Edits<'_> {
         Carrier {
             cluster: self.cluster,
             hints: self.hints,
+            groups: self.groups,
             from,
+            needed: ShardSet::default(),
         }
     }
 
@@ -216,7 +264,7 @@ async fn lock_own(
     let is_own = if copy.is_tombstone() {
         is_own == Some(true)
     } else {
-        copy.names_its_user_as_sender()?
+        copy.kind()?.is_own()
     };
     if is_own {
         Ok(Some(copy))

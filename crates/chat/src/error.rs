@@ -5,7 +5,7 @@ use fanfare_model::{Fault, Invalid};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Only `Db` may go away by trying again.
+/// Only `Db` and `GroupBehind` may go away by trying again.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -16,7 +16,20 @@ pub enum Error {
     Refused(#[from] Refusal),
     #[error("only a chat message's sender can edit or unsend it")]
     NotSender,
+    #[error("there is no such group")]
+    NoSuchGroup,
+    #[error("{0}")]
+    NotAllowed(&'static str),
+    #[error("the group has 256 members: remove one first")]
+    GroupFull,
+    #[error("too much of what was sent to this group has yet to reach its members")]
+    GroupBehind,
+    #[error("a user can pin {MAX_PINS} conversations: unpin one first")]
+    TooManyPins,
 }
+
+/// For one user.
+pub(crate) const MAX_PINS: u64 = 1000;
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
@@ -25,6 +38,20 @@ impl From<Error> for Fault {
             Error::Db(error) => error.into(),
             Error::Invalid(why) => why.into(),
             Error::Refused(refusal) => refusal.into(),
+            Error::NoSuchGroup => Self::NotFound(detail),
+            Error::NotAllowed(_) => Self::Forbidden {
+                code: "not_allowed",
+                detail,
+            },
+            Error::GroupFull => Self::Conflict {
+                code: "group_full",
+                detail,
+            },
+            Error::GroupBehind => Self::Overloaded(detail),
+            Error::TooManyPins => Self::Conflict {
+                code: "too_many_pins",
+                detail,
+            },
             Error::NotSender => Self::Forbidden {
                 code: "not_sender",
                 detail,

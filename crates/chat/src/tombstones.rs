@@ -4,12 +4,12 @@
 //! Only an erasure removes that.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Literal, Sql, sql};
+use fanfare_db::{Literal, Sql, delete_by_key, sql};
 use fanfare_model::{Fingerprint, MessageId, Timestamp, UserId};
-use fanfare_shard::log::{Body, Entry, Kind};
+use fanfare_shard::log::{Body, Entry};
 use itertools::Itertools;
 
-use crate::copies::UNSENT;
+use crate::copies::{self, UNSENT};
 use crate::outbox;
 
 /// Empties the user's copies of those of the messages that are chat.
@@ -18,19 +18,19 @@ pub fn empty(user: UserId, messages: &[Entry]) -> Sql {
         .iter()
         .filter(|message| message.kind.body() == Some(Body::Copy));
     let by_side = copies
-        .map(|message| (message.kind == Kind::Sent, message.id))
+        .map(|message| (message.kind.is_own(), message.id))
         .into_group_map();
     let mut statements = Sql::default();
     for (is_own, ids) in by_side {
-        let rows = sql!(
-            "user_id = {user} AND id IN ({ids}) AND content <> ''",
-            user,
-            ids = list(ids)
-        );
+        let rows = sql!("user_id = {user} AND id IN ({ids})", user, ids = list(ids));
         if is_own {
             // A recipient who is still waiting for one of these needs it as it was.
             let waiting = outbox::has_the_copy();
-            statements.push(queue_change(sql!("{rows} AND {waiting}", rows, waiting)));
+            statements.push(queue_change(sql!(
+                "{rows} AND content <> '' AND {waiting}",
+                rows,
+                waiting
+            )));
         }
         statements.push(empty_rows(rows, is_own, sql!("revision")));
     }
@@ -42,6 +42,17 @@ pub fn unsend(sender: UserId, ids: &[MessageId]) -> Sql {
     list(ids).if_any(|ids| {
         let rows = sql!("user_id = {sender} AND id IN ({ids})", sender, ids);
         Sql::from_iter([empty_rows(rows.clone(), true, UNSENT), queue_change(rows)])
+    })
+}
+
+/// What an unsend does to these users' copies.
+pub(crate) fn unsent(users: &[UserId], id: MessageId, is_own: bool) -> Sql {
+    list(users).if_any(|users| {
+        empty_rows(
+            sql!("user_id IN ({users}) AND id = {id}", users, id),
+            is_own,
+            UNSENT,
+        )
     })
 }
 
@@ -59,7 +70,7 @@ pub fn insert_with_fingerprints(
     messages: impl IntoIterator<Item = (UserId, Entry, Fingerprint)>,
 ) -> Sql {
     let rows = messages.into_iter().map(|(user, entry, fingerprint)| {
-        let is_own = entry.kind == Kind::Sent;
+        let is_own = entry.kind.is_own();
         let fingerprint = if is_own {
             fingerprint
         } else {
@@ -100,8 +111,7 @@ pub fn remove_fingerprints(user: UserId, ids: impl IntoIterator<Item = MessageId
 /// Removes those of these copies that are tombstones.
 pub fn delete(keys: impl IntoIterator<Item = (UserId, MessageId)>) -> Sql {
     list(keys).if_any(|keys| {
-        let keys = sql!("(user_id, id) IN ({keys}) AND content = ''", keys);
-        fanfare_db::delete_by_key(sql!("chat_messages"), keys)
+        copies::delete_where(sql!("(user_id, id) IN ({keys}) AND content = ''", keys))
     })
 }
 
@@ -120,15 +130,21 @@ pub(crate) fn queue_change(rows: Sql) -> Sql {
     )
 }
 
+/// A user's own reactions stay, since an erasure finds by them what to take back from others.
 pub(crate) fn empty_rows(rows: Sql, is_own: bool, revision: impl Literal) -> Sql {
     sql!(
         "UPDATE chat_messages FORCE INDEX (PRIMARY)
          SET content = '', client_ref = NULL, is_own = {is_own}, revision = {revision},
              fingerprint = IF({is_own}, fingerprint, {removed})
-         WHERE {rows}",
+         WHERE {rows} AND (content <> '' OR revision <> {revision});
+         {delete_reactions}",
         is_own,
         revision,
         rows,
         removed = Fingerprint::REMOVED,
+        delete_reactions = delete_by_key(
+            sql!("reactions"),
+            sql!("{rows} AND reactor_id <> user_id", rows)
+        ),
     )
 }

@@ -3,9 +3,10 @@
 use std::any::type_name;
 
 use fanfare_model::engagement::{Name, Reaction};
-use fanfare_model::messaging::{AccountState, Phase, SkipReason};
+use fanfare_model::messaging::{AccountState, Emoji, MessagesFrom, Phase, Role, SkipReason};
 use fanfare_model::{
-    BroadcastId, ErasureId, Fingerprint, ItemId, ListId, MessageId, Shard, Timestamp, UserId,
+    BroadcastId, ErasureId, Fingerprint, ItemId, ListId, MessageId, ReportId, Shard, Timestamp,
+    UserId,
 };
 use serde::de::DeserializeOwned;
 use sqlx::mysql::MySqlRow;
@@ -129,14 +130,15 @@ macro_rules! columns {
 columns! {
     u8, u16, u32, u64, i32, i64, Name, String => |bytes| str::from_utf8(bytes).ok()?.parse().ok();
     bool => |bytes| Some(bytes != b"0");
-    AccountState, Phase, SkipReason => |bytes| u8::parse(bytes).map(Self::from_code);
+    Emoji => |bytes| String::parse(bytes)?.try_into().ok();
+    AccountState, MessagesFrom, Phase, Role, SkipReason => |bytes| u8::parse(bytes).map(Self::from_code);
     Vec<u8> => |bytes| Some(bytes.to_vec());
     u128 => |bytes| bytes.try_into().ok().map(Self::from_be_bytes);
     Reaction => |bytes| Self::from_stored(bytes);
     Uuid => |bytes| Self::from_slice(bytes).ok();
     Fingerprint => |bytes| bytes.try_into().ok().map(Self);
     Timestamp => |bytes| i64::parse(bytes).map(Self::from_micros);
-    BroadcastId, ErasureId, ItemId, ListId, MessageId, Shard, UserId => |bytes| Column::parse(bytes).map(Self);
+    BroadcastId, ErasureId, ItemId, ListId, MessageId, ReportId, Shard, UserId => |bytes| Column::parse(bytes).map(Self);
 }
 
 macro_rules! tuples {

@@ -32,12 +32,26 @@ impl<Job: Clone + Send + 'static, T: Send + 'static> SharedWork<Job, T> {
     where
         F: Future<Output = Result<Vec<T>>> + Send + 'static,
     {
+        Self::weighted(capacity, max_batch, |_| 1, needs, run)
+    }
+
+    /// The same, where a batch takes no more jobs once they weigh `full`.
+    pub fn weighted<F>(
+        capacity: usize,
+        full: usize,
+        weight: fn(&Job) -> usize,
+        needs: impl Fn(&Job, Shard) -> bool + Send + Sync + 'static,
+        run: impl Fn(Vec<Job>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<T>>> + Send + 'static,
+    {
         let runner = Arc::new(Runner {
             run,
             needs,
             locks: Mutex::default(),
         });
-        Self(Batcher::new(capacity, max_batch, move |jobs| {
+        Self(Batcher::weighted(capacity, full, weight, move |jobs| {
             runner.clone().run_batch(jobs)
         }))
     }

@@ -10,10 +10,10 @@
 use std::fmt::Write;
 
 use fanfare_model::engagement::{Name, Reaction};
-use fanfare_model::messaging::{AccountState, Phase, SkipReason};
+use fanfare_model::messaging::{AccountState, Emoji, MessagesFrom, Phase, Role, SkipReason};
 use fanfare_model::{
-    BroadcastId, ErasureId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, Shard,
-    Timestamp, UserId,
+    BroadcastId, ErasureId, Fingerprint, IdempotencyKey, ItemId, ListId, MessageId, ReportId,
+    Shard, Timestamp, UserId,
 };
 use uuid::Uuid;
 
@@ -246,6 +246,10 @@ by_way_of! {
     Name => |it| it.as_str(),
     Phase => |it| it.code(),
     Reaction => |it| it.stored(),
+    Emoji => |it| it.as_str(),
+    MessagesFrom => |it| it.code(),
+    ReportId => |it| it.0,
+    Role => |it| it.code(),
     Shard => |it| it.0,
     SkipReason => |it| it.code(),
     Timestamp => |it| it.micros(),

@@ -8,7 +8,7 @@ use fanfare_accounts::{Accounts, BroadcastStopper};
 use fanfare_audience::FollowersArgs;
 use fanfare_broadcast_store::Resolver;
 use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Record, topics};
-use fanfare_chat::Chat;
+use fanfare_chat::{Chat, RequestLimit};
 use fanfare_db::{Cluster, MysqlArgs};
 use fanfare_fleet::heartbeats::{self, Role};
 use fanfare_fleet::{jobs, load};
@@ -19,6 +19,7 @@ use fanfare_recovery::{Journal, Keeper};
 use fanfare_runtime::{Service, room_for_clients, wait_for};
 use fanfare_shard::{Hints, Previews};
 use futures::FutureExt;
+use metrics::gauge;
 use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -27,12 +28,13 @@ use crate::restorer::MessagingRestorer;
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 /// For what is left over only rarely, and that no user is waiting for.
 const SLOW_SWEEP_PAUSE: Duration = Duration::from_secs(5);
+const REPORT_COUNT_PAUSE: Duration = Duration::from_secs(30);
 /// A request to Kafka for each hint would cost nearly as much as storing its message.
 const HINT_LINGER: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Capacity {
-    /// Connections to each MySQL server for sending chat, which nothing else uses
+    /// Connections to each MySQL server for sending chat, which nothing else uses. Groups get half as many more
     #[arg(long, env = "FANFARE_CHAT_CONNECTIONS", default_value_t = 12, value_parser = clap::value_parser!(u16).range(4..))]
     chat_connections: u16,
 
@@ -74,6 +76,7 @@ impl App {
         service: &mut Service,
         capacity: Capacity,
         previews: Previews,
+        request_limit: RequestLimit,
         followers: FollowersArgs,
         mysql: &MysqlArgs,
         kafka: &KafkaArgs,
@@ -108,9 +111,22 @@ impl App {
                 producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, hint));
             }
         });
-        let open = || Inbox::open(pools.clone(), waiters.clone(), hints.clone());
+        let chat = Chat::new(
+            &map,
+            capacity.chat_connections,
+            previews,
+            request_limit,
+            &hints,
+        );
+        let open = || {
+            Inbox::open(
+                pools.clone(),
+                waiters.clone(),
+                hints.clone(),
+                chat.groups.clone(),
+            )
+        };
         let inbox = Arc::new(wait_for("MySQL", open).await?);
-        let chat_pools = map.pools("chat", capacity.chat_connections);
         let app = Arc::new(Self {
             accounts: Accounts {
                 inbox: inbox.clone(),
@@ -119,7 +135,7 @@ impl App {
             },
             db,
             bulk,
-            chat: Chat::new(chat_pools, capacity.chat_connections, previews, &hints),
+            chat,
             chat_load: load::Reporter::new(load::Workload::Chat),
             inbox,
             journal: Journal {
@@ -165,6 +181,21 @@ impl App {
             SWEEP_PAUSE,
             &app,
             async |app| app.inbox.sweep_changes().await,
+        );
+        service.repeat(
+            "the sweep of groups and reactions",
+            SWEEP_PAUSE,
+            &app,
+            async |app| app.chat.groups.sweep().await,
+        );
+        service.repeat(
+            "counting open reports",
+            REPORT_COUNT_PAUSE,
+            &app,
+            async |app| {
+                let open = fanfare_moderation::count_open(app.db.control()).await;
+                open.map(|open| gauge!("fanfare_reports_open").set(open as f64))
+            },
         );
         service.repeat(
             "the sweep of imports",

@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use fanfare_audience::FollowersArgs;
 use fanfare_bus::KafkaArgs;
+use fanfare_chat::RequestLimit;
 use fanfare_db::MysqlArgs;
 use fanfare_http::{HttpArgs, Server};
 use fanfare_runtime::RuntimeArgs;
@@ -31,6 +32,8 @@ struct Args {
     #[command(flatten)]
     previews: Previews,
     #[command(flatten)]
+    request_limit: RequestLimit,
+    #[command(flatten)]
     followers: FollowersArgs,
     #[command(flatten)]
     mysql: MysqlArgs,
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         http,
         console,
         previews,
+        request_limit,
         followers,
         mysql,
         kafka,
@@ -53,7 +57,16 @@ fn main() -> ExitCode {
     } = Args::parse();
     fanfare_runtime::run(runtime, async |service| {
         let server = Server::bind(http).await?;
-        let app = App::start(service, capacity, previews, followers, &mysql, &kafka).await?;
+        let app = App::start(
+            service,
+            capacity,
+            previews,
+            request_limit,
+            followers,
+            &mysql,
+            &kafka,
+        )
+        .await?;
         service.spawn("http", |stop| async move {
             server
                 .serve(routes::all(app.clone(), console), stop)

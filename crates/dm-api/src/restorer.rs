@@ -58,7 +58,11 @@ impl MessagingRestorer {
             MessagingEntry::Stop(stop) if was_lost => {
                 restoring::resume(cluster, stop.broadcast_id, server).await?;
             }
-            MessagingEntry::Erasure(_) | MessagingEntry::Stop(_) => {}
+            MessagingEntry::Departure(departure) if is_home(departure.group_id) => {
+                accounts.inbox.groups.depart_again(departure).await?;
+            }
+            MessagingEntry::Erasure(_) | MessagingEntry::Stop(_) | MessagingEntry::Departure(_) => {
+            }
         }
         Ok(())
     }

@@ -226,6 +226,7 @@ extractors! {
     Read: "`read`" = Scope::Read,
     Write: "`write`" = Scope::Write,
     Broadcast: "`broadcast`" = Scope::Broadcast,
+    Moderate: "`moderate`" = Scope::Moderate,
     Admin: "`admin`" = Scope::Admin,
     /// Take a [`Caller`] as well, to learn which of the two it is.
     AdminOrModerate: "`admin` or `moderate`" = Scope::Admin | Scope::Moderate,

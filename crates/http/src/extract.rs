@@ -26,6 +26,22 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     }
 }
 
+/// A JSON body that may be left out, and then reads as `{}`.
+pub struct OptionalJson<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for OptionalJson<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let body = body::whole(request, JSON_LIMIT).await?;
+        Ok(Self(json::parse(if body.is_empty() {
+            b"{}"
+        } else {
+            &body
+        })?))
+    }
+}
+
 /// A JSON body, if it is one of this shape. For a route that once ignored its body.
 pub struct MaybeJson<T>(pub Option<T>);
 

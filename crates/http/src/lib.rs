@@ -14,7 +14,7 @@ pub mod page;
 mod problem;
 mod server;
 
-pub use extract::{Idempotency, Json, MaybeJson, Path, Query, opaque};
+pub use extract::{Idempotency, Json, MaybeJson, OptionalJson, Path, Query, opaque};
 pub use middleware::Admission;
 pub use openapi::describe;
 pub use problem::{Problem, Result};

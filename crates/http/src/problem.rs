@@ -25,6 +25,9 @@ pub struct Problem {
     /// The field at fault, such as `parts[0].url`.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
+    /// Trying again within the hour is unlikely to help.
+    #[serde(skip)]
+    lasts: bool,
 }
 
 impl Problem {
@@ -36,7 +39,12 @@ impl Problem {
             code,
             detail: detail.to_string(),
             field: None,
+            lasts: false,
         }
+    }
+
+    pub fn is_callers_fault(&self) -> bool {
+        self.status < 500
     }
 
     pub fn not_found(detail: impl Display) -> Self {
@@ -94,6 +102,10 @@ impl<E: Into<Fault>> From<E> for Problem {
             }
             Fault::NotFound(detail) => Self::not_found(detail),
             Fault::Forbidden { code, detail } => Self::new(StatusCode::FORBIDDEN, code, detail),
+            Fault::DailyLimit { code, detail } => Self {
+                lasts: true,
+                ..Self::new(StatusCode::TOO_MANY_REQUESTS, code, detail)
+            },
             Fault::Conflict { code, detail } => Self::conflict(code, detail),
             Fault::Stale(detail) => {
                 Self::new(StatusCode::PRECONDITION_FAILED, "changed_meanwhile", detail)
@@ -112,6 +124,7 @@ impl IntoResponse for Problem {
         let mut response = (status, content_type, json::to_vec(&self)).into_response();
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            _ if self.lasts => (header::RETRY_AFTER, "3600"),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
                 (header::RETRY_AFTER, "1")
             }

@@ -1,20 +1,20 @@
-//! What a user does on a messages screen: edit, unsend, delete, clear, mute and pin.
+//! What a user does on a messages screen: edit, unsend, react, delete, clear, mute, pin and accept.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanfare_chat::{Edits, copies, tombstones};
+use fanfare_chat::{copies, tombstones};
 use fanfare_db::{Executor, Sql, retry};
-use fanfare_model::messaging::{Notification, NotificationKind, Part};
-use fanfare_model::{MessageId, Timestamp, UserId};
+use fanfare_model::messaging::{Emoji, Folder, Notification, NotificationKind, Part};
+use fanfare_model::{Invalid, MessageId, Timestamp, UserId};
 use fanfare_shard::UserTransaction;
+use fanfare_shard::conversation::Conversation;
 use fanfare_shard::log::{Entry, Kind, Settings};
 use metrics::counter;
 use serde::Deserialize;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use crate::view::{MAX_PINS, Written};
 use crate::{Error, Inbox, Item, Result, Visit, hidden_announcements};
 
 /// Clearing a long conversation goes on after its reply, and reads wait for it.
@@ -27,11 +27,13 @@ const NO_SUCH_MESSAGE: Error = Error::NoSuchMessage("this user");
 pub struct SettingsPatch {
     pub muted: Option<bool>,
     pub pinned: Option<bool>,
+    /// `inbox` accepts a request.
+    pub folder: Option<Folder>,
 }
 
 impl Inbox {
     pub async fn edit(&self, user: UserId, id: MessageId, parts: &[Part]) -> Result<Item> {
-        if !self.edits().edit(user, id, parts).await? {
+        if !self.edits(self.log.cluster()).edit(user, id, parts).await? {
             return Err(self.refusal(user, id).await);
         }
         count("edit");
@@ -46,16 +48,37 @@ impl Inbox {
     }
 
     pub async fn unsend(&self, user: UserId, id: MessageId) -> Result<()> {
-        if !self.edits().unsend(user, id).await? {
+        if !self.edits(self.log.cluster()).unsend(user, id).await? {
             return Err(self.refusal(user, id).await);
         }
         count("unsend");
         Ok(())
     }
 
+    /// `None` takes the user's reaction back.
+    pub async fn react(&self, user: UserId, id: MessageId, emoji: Option<Emoji>) -> Result<()> {
+        if !self
+            .reacting(self.log.cluster())
+            .react(user, id, emoji)
+            .await?
+        {
+            self.received(
+                Visit {
+                    user,
+                    delivers: false,
+                },
+                id,
+            )
+            .await?;
+            return Err(Invalid::new("a broadcast takes no reactions").into());
+        }
+        count("react");
+        Ok(())
+    }
+
     /// Finishes the edits and unsends that have reached only their sender's inbox.
     pub async fn sweep_changes(&self) -> Result<()> {
-        Ok(self.edits().sweep().await?)
+        Ok(self.edits(self.log.cluster()).sweep().await?)
     }
 
     /// For this user only, and for any kind of message.
@@ -84,7 +107,8 @@ impl Inbox {
             ])
         };
         let entry = Entry::new(Kind::Recall, id, message.peer, Timestamp::now());
-        let hint = Notification::new(NotificationKind::Recall, vec![user], id, message.peer);
+        let hint = Notification::new(NotificationKind::Recall, vec![user], id, message.peer)
+            .in_group(message.kind.is_of_group().then_some(message.peer));
         retry(|| async {
             let mut transaction = UserTransaction::begin(self.home(user)).await?;
             if transaction.execute(removal.clone()).await? == 0 {
@@ -123,29 +147,42 @@ impl Inbox {
         peer: UserId,
         patch: SettingsPatch,
     ) -> Result<()> {
-        let change = |old: Settings| Settings {
-            muted: patch.muted.unwrap_or(old.muted),
-            pinned: patch.pinned.unwrap_or(old.pinned),
+        if peer.may_be_group() {
+            // Its messages tell whether it is one, which the hint has to say.
+            self.fold(user).await?;
+        }
+        let change = |conversation: &mut Conversation| {
+            let Conversation {
+                settings, chosen, ..
+            } = conversation;
+            for (wanted, setting, bit) in [
+                (patch.muted, &mut settings.muted, Settings::MUTED),
+                (patch.pinned, &mut settings.pinned, Settings::PINNED),
+            ] {
+                if let Some(wanted) = wanted {
+                    *setting = wanted;
+                    *chosen |= bit;
+                }
+            }
+            match patch.folder {
+                Some(Folder::Inbox) => conversation.accept(),
+                Some(Folder::Requests) if !settings.is_request() => {
+                    let detail = "only a stranger's message makes a request: mute or block instead";
+                    return Err(Invalid::field("folder", detail).into());
+                }
+                _ => {}
+            }
+            Ok(())
         };
-        match self.notes(user, peer).change_settings(change).await? {
-            Written::Nothing => {}
-            Written::Changed => count("settings"),
-            Written::TooManyPins => return Err(Error::TooManyPins { limit: MAX_PINS }),
-        }
+        self.notes(user, peer).change(change).await?;
+        count("settings");
         Ok(())
-    }
-
-    fn edits(&self) -> Edits<'_> {
-        Edits {
-            cluster: self.log.cluster(),
-            hints: &self.hints,
-        }
     }
 
     /// For a message of which the user has no copy: a broadcast, or one that they cannot know of.
     async fn refusal(&self, user: UserId, id: MessageId) -> Error {
         let shown = self
-            .message(
+            .received(
                 Visit {
                     user,
                     delivers: false,

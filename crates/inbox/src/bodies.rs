@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use fanfare_audience::values;
 use fanfare_broadcast_store::broadcasts::{self, Readable};
-use fanfare_chat::copies;
+use fanfare_chat::{copies, reactions};
 use fanfare_db::{Cluster, Result};
+use fanfare_model::messaging::MessageReaction;
 use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
 use fanfare_shard::log::{Body, Entry};
 use itertools::Itertools;
@@ -22,6 +23,14 @@ pub struct StoredBody {
     pub json: Arc<[u8]>,
     pub expires_at: Option<Timestamp>,
     pub client_ref: Option<String>,
+    pub reactions: Vec<MessageReaction>,
+}
+
+impl StoredBody {
+    /// About what it takes up in a reply.
+    pub fn bytes(&self) -> usize {
+        self.json.len() + 80 * self.reactions.len()
+    }
 }
 
 impl From<Arc<[u8]>> for StoredBody {
@@ -30,6 +39,7 @@ impl From<Arc<[u8]>> for StoredBody {
             json,
             expires_at: None,
             client_ref: None,
+            reactions: Vec::new(),
         }
     }
 }
@@ -83,13 +93,22 @@ impl Bodies {
                 (Some(Body::Broadcast), None) => broadcasts.push(BroadcastId(id.0)),
             }
         }
-        for copy in copies::of(&self.cluster, user, &copies).await? {
+        let home = self.cluster.shard(user.shard());
+        let copies = copies::for_showing(home, user, &copies).await?;
+        let with_reactions = copies.iter().filter(|(_, has_reactions)| *has_reactions);
+        let mut reactions = reactions::on(
+            home,
+            &with_reactions.map(|(copy, _)| copy.key()).collect_vec(),
+        )
+        .await?;
+        for (copy, _) in copies {
             if copy.is_tombstone() {
                 bodies.remove(&copy.id);
             } else {
                 bodies.insert(
                     copy.id,
                     StoredBody {
+                        reactions: reactions.remove(&copy.key()).unwrap_or_default(),
                         client_ref: copy.client_ref,
                         ..copy.content.into()
                     },

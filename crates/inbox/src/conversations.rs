@@ -1,15 +1,17 @@
 //! Conversations, history, read marks, clicks and the unread total.
 
 use fanfare_chat::copies;
+use fanfare_model::messaging::Folder;
 use fanfare_model::page::{self, Page};
 use fanfare_model::{MessageId, UserId};
 use fanfare_relations::Recipient;
+use fanfare_shard::conversation::{Conversation, Key, Totals};
 use fanfare_shard::log::{Entry, Settings};
 use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::view::{Conversation, Key};
+use crate::view::Filter;
 use crate::{Error, Inbox, Item, MessageItem, Result, Visit};
 
 #[derive(Serialize, ToSchema)]
@@ -34,7 +36,12 @@ pub struct ConversationDetails {
 #[schema(as = ConversationSummary)]
 pub struct Summary {
     pub peer_id: UserId,
+    /// There, and true, if the peer is a group.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    group: bool,
     unread: u64,
+    folder: Folder,
     /// Left out of the unread total, and its push hints are silent.
     muted: bool,
     pinned: bool,
@@ -46,15 +53,22 @@ impl From<&Conversation> for Summary {
     fn from(
         &Conversation {
             peer,
+            is_group,
             unread,
             settings,
             seen,
             ..
         }: &Conversation,
     ) -> Self {
-        let Settings { muted, pinned } = settings;
+        let Settings {
+            muted,
+            pinned,
+            folder,
+        } = settings;
         Self {
             peer_id: peer,
+            group: is_group,
+            folder,
             unread,
             muted,
             pinned,
@@ -64,20 +78,20 @@ impl From<&Conversation> for Summary {
 }
 
 impl Inbox {
-    pub async fn unread(&self, visit: Visit) -> Result<u64> {
+    pub async fn totals(&self, visit: Visit) -> Result<Totals> {
         let (_, view) = self.view(visit).await?;
-        view.unread().await
+        view.totals().await
     }
 
     pub async fn conversations(
         &self,
         visit: Visit,
         before: Option<Key>,
-        pinned: Option<bool>,
+        filter: Filter,
         limit: usize,
     ) -> Result<Page<ConversationItem>> {
         let (inbox, view) = self.view(visit).await?;
-        let all = view.conversations(before, pinned, limit + 1).await?;
+        let all = view.conversations(before, filter, limit + 1).await?;
         let mut rows = all
             .into_iter()
             .filter_map(|it| Some((it.last?, it)))
@@ -133,16 +147,6 @@ impl Inbox {
             items: items.into_iter().flatten().collect(),
             next_cursor,
         })
-    }
-
-    pub async fn message(&self, visit: Visit, id: MessageId) -> Result<Item> {
-        let (inbox, view) = self.view(visit).await?;
-        let entry = view.message(id).await?;
-        self.items(&inbox, entry.as_slice())
-            .await?
-            .pop()
-            .flatten()
-            .ok_or(Error::NoSuchMessage("this user"))
     }
 
     /// Counts in the results of a broadcast, and changes nothing in the inbox.

@@ -18,8 +18,6 @@ pub enum Error {
     CursorInvalid(&'static str),
     #[error("{0} has no such message")]
     NoSuchMessage(&'static str),
-    #[error("a user can pin {limit} conversations: unpin one first")]
-    TooManyPins { limit: u64 },
     #[error("too many syncs are waiting")]
     TooManyWaiting,
     #[error("too many bytes are in flight")]
@@ -41,10 +39,6 @@ impl From<Error> for Fault {
             Error::Chat(error) => error.into(),
             Error::CursorInvalid(_) => Self::Conflict {
                 code: "cursor_invalid",
-                detail,
-            },
-            Error::TooManyPins { .. } => Self::Conflict {
-                code: "too_many_pins",
                 detail,
             },
             Error::NoSuchMessage(_) => Self::NotFound(detail),

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use fanfare_chat::groups::Groups;
+use fanfare_chat::notes::Notes;
+use fanfare_chat::{Edits, Reacting};
 use fanfare_db::{Cluster, Pool};
 use fanfare_model::UserId;
 use fanfare_shard::Hints;
@@ -12,7 +15,7 @@ use crate::bodies::Bodies;
 use crate::live::Live;
 use crate::merged::{Merged, MergedView};
 use crate::on_read::FirstReads;
-use crate::view::{Folds, Notes};
+use crate::view::Folds;
 use crate::waiters::Waiters;
 
 /// A look into one user's inbox.
@@ -40,6 +43,7 @@ pub struct Inbox {
     pub log: LogReader,
     folds: Folds,
     pub hints: Hints,
+    pub groups: Arc<Groups>,
 }
 
 impl Inbox {
@@ -52,6 +56,7 @@ impl Inbox {
         }: Pools,
         waiters: Arc<Waiters>,
         hints: Hints,
+        groups: Arc<Groups>,
     ) -> fanfare_db::Result<Self> {
         Ok(Self {
             first_reads: FirstReads::new(&reads, first_reads, background.control()),
@@ -61,6 +66,7 @@ impl Inbox {
             waiters,
             log: LogReader::open(reads).await?,
             hints,
+            groups,
         })
     }
 
@@ -85,6 +91,22 @@ impl Inbox {
             return Ok(());
         }
         self.first_reads.pace.watch_chat().await
+    }
+
+    pub fn edits<'a>(&'a self, cluster: &'a Cluster) -> Edits<'a> {
+        Edits {
+            cluster,
+            hints: &self.hints,
+            groups: &self.groups,
+        }
+    }
+
+    pub fn reacting<'a>(&'a self, cluster: &'a Cluster) -> Reacting<'a> {
+        Reacting {
+            cluster,
+            hints: &self.hints,
+            groups: &self.groups,
+        }
     }
 
     pub(crate) fn home(&self, user: UserId) -> &Pool {

@@ -1,7 +1,7 @@
 //! From log entries to what a device is shown.
 
 use fanfare_db::from_json;
-use fanfare_model::messaging::{Content, StoredContent};
+use fanfare_model::messaging::{Content, Folder, MessageReaction, StoredContent};
 use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
 use fanfare_runtime::memory;
 use fanfare_shard::log::{Detail, Entry, Kind, Settings};
@@ -12,8 +12,9 @@ use crate::bodies::StoredBody;
 use crate::merged::Merged;
 use crate::{Error, Inbox, Result};
 
-/// 200 of the largest messages fit, so only a sync is ever cut short by this.
 const MAX_REPLY_BYTES: usize = 16 << 20;
+/// Of a list, so that only a sync is ever cut short.
+const LONGEST_PAGE: usize = 200;
 /// Their size is known only once they are in memory, so this bounds what the budget cannot.
 const ENTRIES_PER_READ: usize = 64;
 
@@ -46,6 +47,7 @@ pub enum Item {
         peer_id: UserId,
         muted: bool,
         pinned: bool,
+        folder: Folder,
     },
     /// The peer has read up to that message.
     Seen {
@@ -72,6 +74,10 @@ pub struct Message {
     /// On the sender's copy, if they gave one.
     #[serde(skip_serializing_if = "Option::is_none")]
     client_ref: Option<String>,
+    /// There if it has any, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    reactions: Vec<MessageReaction>,
     #[serde(flatten)]
     #[schema(value_type = Content)]
     content: StoredContent,
@@ -92,6 +98,7 @@ impl Item {
                 json,
                 expires_at,
                 client_ref,
+                reactions,
             }) = body.cloned()
             else {
                 return Ok(None);
@@ -104,12 +111,20 @@ impl Item {
                 broadcast_id,
                 expires_at,
                 client_ref,
+                reactions,
                 content,
             };
             Ok(Some(Self::Message(Box::new(message))))
         };
         Ok(match (kind, detail) {
-            (Kind::Received | Kind::Sent, _) => return message(None),
+            (
+                Kind::Received
+                | Kind::Sent
+                | Kind::GroupReceived
+                | Kind::GroupSent
+                | Kind::GroupChange,
+                _,
+            ) => return message(None),
             (Kind::Broadcast, _) => return message(Some(BroadcastId(id.0))),
             (Kind::Recall, _) => Some(Self::Recall {
                 id,
@@ -122,19 +137,37 @@ impl Item {
                 message_id: id,
             }),
             (Kind::Clear, _) => Some(Self::Clear { peer_id }),
-            (Kind::Settings, Detail::Settings(Settings { muted, pinned })) => {
-                Some(Self::Settings {
-                    peer_id,
+            (
+                Kind::Settings,
+                Detail::Settings(Settings {
                     muted,
                     pinned,
-                })
-            }
+                    folder,
+                }),
+            ) => Some(Self::Settings {
+                peer_id,
+                muted,
+                pinned,
+                folder,
+            }),
             (Kind::Seen, _) => Some(Self::Seen {
                 peer_id,
                 message_id: id,
             }),
             (Kind::Read | Kind::Settings | Kind::Edit | Kind::Reset | Kind::Unknown(_), _) => None,
         })
+    }
+
+    /// Who sent it, if it is a message, and whether that is a group.
+    pub fn author(&self) -> Option<(UserId, bool)> {
+        let Self::Message(message) = self else {
+            return None;
+        };
+        let author = message.content.sender()?;
+        Some((
+            author,
+            message.content.is_of_group() && author == message.peer_id,
+        ))
     }
 
     fn into_edit(self) -> Self {
@@ -174,7 +207,7 @@ impl Inbox {
                 .of(inbox.user, &shown, |id| inbox.body(id))
                 .await?;
             // Once for the items, and once for the reply that is made of them.
-            let size: usize = bodies.values().map(|body| body.json.len()).sum();
+            let size: usize = bodies.values().map(StoredBody::bytes).sum();
             memory::reserve(2 * size).or(Err(Error::NoMemory))?;
             for (entry, shown) in entries.iter().zip(shown) {
                 let body = shown.kind.body().and(bodies.get(&shown.id));
@@ -184,8 +217,8 @@ impl Inbox {
                 } else {
                     item
                 });
-                bytes += body.map_or(0, |body| body.json.len());
-                if bytes > MAX_REPLY_BYTES {
+                bytes += body.map_or(0, StoredBody::bytes);
+                if bytes > MAX_REPLY_BYTES && items.len() >= LONGEST_PAGE {
                     return Ok(items);
                 }
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fanfare_chat::copies;
 use fanfare_model::{MessageId, UserId};
+use fanfare_shard::conversation::{Conversation, Key, Totals};
 use fanfare_shard::log::{Clock, Entry, Kind, LogReader, Position, Slice};
 use fanfare_shard::{Hints, Receiving};
 use itertools::Itertools;
@@ -12,7 +13,7 @@ use itertools::Itertools;
 use crate::bodies::StoredBody;
 use crate::cursor::Cursor;
 use crate::live::Snapshot;
-use crate::view::{self, Conversation, Folds, Key, View, ViewState};
+use crate::view::{self, Filter, Folds, View, ViewState};
 use crate::{Error, Result};
 
 /// A user's inbox, with the messages to all users as they were at one moment.
@@ -254,32 +255,33 @@ pub struct MergedView<'a> {
 }
 
 impl MergedView<'_> {
-    pub async fn unread(&self) -> Result<u64> {
-        let with_announcers = self.stored.conversations_with(&self.announcers()).await?;
-        let added = with_announcers
-            .into_iter()
-            .map(|stored| self.add_live(stored).counted() - stored.counted());
-        Ok(self.stored.unread() + added.sum::<u64>())
+    pub async fn totals(&self) -> Result<Totals> {
+        let mut totals = self.stored.totals();
+        for stored in self.stored.conversations_with(&self.announcers()).await? {
+            let (without, with) = (stored.counted(), self.add_live(stored).counted());
+            totals.unread += with.unread - without.unread;
+            totals.requests += with.requests - without.requests;
+        }
+        Ok(totals)
     }
 
     /// At least the first `limit` before that key, latest first.
     pub async fn conversations(
         &self,
         before: Option<Key>,
-        pinned: Option<bool>,
+        filter: Filter,
         limit: usize,
     ) -> Result<Vec<Conversation>> {
         let announcers = self.announcers();
         let with_announcers = self.stored.conversations_with(&announcers).await?;
         let mut all = self
             .stored
-            .conversations(before, &announcers, pinned, limit)
+            .conversations(before, &announcers, filter, limit)
             .await?;
         let with_announcers = with_announcers
             .into_iter()
             .map(|stored| self.add_live(stored));
-        let with_announcers =
-            with_announcers.filter(|it| pinned.is_none_or(|pinned| pinned == it.settings.pinned));
+        let with_announcers = with_announcers.filter(|conversation| filter.admits(conversation));
         all.extend(with_announcers.filter(|it| before.is_none() || it.key() < before));
         all.sort_by_key(|it| Reverse(it.key()));
         Ok(all)

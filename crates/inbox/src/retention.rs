@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use fanfare_broadcast_store::arrivals::{self, Arrival};
 use fanfare_broadcast_store::broadcasts;
-use fanfare_chat::tombstones;
-use fanfare_db::sql::list;
+use fanfare_chat::{copies, groups, tombstones};
 use fanfare_db::{Cluster, Executor, Pool, Result, Sql, delete_by_key, retry, sql};
 use fanfare_model::messaging::Delivery;
 use fanfare_model::{BroadcastId, MessageId, Shard, Timestamp, UserId};
@@ -59,7 +58,8 @@ impl<'a> Expiry<'a> {
         }
         self.is_log_done = !(self.remove_some().await?
             || self.pass_empty_periods().await?
-            || self.remove_imported().await?);
+            || self.remove_imported().await?
+            || groups::expire(self.pool, self.shard, self.cutoff).await?);
         Ok(true)
     }
 
@@ -203,10 +203,5 @@ fn delete_copies(messages: &[(UserId, Entry)]) -> Sql {
     let copies = messages
         .iter()
         .filter(|(_, entry)| entry.kind.body() == Some(Body::Copy));
-    list(copies.map(|(user, entry)| (user, entry.id))).if_any(|keys| {
-        delete_by_key(
-            sql!("chat_messages"),
-            sql!("(user_id, id) IN ({keys})", keys),
-        )
-    })
+    copies::delete(copies.map(|(user, entry)| (*user, entry.id)))
 }

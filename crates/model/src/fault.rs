@@ -15,6 +15,11 @@ pub enum Fault {
         code: &'static str,
         detail: String,
     },
+    /// The user has done this as often as a day allows.
+    DailyLimit {
+        code: &'static str,
+        detail: String,
+    },
     /// What the caller last saw has been changed since.
     Stale(String),
     /// There is no room for it just now.

@@ -154,6 +154,11 @@ opaque_id!(
     "broadcast"
 );
 opaque_id!(
+    /// The opaque id of a report of abuse.
+    ReportId,
+    "report"
+);
+opaque_id!(
     /// The opaque id of an erasure.
     ErasureId,
     "erasure"

@@ -48,7 +48,7 @@ impl TryFrom<String> for IdempotencyKey {
 /// A digest of a parsed request, whatever its spacing, key order or spelling of ids.
 ///
 /// Fingerprints are stored. A field added to a request must be left out when it has its default.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint(pub [u8; 16]);
 
 impl Fingerprint {

@@ -22,6 +22,19 @@ pub enum MessagingEntry {
     AccountState(StateChange),
     Erasure(ErasureEntry),
     Stop(Stop),
+    Departure(Departure),
+}
+
+/// A member has left a group or been removed from it, or the group has ended.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+pub struct Departure {
+    pub group_id: UserId,
+    /// Null if the group has ended.
+    pub user_id: Option<UserId>,
+    /// Null for the backend.
+    pub by: Option<UserId>,
+    /// Whoever has joined since then stays.
+    pub at: Timestamp,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
@@ -62,6 +75,9 @@ impl Entry for MessagingEntry {
                 format!("state/{user_id}/{}", at.micros())
             }
             Self::Erasure(ErasureEntry { id, .. }) => format!("erasure/{id}"),
+            Self::Departure(Departure { group_id, at, .. }) => {
+                format!("departure/{group_id}/{}", at.micros())
+            }
             Self::Stop(stop) if stop.is_recall => format!("recall/{}", stop.broadcast_id),
             Self::Stop(stop) => format!("cancel/{}", stop.broadcast_id),
         }

@@ -90,6 +90,13 @@ where
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// For `deserialize_with` on an `Option<Option<T>>`: null differs from absent.
+pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -18,7 +18,7 @@ mod time;
 
 pub use excerpt::Excerpt;
 pub use fault::Fault;
-pub use id::{BroadcastId, ErasureId, ItemId, ListId, MessageId, UserId};
+pub use id::{BroadcastId, ErasureId, ItemId, ListId, MessageId, ReportId, UserId};
 pub use idempotency::{Fingerprint, IdempotencyKey};
 pub use invalid::Invalid;
 pub use name::{Name, words_of_heading};

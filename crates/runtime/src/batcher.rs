@@ -22,11 +22,31 @@ impl<Job: Send + 'static, Outcome: Send + 'static> Batcher<Job, Outcome> {
     where
         F: Future<Output = Vec<Outcome>> + Send + 'static,
     {
+        Self::weighted(capacity, max_batch, |_| 1, run)
+    }
+
+    /// For jobs of very different sizes. A batch takes no more once its jobs weigh `full`.
+    pub fn weighted<F>(
+        capacity: usize,
+        full: usize,
+        weight: fn(&Job) -> usize,
+        run: impl Fn(Vec<Job>) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Vec<Outcome>> + Send + 'static,
+    {
         let (queue, mut waiting) = mpsc::channel::<(Job, oneshot::Sender<Outcome>)>(capacity);
         tokio::spawn(async move {
-            let mut batch = Vec::new();
-            while waiting.recv_many(&mut batch, max_batch).await > 0 {
-                let (jobs, replies): (Vec<_>, Vec<_>) = batch.drain(..).unzip();
+            while let Some(first) = waiting.recv().await {
+                let mut total = weight(&first.0);
+                let mut batch = vec![first];
+                while total < full
+                    && let Ok(next) = waiting.try_recv()
+                {
+                    total += weight(&next.0);
+                    batch.push(next);
+                }
+                let (jobs, replies): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
                 // In its own task, so that a panic costs one batch and not the queue.
                 let outcomes = tokio::spawn(run(jobs)).await.unwrap_or_default();
                 for (reply, outcome) in replies.into_iter().zip(outcomes) {
@@ -59,7 +79,19 @@ impl<Job: Send + 'static, T: Send + 'static, E: Clone + Send + 'static> Batcher<
     where
         F: Future<Output = Result<Vec<T>, E>> + Send + 'static,
     {
-        Self::new(capacity, max_batch, move |jobs| {
+        Self::fallible_weighted(capacity, max_batch, |_| 1, run)
+    }
+
+    pub fn fallible_weighted<F>(
+        capacity: usize,
+        full: usize,
+        weight: fn(&Job) -> usize,
+        run: impl Fn(Vec<Job>) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<T>, E>> + Send + 'static,
+    {
+        Self::weighted(capacity, full, weight, move |jobs| {
             let count = jobs.len();
             let batch = run(jobs);
             async move {

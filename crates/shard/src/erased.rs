@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, Pool, Result, Sql, retry, sql};
+use fanfare_db::{Cluster, Executor, MANY_USERS, Pool, Result, Sql, retry, sql, user_table};
 use fanfare_model::{Timestamp, UserId};
 use futures::future::try_join_all;
 use itertools::Itertools;
@@ -18,12 +18,21 @@ pub struct CutOffs(HashMap<UserId, Timestamp>);
 
 impl CutOffs {
     pub async fn read(db: impl Executor, users: impl IntoIterator<Item = UserId>) -> Result<Self> {
-        let query = list(users).if_any(|users| {
+        let users = Vec::from_iter(users);
+        let query = if users.len() < MANY_USERS {
+            list(users).if_any(|users| {
+                sql!(
+                    "SELECT user_id, cut_off FROM erased_users WHERE user_id IN ({users})",
+                    users
+                )
+            })
+        } else {
             sql!(
-                "SELECT user_id, cut_off FROM erased_users WHERE user_id IN ({users})",
-                users
+                "SELECT user_id, cut_off FROM {users} STRAIGHT_JOIN erased_users FORCE INDEX (PRIMARY)
+                 ON user_id = users.id",
+                users = user_table(&users),
             )
-        });
+        };
         Ok(db.all(query).await?.into_iter().collect())
     }
 

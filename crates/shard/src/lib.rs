@@ -4,8 +4,10 @@
 //! broadcast is, nor of HTTP or Kafka.
 
 mod account_states;
+pub mod conversation;
 pub mod directory;
 pub mod erased;
+pub mod group_ids;
 mod hints;
 pub mod log;
 mod previews;

@@ -1,6 +1,7 @@
 //! The start of a message's text, for push gateways to show.
 
-use fanfare_model::messaging::StoredContent;
+use fanfare_model::messaging::{Notification, NotificationKind, StoredContent};
+use fanfare_model::{MessageId, Timestamp, UserId};
 
 #[derive(Debug, Clone, Copy, Default, clap::Args)]
 #[command(next_help_heading = "Push hints")]
@@ -18,6 +19,16 @@ impl Previews {
 
     pub fn of(self, content: &StoredContent) -> Option<String> {
         content.opening(self.characters()?)
+    }
+
+    /// The hint that is worth a visible push, for no user yet.
+    pub fn hint(self, content: &StoredContent, id: MessageId, sender: UserId) -> Notification {
+        Notification {
+            biz_code: content.biz_code(),
+            preview: self.of(content),
+            strong_notify: content.is_strong(Timestamp::now()),
+            ..Notification::new(NotificationKind::Message, Vec::new(), id, sender)
+        }
     }
 
     fn characters(self) -> Option<usize> {

@@ -40,7 +40,7 @@ impl Deployment {
             ("FANFARE_API_KEY", API_KEY.to_owned()),
             (
                 "FANFARE_API_KEYS",
-                format!("{API_KEY}:read,write,broadcast,admin"),
+                format!("{API_KEY}:read,write,broadcast,moderate,admin"),
             ),
         ];
         let env = env

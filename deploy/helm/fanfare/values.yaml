@@ -58,7 +58,7 @@ services:
     replicas: 2
     maxReplicas: 8
     cpuTarget: 70
-    mysqlConnections: 46
+    mysqlConnections: 52
     env: {}
     resources:
       requests: { cpu: 500m, memory: 256Mi }
@@ -66,7 +66,7 @@ services:
   broadcast-planner:
     enabled: true
     replicas: 2
-    mysqlConnections: 36
+    mysqlConnections: 40
     env: {}
     resources:
       requests: { cpu: 250m, memory: 256Mi }

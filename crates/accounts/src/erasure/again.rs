@@ -2,7 +2,7 @@
 
 use fanfare_broadcast_store::barred_senders;
 use fanfare_chat::copies::UNSENT;
-use fanfare_chat::{Edits, tombstones};
+use fanfare_chat::tombstones;
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, sql};
 use fanfare_fleet::jobs;
@@ -95,16 +95,26 @@ impl Accounts {
         let Some(shards) = there.filter(|_| unsends) else {
             return Ok(());
         };
-        let edits = Edits {
-            cluster: &self.bulk,
-            hints: &self.inbox.hints,
-        };
+        let mut reacted = self
+            .inbox
+            .reacting(&self.bulk)
+            .take_back(user, None)
+            .await?;
+        while reacted.is_some() {
+            reacted = self
+                .inbox
+                .reacting(&self.bulk)
+                .take_back(user, reacted)
+                .await?;
+        }
+        let edits = self.inbox.edits(&self.bulk);
         let mut after = None;
         loop {
+            // A peer whose top bit is set may be a group, with members anywhere.
             let next = sql!(
                 "SELECT id FROM chat_messages
                  WHERE user_id = {user} {after} AND is_own AND revision = {UNSENT}
-                    AND peer_id MOD {all} IN ({shards})
+                    AND (peer_id MOD {all} IN ({shards}) OR peer_id >> 63)
                  ORDER BY id LIMIT {UNSENDS_AT_ONCE}",
                 user,
                 UNSENT,

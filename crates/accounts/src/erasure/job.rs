@@ -68,7 +68,10 @@ enum Stage {
     OwnTables { done: Vec<String> },
     Conversations,
     LaterMessages,
+    Groups { after: Option<UserId> },
+    FormerGroups { after: Option<UserId> },
     OtherTables { done: Vec<String> },
+    Reactions { after: Option<MessageId> },
     Peers { after: Option<MessageId> },
     Finish,
 }
@@ -162,7 +165,13 @@ impl Worker for Eraser {
 
 /// Takes one step, and returns what is to be done after it.
 async fn next_stage(stages: &Stages<'_>, job: &Erasure) -> anyhow::Result<Option<Stage>> {
-    let Stages { cluster, row, .. } = *stages;
+    let Stages {
+        inbox,
+        cluster,
+        row,
+        ..
+    } = *stages;
+    let groups = &inbox.groups;
     Ok(Some(match job.stage.clone() {
         Stage::Close => {
             stages.close().await?;
@@ -189,14 +198,32 @@ async fn next_stage(stages: &Stages<'_>, job: &Erasure) -> anyhow::Result<Option
         Stage::Conversations if stages.clear_conversations().await? => Stage::Conversations,
         Stage::Conversations => Stage::LaterMessages,
         Stage::LaterMessages if stages.revive_later_messages().await? => Stage::LaterMessages,
-        Stage::LaterMessages => Stage::OtherTables { done: Vec::new() },
+        Stage::LaterMessages => Stage::Groups { after: None },
+        Stage::Groups { after } => match groups
+            .take_out_of_all(row.user, stages.spared_after().await?, after)
+            .await?
+        {
+            None => Stage::FormerGroups { after: None },
+            after => Stage::Groups { after },
+        },
+        Stage::FormerGroups { after } => match groups.settle_former(row.user, after).await? {
+            None => Stage::OtherTables { done: Vec::new() },
+            after => Stage::FormerGroups { after },
+        },
         Stage::OtherTables { done } => {
             // What a server that was not restored has of the user, it has got since the erasure.
             let is_alone = job.repeat.is_some_and(|repeat| repeat.is_alone);
             let only = is_alone.then(|| cluster.server_of(row.user.shard()));
             match tables::delete_some(cluster, row, Reach::Elsewhere(only), done).await? {
+                None if job.unsends => Stage::Reactions { after: None },
                 None => Stage::Peers { after: None },
                 Some(done) => Stage::OtherTables { done },
+            }
+        }
+        Stage::Reactions { after } => {
+            match inbox.reacting(cluster).take_back(row.user, after).await? {
+                None => Stage::Peers { after: None },
+                after => Stage::Reactions { after },
             }
         }
         Stage::Peers { after } => match stages.settle_with_peers(after).await? {

@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use fanfare_chat::reactions;
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, FromRow, Pool, Result, Row, Sql, retry, sql};
 use fanfare_model::{Shard, Timestamp, UserId};
@@ -82,6 +83,9 @@ impl Leftovers {
             ROWS_AT_ONCE,
         );
         while commit(pool, &tombstones).await? == ROWS_AT_ONCE as u64 {}
+        while commit(pool, &reactions::delete_orphans(user, ROWS_AT_ONCE)).await?
+            == ROWS_AT_ONCE as u64
+        {}
 
         // This goes first, so that no device can pass the rows below without hearing of them.
         commit(pool, &log::turn_into_reset(user, log_end)).await?;

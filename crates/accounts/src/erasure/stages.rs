@@ -4,7 +4,7 @@
 
 use fanfare_broadcast_store::{barred_senders, broadcasts, housekeeping};
 use fanfare_chat::copies::{self, MessageCopy, UNSENT};
-use fanfare_chat::{Edits, tombstones};
+use fanfare_chat::{reactions, tombstones};
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Error, Executor, Pool, Result, Sql, retry, sql};
 use fanfare_fleet::journal;
@@ -114,6 +114,7 @@ impl Stages<'_> {
         self.commit(Sql::from_iter([
             tombstones::empty(user, &messages),
             tombstones::remove_fingerprints(user, page.iter().map(|copy| copy.id)),
+            reactions::empty_own(user, page.iter().map(|copy| copy.id)),
             backdate,
             unlist,
             self.row.note_revived(None),
@@ -221,11 +222,7 @@ impl Stages<'_> {
             ids = self.home().all(next).await?;
             self.commit(tombstones::unsend(user, &ids)).await?;
         }
-        let edits = Edits {
-            cluster: self.cluster,
-            hints: &self.inbox.hints,
-        };
-        edits.carry_all_of(user).await?;
+        self.inbox.edits(self.cluster).carry_all_of(user).await?;
         Ok(ids.get(UNSENDS_AT_ONCE - 1).copied())
     }
 
@@ -280,10 +277,7 @@ impl Stages<'_> {
 
 /// Of the copies that are not tombstones.
 fn entries_of(copies: &[MessageCopy]) -> Result<Vec<Entry>> {
-    let entry = |copy: &MessageCopy| match copy.names_its_user_as_sender()? {
-        true => Ok(copy.entry(Kind::Sent)),
-        false => Ok(copy.entry(Kind::Received)),
-    };
+    let entry = |copy: &MessageCopy| Ok(copy.entry(copy.kind()?));
     copies
         .iter()
         .filter(|copy| !copy.is_tombstone())

@@ -2,6 +2,8 @@
 
 mod history_import;
 mod outbox;
+mod replies;
+mod settings;
 mod sides;
 mod ties;
 

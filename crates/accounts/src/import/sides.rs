@@ -1,16 +1,19 @@
 //! Storing one user's side of imported messages, for many users at a time.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
 
-use fanfare_chat::copies::{self, MessageCopy, UNSENT};
+use fanfare_chat::copies::{self, Key, MessageCopy, UNSENT};
+use fanfare_chat::reactions::{self, Reaction};
 use fanfare_chat::tombstones;
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, FromRow, Pool, Row, retry_races, sql};
 use fanfare_fleet::pace::{giving_way, is_chat_going_on};
 use fanfare_inbox::view::{self, Imported};
 use fanfare_inbox::{Inbox, imported};
-
-use fanfare_model::{MessageId, Timestamp, UserId};
+use fanfare_model::messaging::MessageReaction;
+use fanfare_model::{Fingerprint, MessageId, Timestamp, UserId};
 use fanfare_shard::erased::CutOffs;
 use fanfare_shard::log::{Entry, Kind};
 use fanfare_shard::{AccountStates, ReadMarks, UserTransaction};
@@ -26,38 +29,72 @@ const COPIES_IN_A_TRANSACTION: usize = 500;
 const TRANSACTIONS_AT_ONCE: usize = 3;
 
 /// One user's side of a message.
+#[derive(Clone)]
 pub struct Side {
     pub copy: MessageCopy,
     kind: Kind,
     /// For its recipient.
     is_unread: bool,
+    reactions: Arc<[MessageReaction]>,
     /// Its sender's side was not stored from this line, so this one must not be either.
     pub is_refused: bool,
 }
 
 impl Side {
-    pub fn sent(copy: MessageCopy, is_unread: bool) -> Self {
+    pub fn sent(copy: MessageCopy, is_unread: bool, reactions: Arc<[MessageReaction]>) -> Self {
         Self {
             copy,
             kind: Kind::Sent,
             is_unread,
+            reactions,
             is_refused: false,
         }
     }
 
     /// A message to oneself has none.
-    pub fn received(sent: &MessageCopy, is_unread: bool) -> Option<Self> {
+    pub fn received(&self) -> Option<Self> {
         Some(Self {
+            copy: self.copy.received()?,
             kind: Kind::Received,
-            ..Self::sent(sent.received()?, is_unread)
+            ..self.clone()
         })
+    }
+
+    pub fn for_member(&self, user: UserId) -> Self {
+        let kind = Kind::of_copy(user, self.copy.user, self.copy.peer, true);
+        let mut side = Self {
+            kind,
+            ..self.clone()
+        };
+        if !kind.is_own() {
+            (side.copy.user, side.copy.client_ref, side.copy.fingerprint) =
+                (user, None, Fingerprint::REMOVED);
+        }
+        side
+    }
+
+    /// They are as old as the message, so any live one wins.
+    fn reactions(&self) -> impl Iterator<Item = Reaction> {
+        (0..)
+            .zip(&*self.reactions)
+            .map(|(step, reaction)| Reaction {
+                copy: self.copy.key(),
+                reactor: reaction.user_id,
+                emoji: Some(reaction.reaction.clone()),
+                version: self.copy.sent_at - Duration::from_millis(1) + Duration::from_micros(step),
+            })
+    }
+
+    /// A group multiplies what a line of the file holds, and a statement must stay within `max_allowed_packet`.
+    fn weight(&self) -> usize {
+        1 + (self.copy.content.len() + 64 * self.reactions.len()) / (8 << 10)
     }
 
     fn in_view(&self) -> Imported {
         Imported {
             user: self.copy.user,
             message: self.copy.entry(self.kind),
-            is_read: self.kind == Kind::Received && !self.is_unread,
+            is_read: !self.kind.is_own() && !self.is_unread,
         }
     }
 }
@@ -92,6 +129,9 @@ impl FromRow for Stored {
 }
 
 pub async fn store(accounts: &Accounts, mut sides: Vec<Side>) -> Result<Outcome> {
+    if sides.is_empty() {
+        return Ok(Outcome::default());
+    }
     let control = accounts.bulk.control();
     sides.sort_unstable_by_key(|side| side.copy.key());
     let at_once = if is_chat_going_on(control).await? {
@@ -105,7 +145,8 @@ pub async fn store(accounts: &Accounts, mut sides: Vec<Side>) -> Result<Outcome>
     let mut transactions = Vec::new();
     for (pool, sides) in &servers {
         // They are in the order of users, so neighbours share the lock of one view at most.
-        let chunks = sides.chunks(COPIES_IN_A_TRANSACTION);
+        let heaviest = sides.iter().map(Side::weight).max().unwrap_or(1);
+        let chunks = sides.chunks(COPIES_IN_A_TRANSACTION.div_ceil(heaviest));
         transactions
             .extend(chunks.map(|sides| giving_way(control, add(&accounts.inbox, pool, sides))));
     }
@@ -144,16 +185,16 @@ async fn commit(pool: &Pool, sides: &[Side]) -> fanfare_db::Result<Outcome> {
     let accounts = AccountStates::read(&mut transaction, users.clone()).await?;
     let cut_offs = CutOffs::read(&mut transaction, users).await?;
     let known = sql!(
-        "SELECT id, sent_at, revision, content = '' FROM chat_messages FORCE INDEX (PRIMARY)
+        "SELECT user_id, id, sent_at, revision, content = '' FROM chat_messages FORCE INDEX (PRIMARY)
          WHERE (user_id, id) IN ({keys})",
         keys = list(sides.iter().map(|side| side.copy.key()))
     );
-    let known = HashMap::<MessageId, Stored>::from_iter(transaction.all(known).await?);
+    let known = HashMap::<Key, Stored>::from_iter(transaction.all(known).await?);
 
     let mut outcome = Outcome::default();
     let mut unknown = Vec::new();
     for side @ Side { copy, .. } in sides {
-        let (account, stored) = (accounts.of(copy.user), known.get(&copy.id));
+        let (account, stored) = (accounts.of(copy.user), known.get(&copy.key()));
         let is_erased = account.is_erased || cut_offs.cover(copy.user, copy.sent_at);
         if is_erased
             || stored
@@ -170,9 +211,17 @@ async fn commit(pool: &Pool, sides: &[Side]) -> fanfare_db::Result<Outcome> {
     let views = view::import(&mut transaction, &mut shown).await?;
     transaction.write(views);
     outcome.added = shown.iter().map(|imported| imported.message.id).collect();
+    let shown = HashSet::<Key>::from_iter(
+        shown
+            .iter()
+            .map(|imported| (imported.user, imported.message.id)),
+    );
     let (added, cleared): (Vec<&Side>, Vec<&Side>) = unknown
         .iter()
-        .partition(|side| outcome.added.contains(&side.copy.id));
+        .partition(|side| shown.contains(&side.copy.key()));
+    transaction.write(reactions::save(
+        &added.iter().flat_map(|side| side.reactions()).collect_vec(),
+    ));
     transaction.write(copies::insert(added.iter().map(|side| &side.copy)));
     // A sender who has cleared the conversation must still be able to unsend it.
     let cleared = cleared
@@ -205,7 +254,7 @@ async fn commit(pool: &Pool, sides: &[Side]) -> fanfare_db::Result<Outcome> {
 async fn newly_read(
     transaction: &mut UserTransaction,
     sides: &[Side],
-    known: &HashMap<MessageId, Stored>,
+    known: &HashMap<Key, Stored>,
 ) -> fanfare_db::Result<Vec<(UserId, MessageId)>> {
     let read = sides
         .iter()
@@ -213,7 +262,7 @@ async fn newly_read(
         .filter(|imported| imported.is_read);
     let stored = read.filter_map(|Imported { user, message, .. }| {
         let stored = known
-            .get(&message.id)
+            .get(&(user, message.id))
             .filter(|stored| !stored.is_tombstone)?;
         Some((
             (user, message.peer),

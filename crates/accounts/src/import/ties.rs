@@ -15,11 +15,14 @@ use itertools::Itertools;
 
 const STEP: Duration = Duration::from_micros(1);
 
-/// A conversation's two users, the lower first, and a time.
+/// A conversation's two users, the lower first, or its group twice, and a time.
 pub type Moment = (UserId, UserId, Timestamp);
 
 pub fn moment_of(old: &OldMessage) -> Moment {
     let (sender, recipient) = (old.message.content.sender_id, old.message.recipient);
+    if old.message.content.group {
+        return (recipient, recipient, old.sent_at);
+    }
     (sender.min(recipient), sender.max(recipient), old.sent_at)
 }
 

@@ -8,13 +8,14 @@ use fanfare_bus::{Outgoing, Record, Rejection, topics};
 use fanfare_chat::parked::Pair;
 use fanfare_chat::{Chat, Claim, Error};
 use fanfare_db::Cluster;
+use fanfare_inbox::{Inbox, Pools, Waiters, check_reply};
 use fanfare_model::messaging::NewMessage;
 use fanfare_model::{Invalid, Timestamp};
 use fanfare_runtime::{CancellationToken, is_news};
 use fanfare_shard::Hints;
 use futures::future::join_all;
 use itertools::Itertools;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::timeout;
 use tracing::warn;
 
@@ -43,6 +44,9 @@ pub struct Undelivered<'a, 'b> {
 pub struct Courier {
     pub cluster: Cluster,
     chat: Chat,
+    hints: Hints,
+    /// It is opened for the first reply to a broadcast.
+    inbox: OnceCell<Inbox>,
     rate: f64,
     bucket: Mutex<Bucket>,
     ceiling: Arc<SharedCeiling>,
@@ -51,16 +55,24 @@ pub struct Courier {
 
 impl Courier {
     pub fn new(settings: &Settings, ceiling: Arc<SharedCeiling>, term: CancellationToken) -> Self {
-        let cluster = settings.map.pools("singles", CONNECTIONS);
+        let cluster = settings.map.pools("singles", 1);
         let producer = settings.bus.producer().clone();
         let hints = Hints::new(move |hint| {
             producer.offer(&Outgoing::json(topics::INBOX_NOTIFICATIONS, hint))
         });
-        let chat = Chat::new(cluster.clone(), CONNECTIONS, settings.previews, &hints);
+        let chat = Chat::new(
+            &settings.map,
+            CONNECTIONS,
+            settings.previews,
+            settings.request_limit,
+            &hints,
+        );
         let rate = settings.queued_send_rate.get().into();
         Self {
             cluster,
             chat,
+            hints,
+            inbox: OnceCell::new(),
             rate,
             bucket: Mutex::default(),
             ceiling,
@@ -155,7 +167,16 @@ impl Courier {
         message: &NewMessage,
         queued_at: Timestamp,
     ) -> Result<Option<Invalid>, Error> {
-        match self.chat.send(message, Some(queued_at)).await {
+        let send = async {
+            match check_reply(&self.cluster, message, self.inbox()).await {
+                Err(fanfare_inbox::Error::Invalid(why)) => return Err(why.into()),
+                Err(fanfare_inbox::Error::Db(error)) => return Err(error.into()),
+                checked => checked.or(Err(fanfare_db::Error::Busy))?,
+            }
+            let to = self.chat.addressee(message).await?;
+            self.chat.send(message, to, Some(queued_at)).await
+        };
+        match send.await {
             Ok(_) => Ok(None),
             Err(Error::Invalid(why)) => Ok(Some(why)),
             Err(Error::Refused(refusal)) => {
@@ -164,5 +185,21 @@ impl Courier {
             }
             Err(error) => Err(error),
         }
+    }
+
+    async fn inbox(&self) -> fanfare_db::Result<&Inbox> {
+        let open = || {
+            let cluster = || self.cluster.clone();
+            let pools = Pools {
+                reads: cluster(),
+                first_reads: cluster(),
+                background: cluster(),
+            };
+            let waiters = Waiters::new(0, self.term.clone()).into();
+            Inbox::open(pools, waiters, self.hints.clone(), self.chat.groups.clone())
+        };
+        let inbox = self.inbox.get_or_try_init(open).await?;
+        // No task of this process keeps up with the messages to all users.
+        inbox.announcements().await.map(|_| inbox)
     }
 }

@@ -9,6 +9,7 @@ use fanfare_model::messaging::{
     respell,
 };
 use fanfare_model::{IdempotencyKey, Invalid, Timestamp, UserId};
+use fanfare_shard::group_ids;
 
 use super::history::{Caller, Entries};
 use super::timeline::Changes;
@@ -59,6 +60,7 @@ pub fn is_plain(request: &NewBroadcast) -> bool {
         && request
             .send_at
             .is_none_or(|start| start <= Timestamp::now())
+        && !request.content.sender_id.may_be_group()
         && request.personalize.is_none()
         && request.delivery == Delivery::Immediate
 }
@@ -134,6 +136,14 @@ async fn insert(
     let broadcast = Broadcast::new(request, now);
     if broadcast.has_expired(asked_at) {
         return Err(Invalid::field("expires_at", "expires_at has already passed").into());
+    }
+    // A broadcast is accepted even while its sender's server is away.
+    let sender = request.content.sender_id;
+    if group_ids::among(cluster, [sender])
+        .await
+        .is_ok_and(|groups| groups.contains(&sender))
+    {
+        return Err(group_ids::is_no_user("sender_id").into());
     }
     let starts_now = request.send_at.is_none_or(|start| start <= now);
     let mut lists = Vec::new();

@@ -194,12 +194,9 @@ impl Broadcast {
     ) -> [Notification; 2] {
         let (muted, others) = users
             .partition(|&user| phase == Phase::Deliver && mutes.contains(&(user, self.sender)));
-        let muted = Notification {
-            kind: NotificationKind::Muted,
-            strong_notify: false,
-            preview: None,
-            ..self.notification(phase, muted)
-        };
+        let muted = self
+            .notification(phase, muted)
+            .silenced(NotificationKind::Muted);
         [self.notification(phase, others), muted]
     }
 

@@ -6,7 +6,7 @@ use std::iter::zip;
 use fanfare_db::{Cluster, Executor, Result, Sql, Transaction, retry};
 use fanfare_model::messaging::{Notification, Packet, Phase};
 use fanfare_model::{Shard, Timestamp, UserId};
-use fanfare_relations::mutes;
+use fanfare_relations::MUTES;
 use fanfare_shard::log::{Entry, Kind, PERIOD_ROWS};
 use fanfare_shard::{Hints, UserTransaction};
 use itertools::{Itertools, izip};
@@ -212,5 +212,5 @@ async fn read_mutes(
             groups.push((work.broadcast.sender, &*reached.now));
         }
     }
-    mutes::among(transaction, &groups).await
+    MUTES.among(transaction, &groups).await
 }

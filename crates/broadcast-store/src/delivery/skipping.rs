@@ -80,6 +80,7 @@ impl Wishes {
                     },
                     is_blocked: blockers.is_some_and(|blockers| blockers.contains(&user)),
                     has_opted_out: opted_out.is_some_and(|opted_out| opted_out.contains(&user)),
+                    is_turned_away: false,
                 };
                 match parties.refusal().and_then(SkipReason::of) {
                     Some(reason) => drop(skips.insert((send.id, user), reason)),

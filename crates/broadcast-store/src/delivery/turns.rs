@@ -9,7 +9,7 @@ use fanfare_audience::values;
 use fanfare_db::{Executor, Pool, Result, Transaction, retry};
 use fanfare_model::messaging::Phase;
 use fanfare_model::{ListId, Shard, Timestamp, UserId};
-use fanfare_relations::mutes;
+use fanfare_relations::MUTES;
 use fanfare_shard::log::{Entry, Kind};
 use fanfare_shard::{Hints, ReadMarks, UnderClock, UserTransaction};
 use itertools::Itertools;
@@ -103,7 +103,9 @@ async fn serve(
         .iter()
         .filter(|_| hints.is_some())
         .map(|&(send, users)| (send.sender, users));
-    let mutes = mutes::among(&mut transaction, &to_tell.collect_vec()).await?;
+    let mutes = MUTES
+        .among(&mut transaction, &to_tell.collect_vec())
+        .await?;
 
     let (mut rows, mut cells) = (Vec::new(), Vec::new());
     for (ledger, (send, mut users)) in ledgers.iter_mut().zip(due) {

@@ -1,6 +1,6 @@
 //! What becomes of each copy in a batch. Nothing here reads or writes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -52,6 +52,8 @@ pub enum Outcome {
     /// Another transaction holds the shard's clock, so nothing was done.
     ClockIsHeld,
     Refused(Refusal),
+    /// Writing to someone accepts them, and that has to be stored first. Nothing was done.
+    SenderMustAccept,
     /// The key was used for another message.
     KeyIsTaken,
     /// The sender has it, with the time that it was first accepted. The recipient may not have it yet.
@@ -71,6 +73,8 @@ pub struct Known<'a> {
     pub copies: HashMap<Key, Earlier>,
     /// The keys of messages that are still in the queue.
     pub claims: HashMap<Key, Fingerprint>,
+    /// Senders who have set a preference, each with a recipient whom they have yet to accept.
+    pub unaccepted: HashSet<(UserId, UserId)>,
     pub cut_offs: CutOffs,
     pub now: Timestamp,
 }
@@ -148,6 +152,9 @@ impl Batch<'_> {
             .is_some_and(|&claimed| claimed != copy.fingerprint)
         {
             return Outcome::KeyIsTaken;
+        }
+        if self.known.unaccepted.contains(&(copy.user, copy.peer)) {
+            return Outcome::SenderMustAccept;
         }
 
         self.add_copy(copy.clone(), Kind::Sent);

@@ -6,7 +6,7 @@ mod repeats;
 mod tests;
 
 use fanfare_db::Result;
-use fanfare_model::Timestamp;
+use fanfare_model::{Shard, Timestamp};
 use fanfare_shard::erased::{self, CutOffs};
 use fanfare_shard::log::Position;
 use fanfare_shard::{Hints, ReadMarks, UnderClock, UserTransaction};
@@ -15,10 +15,36 @@ use itertools::Itertools;
 use self::decision::Known;
 pub use self::decision::{Outcome, Side, Write};
 use self::repeats::Repeats;
+use crate::commits::{Commit, Job};
 use crate::{copies, outbox, tombstones};
 
+impl Job for Write {
+    type Outcome = Outcome;
+    /// A commit runs a statement for each shard that it touches, so a large one costs far less for each message.
+    const FULL: usize = 256;
+
+    fn shard(&self) -> Shard {
+        self.copy.user.shard()
+    }
+
+    fn needs_log_of(&self, shard: Shard) -> bool {
+        self.users().any(|user| user.shard() == shard)
+    }
+
+    fn weight(&self) -> usize {
+        copies::weight(&self.copy.content)
+    }
+
+    async fn commit(writes: &[Self], commit: Commit<'_>) -> Result<Vec<Option<Outcome>>> {
+        let users = writes.iter().flat_map(Self::users).collect();
+        let outcomes = store(commit.take_clocks(users).await?, writes, commit.hints).await?;
+        let reached = |outcome| (outcome != Outcome::ClockIsHeld).then_some(outcome);
+        Ok(outcomes.into_iter().map(reached).collect())
+    }
+}
+
 /// Stores the copies whose shard's clock is held, and commits.
-pub async fn store(
+async fn store(
     mut transaction: UserTransaction<UnderClock>,
     writes: &[Write],
     hints: &Hints,
@@ -27,7 +53,11 @@ pub async fn store(
         .iter()
         .filter(|write| transaction.holds(write.copy.user.shard()))
         .collect_vec();
-    let Repeats { copies, claims } = Repeats::read(&mut transaction, &held).await?;
+    let Repeats {
+        copies,
+        claims,
+        unaccepted,
+    } = Repeats::read(&mut transaction, &held).await?;
     let waited = held.iter().filter(|write| write.waiting_since.is_some());
     let cut_offs = CutOffs::read(
         &mut transaction,
@@ -46,6 +76,7 @@ pub async fn store(
         accounts: transaction.accounts(),
         copies,
         claims,
+        unaccepted,
         cut_offs,
         now: Timestamp::now(),
     };

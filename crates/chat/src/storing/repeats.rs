@@ -1,19 +1,22 @@
 //! Finding the copies and the claims that a batch's messages have already.
+//!
+//! The same statement says which senders have set a preference, so that those who have not pay nothing for it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use fanfare_db::sql::list;
 use fanfare_db::{Error, Executor, Result, Sql, Transaction, sql};
-use fanfare_model::{Fingerprint, Timestamp};
+use fanfare_model::{Fingerprint, Timestamp, UserId};
+use fanfare_shard::conversation::Conversation;
 use itertools::Itertools;
 
 use super::decision::{Earlier, Side, Write};
-use crate::copies::Key;
+use crate::copies::{self, Key};
 
 #[derive(Default)]
 pub struct Repeats {
     pub copies: HashMap<Key, Earlier>,
     pub claims: HashMap<Key, Fingerprint>,
+    pub unaccepted: HashSet<(UserId, UserId)>,
 }
 
 /// The columns of a copy and of a claim, either of which may be missing.
@@ -28,9 +31,10 @@ impl Repeats {
     /// Only an import adds a copy without its shard's clock, and then the insert fails and is tried again.
     pub async fn read(transaction: &mut Transaction, writes: &[&Write]) -> Result<Self> {
         let keys = writes.iter().flat_map(|write| keys_of(write)).collect_vec();
-        let rows: Vec<(u64, Found)> = transaction.all(select(&keys)).await?;
+        let rows: Vec<(u64, Found, bool)> = transaction.all(select(&keys)).await?;
         let mut repeats = Self::default();
-        for (place, (sent_at, fingerprint, is_altered, claim)) in rows {
+        let mut with_preference = HashSet::new();
+        for (place, (sent_at, fingerprint, is_altered, claim), has_preference) in rows {
             let key = *keys.get(place as usize).ok_or(Error::Corrupt("a key"))?;
             if let (Some(sent_at), Some(fingerprint), Some(is_altered)) =
                 (sent_at, fingerprint, is_altered)
@@ -43,6 +47,18 @@ impl Repeats {
                 repeats.copies.insert(key, earlier);
             }
             repeats.claims.extend(claim.map(|claim| (key, claim)));
+            with_preference.extend(has_preference.then_some(key.0));
+        }
+        let sent = writes
+            .iter()
+            .filter(|write| matches!(write.side, Side::Sender(_)));
+        let pairs = sent
+            .map(|write| (write.copy.user, write.copy.peer))
+            .filter(|(user, peer)| user != peer && with_preference.contains(user));
+        for (pair, conversation) in Conversation::load(transaction, pairs.collect()).await? {
+            repeats
+                .unaccepted
+                .extend((!conversation.is_accepted).then_some(pair));
         }
         Ok(repeats)
     }
@@ -51,26 +67,22 @@ impl Repeats {
 fn keys_of(Write { copy, side, .. }: &Write) -> Vec<Key> {
     match side {
         Side::Sender(_) if copy.id.is_from_key() => vec![copy.key(), (copy.peer, copy.id)],
-        // A new message without a key has an id that no one has seen.
-        Side::Sender(_) => Vec::new(),
-        Side::Recipient { .. } => vec![copy.key()],
+        _ => vec![copy.key()],
     }
 }
 
-/// The keys are joined as a table, since MySQL plans a long list of them far more slowly than it reads them.
 fn select(keys: &[Key]) -> Sql {
-    let ids = Vec::from_iter(keys.iter().flat_map(|(_, id)| id.0.into_bytes()));
-    list(keys.iter().map(|(user, _)| user)).if_any(|users| {
+    copies::join_keys(keys, |wanted, id| {
         sql!(
             "SELECT place - 1, copy.sent_at, copy.fingerprint, copy.revision > 0 OR copy.content = '',
-                claim.fingerprint
-             FROM JSON_TABLE('[{users}]', '$[*]' COLUMNS (
-                place FOR ORDINALITY, owner BIGINT UNSIGNED PATH '$' ERROR ON ERROR)) wanted
+                claim.fingerprint, preferences.user_id IS NOT NULL
+             FROM {wanted}
              LEFT JOIN chat_messages copy FORCE INDEX (PRIMARY) ON copy.user_id = owner AND copy.id = {id}
              LEFT JOIN chat_claims claim FORCE INDEX (PRIMARY) ON claim.user_id = owner AND claim.id = {id}
-             WHERE copy.id IS NOT NULL OR claim.id IS NOT NULL",
-            users,
-            id = sql!("SUBSTRING({ids}, 16 * place - 15, 16)", ids),
+             LEFT JOIN preferences FORCE INDEX (PRIMARY) ON preferences.user_id = owner
+             WHERE COALESCE(copy.user_id, claim.user_id, preferences.user_id) IS NOT NULL",
+            wanted,
+            id,
         )
     })
 }

@@ -97,6 +97,7 @@ impl Shards {
             accounts: &self.accounts.iter().copied().collect(),
             copies: self.copies.clone(),
             claims: self.claims.clone(),
+            unaccepted: Default::default(),
             cut_offs: self.cut_offs.iter().copied().collect(),
             now: at(100) + self.time_passed,
         };

@@ -7,7 +7,7 @@ use fanfare_accounts::{Authority, HistoryImport};
 use fanfare_http::files::{ClockChange, Imported, Next, TimeFormat, Upload};
 use fanfare_http::{Json, Path, Problem, Query, Result, auth, opaque};
 use fanfare_model::messaging::{AccountState, HistoryLine};
-use fanfare_model::{ErasureId, UserId, json};
+use fanfare_model::{ErasureId, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -91,7 +91,7 @@ async fn set_state(
     ),
     request_body(
         content = String, content_type = "application/x-ndjson",
-        description = "Each line is a message's body with `idempotency_key`, `sent_at` and optionally `unread`",
+        description = "Each line is a message's body with `idempotency_key` and `sent_at`, or has `\"record\": \"settings\"`",
     ),
     responses((status = 200, body = Imported, description = "The whole file was read")),
 )]
@@ -100,9 +100,8 @@ async fn import_messages(
     State(app): Shared,
     upload: Upload,
 ) -> Result<Json<Imported>> {
-    let mut lines = upload.json_lines(|line, times| {
-        json::parse::<HistoryLine>(line)?.validate(|time| times.past(time))
-    });
+    let mut lines =
+        upload.json_lines(|line, times| HistoryLine::parse(line, &|time| times.past(time)));
     let mut import = HistoryImport::new(&app.accounts);
     let mut imported = 0;
     let report = loop {

@@ -7,7 +7,7 @@ use fanfare_http::auth::Caller;
 use fanfare_http::{Json, Path, Result, auth, opaque};
 use fanfare_inbox::{ConversationDetails, MessageItem, SettingsPatch, Visit};
 use fanfare_model::UserId;
-use fanfare_model::messaging::Part;
+use fanfare_model::messaging::{Emoji, Part};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -21,12 +21,13 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(unsend_message))
         .routes(routes!(edit_message, delete_message))
+        .routes(routes!(react, take_back_reaction))
         .routes(routes!(patch_conversation, clear_conversation))
 }
 
 /// Unsend a chat message
 ///
-/// It goes from both inboxes, and one that is still queued never arrives. 403 `not_sender` for a message of the user's that they did not send.
+/// It goes from every inbox, and one that is still queued never arrives. 403 `not_sender` for a message of the user's that they did not send.
 #[utoipa::path(
     post, path = "/v1/users/{id}/messages/{message}/recall", security(("key" = ["write"])),
     params(("id" = UserId, Path), ("message" = String, Path)), responses((status = 204, description = "Unsent")),
@@ -74,6 +75,47 @@ async fn edit_message(
     })
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ReactionRequest {
+    reaction: Emoji,
+}
+
+/// React to a chat or group message
+///
+/// It replaces the user's earlier reaction, and is refused as a send would be.
+#[utoipa::path(
+    put, path = "/v1/users/{id}/messages/{message}/reaction", security(("key" = ["write"])),
+    params(("id" = UserId, Path), ("message" = String, Path)), request_body = ReactionRequest,
+    responses((status = 204, description = "The message has it")),
+)]
+async fn react(
+    _: auth::Write,
+    State(app): Shared,
+    Path((user, id)): MessagePath,
+    Json(request): Json<ReactionRequest>,
+) -> Result<StatusCode> {
+    app.inbox
+        .react(user, opaque(&id)?, Some(request.reaction))
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Take a reaction back
+#[utoipa::path(
+    delete, path = "/v1/users/{id}/messages/{message}/reaction", security(("key" = ["write"])),
+    params(("id" = UserId, Path), ("message" = String, Path)),
+    responses((status = 204, description = "The message has none of this user's")),
+)]
+async fn take_back_reaction(
+    _: auth::Write,
+    State(app): Shared,
+    Path((user, id)): MessagePath,
+) -> Result<StatusCode> {
+    app.inbox.react(user, opaque(&id)?, None).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
 /// Delete a message for this user only
 #[utoipa::path(
     delete, path = "/v1/users/{id}/messages/{message}", security(("key" = ["write"])),
@@ -88,7 +130,7 @@ async fn delete_message(
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Mute or pin a conversation
+/// Mute, pin or accept a conversation
 ///
 /// For a key without `read`, the reply's `last_message` is null.
 #[utoipa::path(

@@ -6,7 +6,9 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Admission, Json, Path, Query, Result, auth, opaque};
+use fanfare_inbox::view::Filter;
 use fanfare_inbox::{ConversationDetails, ConversationItem, Item, MessageItem, SyncPage, Visit};
+use fanfare_model::messaging::Folder;
 use fanfare_model::{Invalid, UserId};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -63,6 +65,9 @@ struct ConversationsQuery {
     deliver: Option<bool>,
     /// Only those that are pinned, or only those that are not.
     pinned: Option<bool>,
+    /// `inbox` by default.
+    #[param(inline)]
+    folder: Option<Folder>,
 }
 
 fn visit(user: UserId, deliver: Option<bool>) -> Visit {
@@ -118,6 +123,8 @@ async fn sync(
 }
 
 /// Get one message of a user's
+///
+/// The sender of a broadcast can get it here too, to show what a reply answers.
 #[utoipa::path(
     get, path = "/v1/users/{id}/messages/{message}", security(("key" = ["read"])),
     params(("id" = UserId, Path), ("message" = String, Path), VisitQuery),
@@ -167,12 +174,21 @@ async fn list_conversations(
         cursor,
         deliver,
         pinned,
+        folder,
     }): Query<ConversationsQuery>,
 ) -> Result<Json<Page<ConversationItem>>> {
     let page = PageQuery { limit, cursor };
     Ok(Json(
         app.inbox
-            .conversations(visit(user, deliver), page.after()?, pinned, page.limit()?)
+            .conversations(
+                visit(user, deliver),
+                page.after()?,
+                Filter {
+                    folder: folder.unwrap_or_default(),
+                    pinned,
+                },
+                page.limit()?,
+            )
             .await?,
     ))
 }
@@ -250,8 +266,10 @@ async fn mark_read(
 
 #[derive(Serialize, ToSchema)]
 struct Unread {
-    /// Messages, not parts; never the user's own, nor recalled or muted ones.
+    /// Messages, not parts; never the user's own, nor recalled or muted ones, nor those of requests.
     total: u64,
+    /// The conversations in the folder of requests.
+    requests: u64,
 }
 
 /// Count a user's unread messages
@@ -266,7 +284,9 @@ async fn get_unread(
     Path(user): Path<UserId>,
     Query(VisitQuery { deliver }): Query<VisitQuery>,
 ) -> Result<Json<Unread>> {
+    let totals = app.inbox.totals(visit(user, deliver)).await?;
     Ok(Json(Unread {
-        total: app.inbox.unread(visit(user, deliver)).await?,
+        total: totals.unread,
+        requests: totals.requests,
     }))
 }

@@ -1,21 +1,25 @@
-//! Sending a message to one user.
+//! Sending a message to one user or to a group.
+
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use fanfare_bus::{Outgoing, topics};
-use fanfare_chat::Claim;
+use fanfare_chat::{Addressee, Claim};
 use fanfare_http::{Idempotency, Json, Problem, Result, auth};
-use fanfare_model::messaging::MessageRequest;
+use fanfare_inbox::check_reply;
+use fanfare_model::messaging::{MessageRequest, NewMessage};
 use fanfare_model::{IdempotencyKey, MessageId, Timestamp};
 use serde::Serialize;
-
+use tokio::time::timeout;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::app::{App, Routes, Shared};
 
 const ASYNC: &str = "respond-async";
+const CHECK_PATIENCE: Duration = Duration::from_millis(500);
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(send_message))
@@ -32,10 +36,11 @@ struct Queued {
     id: MessageId,
 }
 
-/// Send a message to one user
+/// Send a message to one user or to a group
 ///
 /// 403 `blocked` if the recipient blocks the sender, `recipient_closed` if their account is closed,
-/// and `account_suspended` or `account_closed` if the sender's is.
+/// and `account_suspended` or `account_closed` if the sender's is. A stranger can get 403 `not_accepting`
+/// or `awaiting_acceptance`, or 429 `too_many_requests`. In a group it is 403 `not_member` for others.
 #[utoipa::path(
     post, path = "/v1/messages", security(("key" = ["write"])), request_body = MessageRequest,
     params(
@@ -43,7 +48,7 @@ struct Queued {
         ("Prefer" = Option<String>, Header, description = "`respond-async` queues the message, to be written at a configured rate"),
     ),
     responses(
-        (status = 201, body = Sent, description = "It is in both inboxes"),
+        (status = 201, body = Sent, description = "It is in both inboxes. In a group, the sender has it and every member will"),
         (status = 202, body = Queued, description = "Kafka has it; if it is then refused, it is dead-lettered"),
     ),
 )]
@@ -67,11 +72,16 @@ async fn send_message(
             .into_response());
     }
     let message = request.validate(key.as_ref())?;
-    let is_failure = |sent: &_| matches!(sent, Err(fanfare_chat::Error::Db(_)));
-    let sent_at = app
-        .chat_load
-        .time(app.chat.send(&message, None), is_failure)
-        .await?;
+    let to = check(&app, &message).await?;
+    let send = app.chat.send(&message, to, None);
+    let sent_at = match to {
+        // One group that is flooded is slow by itself, and must not hold back mass sends.
+        Addressee::Group => send.await,
+        Addressee::User => {
+            let is_failure = |sent: &_| matches!(sent, Err(fanfare_chat::Error::Db(_)));
+            app.chat_load.time(send, is_failure).await
+        }
+    }?;
     Ok((
         StatusCode::CREATED,
         Json(Sent {
@@ -82,6 +92,11 @@ async fn send_message(
         .into_response())
 }
 
+async fn check(app: &App, message: &NewMessage) -> Result<Addressee> {
+    check_reply(&app.db, message, async { Ok(&*app.inbox) }).await?;
+    Ok(app.chat.addressee(message).await?)
+}
+
 async fn enqueue(
     app: &App,
     mut request: MessageRequest,
@@ -90,6 +105,12 @@ async fn enqueue(
     let is_callers_key = key.is_some();
     let key = key.unwrap_or_else(IdempotencyKey::random);
     let message = request.clone().validate(Some(&key))?;
+    // The queue checks this again, so it can take the message while a server is away.
+    if let Ok(Err(refusal)) = timeout(CHECK_PATIENCE, check(app, &message)).await
+        && refusal.is_callers_fault()
+    {
+        return Err(refusal);
+    }
     let claim = Claim::of(&message);
     let is_claimed = if is_callers_key {
         claim.take(&app.db).await?

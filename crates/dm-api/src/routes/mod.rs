@@ -9,11 +9,13 @@ mod categories;
 mod console;
 mod control;
 mod download;
+mod groups;
 mod inbox;
 mod lists;
 mod messages;
 mod relations;
 mod results;
+mod safety;
 mod triggers;
 
 use std::sync::Arc;
@@ -36,6 +38,8 @@ struct Api;
 pub fn all(app: Arc<App>, console: ConsoleArgs) -> OpenApiRouter {
     OpenApiRouter::with_openapi(Api::openapi())
         .merge(tagged("Chat", messages::routes().merge(actions::routes())))
+        .merge(tagged("Groups", groups::routes()))
+        .merge(tagged("Safety", safety::routes()))
         .merge(tagged("Inboxes", inbox::routes()))
         .merge(tagged("Accounts", accounts::routes()))
         .merge(tagged("Relations", relations::routes()))

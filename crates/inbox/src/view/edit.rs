@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use fanfare_broadcast_store::reads::{self, Interest};
-use fanfare_db::sql::list;
-use fanfare_db::{Executor, Result, Sql, Transaction, sql};
+use fanfare_db::{Executor, Result, Sql, Transaction};
 use fanfare_model::{BroadcastId, UserId};
 use fanfare_shard::UserTransaction;
+use fanfare_shard::conversation::{Conversation, Key, Totals};
 use fanfare_shard::log::Kind;
 use itertools::Itertools;
 
 use super::history::{self, UserMessage};
-use super::{Conversation, Key};
 
 /// Takes messages that retention is removing out of the views that have them.
 pub async fn forget(transaction: &mut UserTransaction, messages: &[UserMessage]) -> Result<()> {
@@ -79,25 +78,8 @@ pub(super) async fn apply(
     }
 
     writes.push(Conversation::save(after.values()));
-    writes.push(adjust_totals(before.values().zip(after.values())));
+    writes.push(Totals::adjust(before.values().zip(after.values())));
     Ok(writes)
-}
-
-/// Takes conversations as they were and as they are.
-pub(super) fn adjust_totals<'a>(
-    conversations: impl IntoIterator<Item = (&'a Conversation, &'a Conversation)>,
-) -> Sql {
-    let mut changes = BTreeMap::<UserId, i64>::new();
-    for (old, new) in conversations {
-        *changes.entry(new.user).or_default() += new.counted() as i64 - old.counted() as i64;
-    }
-    list(changes.into_iter().filter(|&(_, change)| change != 0)).if_any(|rows| {
-        sql!(
-            "INSERT INTO inbox_views (user_id, unread) VALUES {rows}
-             ON DUPLICATE KEY UPDATE unread = unread + VALUES(unread)",
-            rows,
-        )
-    })
 }
 
 /// Moves the read mark forward, with the unread count and the broadcasts' statistics. The view must be locked.

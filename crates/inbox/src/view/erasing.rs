@@ -4,9 +4,10 @@ use fanfare_db::sql::list;
 use fanfare_db::{Executor, Result, Sql, sql};
 use fanfare_model::UserId;
 use fanfare_shard::UserTransaction;
+use fanfare_shard::conversation::Conversation;
 use fanfare_shard::log::Position;
 
-use super::conversation::Conversation;
+use super::listing;
 
 /// Moves a locked view past the rows up to `position`, so that they never come into it.
 pub fn skip_to(user: UserId, position: Position) -> Sql {
@@ -36,7 +37,7 @@ pub async fn take_conversations(
 ) -> Result<Vec<Conversation>> {
     transaction.lock_view(user).await?;
     let first: Vec<Conversation> = transaction
-        .all(Conversation::select_by_peer(user, None, limit))
+        .all(listing::select_by_peer(user, None, limit))
         .await?;
     let mut removal = list(first.last().map(|last| last.peer)).if_any(|last| {
         sql!(
@@ -46,7 +47,7 @@ pub async fn take_conversations(
         )
     });
     removal.push(sql!(
-        "UPDATE inbox_views SET unread = 0 WHERE user_id = {user}",
+        "UPDATE inbox_views SET unread = 0, requests = 0 WHERE user_id = {user}",
         user
     ));
     transaction.execute(removal).await?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use fanfare_db::{Cluster, PerGroup, Pool, Result, SharedWork};
 use fanfare_model::{MessageId, Shard, UserId};
 use fanfare_runtime::Batcher;
+use fanfare_shard::conversation::Totals;
 use fanfare_shard::log::{Effect, LogReader, Slice};
 use tokio::time::timeout;
 
@@ -27,7 +28,7 @@ pub struct Folds {
     cluster: Cluster,
     locks: FoldLocks,
     states: PerGroup<Batcher<UserId, Result<ViewState>>>,
-    shared: PerGroup<SharedWork<FoldStep, Option<u64>>>,
+    shared: PerGroup<SharedWork<FoldStep, Option<Totals>>>,
 }
 
 impl Folds {
@@ -57,14 +58,14 @@ impl Folds {
         self.states.of(user.shard()).submit(user).await?
     }
 
-    /// Returns the unread total.
+    /// Returns the totals.
     pub async fn catch_up(
         &self,
         reader: &LogReader,
         user: UserId,
         mut state: ViewState,
         recalling: &[MessageId],
-    ) -> Result<u64> {
+    ) -> Result<Totals> {
         let pool = self.cluster.shard(user.shard());
         let (_lock, has_waited) = self.locks.take(user).await;
         // A recall changes a view with no row to show it.
@@ -97,7 +98,7 @@ impl Folds {
             // Even with nothing to add, passing a period saves every later read from probing it.
             let is_current = entries.is_empty() && end.period() <= start.period() + 1;
             if is_current && history::find(pool, user, recalling).await?.is_empty() {
-                return Ok(state.unread);
+                return Ok(state.totals);
             }
             let step = FoldStep {
                 user,
@@ -106,18 +107,18 @@ impl Folds {
                 entries,
                 recalling: recalling.to_vec(),
             };
-            if let Some(unread) = self.take(step).await?.filter(|_| is_last) {
-                return Ok(unread);
+            if let Some(totals) = self.take(step).await?.filter(|_| is_last) {
+                return Ok(totals);
             }
         }
     }
 
-    async fn take(&self, step: FoldStep) -> Result<Option<u64>> {
+    async fn take(&self, step: FoldStep) -> Result<Option<Totals>> {
         let shard = step.user.shard();
         if step.entries.len() + step.recalling.len() <= MAX_ROWS_TO_SHARE && !step.might_wait() {
             let shared = self.shared.of(shard);
-            if let Ok(Ok(Some(unread))) = timeout(PATIENCE, shared.submit(step.clone())).await {
-                return Ok(Some(unread));
+            if let Ok(Ok(Some(totals))) = timeout(PATIENCE, shared.submit(step.clone())).await {
+                return Ok(Some(totals));
             }
         }
         step.take_alone(self.cluster.shard(shard)).await

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, Pool, Result, Sql, claim, retry, sql};
 use fanfare_model::{MessageId, UserId};
+use fanfare_shard::conversation::Totals;
 use fanfare_shard::log::{self, Effect, Entry, Position};
 use fanfare_shard::{UserTransaction, log_table};
 use itertools::Itertools;
@@ -23,9 +24,9 @@ pub struct FoldStep {
 }
 
 impl FoldStep {
-    /// Returns the unread total, or `None` if another request has moved the view meanwhile, or
+    /// Returns the totals, or `None` if another request has moved the view meanwhile, or
     /// retention has taken an entry.
-    pub async fn take_alone(&self, pool: &Pool) -> Result<Option<u64>> {
+    pub async fn take_alone(&self, pool: &Pool) -> Result<Option<Totals>> {
         retry(|| async {
             let mut transaction = UserTransaction::begin(pool).await?;
             // The log's rows before the view's, which is the order that retention locks them in.
@@ -43,7 +44,7 @@ impl FoldStep {
     }
 
     /// The same for many users of a server. A step also gets `None` where it would have to wait.
-    pub async fn take_together(pool: Pool, steps: Vec<Self>) -> Result<Vec<Option<u64>>> {
+    pub async fn take_together(pool: Pool, steps: Vec<Self>) -> Result<Vec<Option<Totals>>> {
         // A user has two if their first was given up on.
         let mut ready = steps.iter().unique_by(|step| step.user).collect_vec();
         let mut transaction = UserTransaction::begin(&pool).await?;
@@ -93,11 +94,11 @@ impl FoldStep {
     }
 }
 
-/// Takes steps whose rows and views are locked, and returns their users' unread totals.
+/// Takes steps whose rows and views are locked, and returns their users' totals.
 async fn commit(
     mut transaction: UserTransaction,
     steps: &[&FoldStep],
-) -> Result<HashMap<UserId, u64>> {
+) -> Result<HashMap<UserId, Totals>> {
     let mut added = Vec::new();
     let mut withdrawn = Vec::new();
     for &&FoldStep {
@@ -125,7 +126,7 @@ async fn commit(
             sql!(
                 "INSERT INTO inbox_views (user_id, position) VALUES {rows}
              ON DUPLICATE KEY UPDATE position = VALUES(position);
-             SELECT user_id, unread FROM inbox_views WHERE user_id IN ({users})",
+             SELECT user_id, unread, requests FROM inbox_views WHERE user_id IN ({users})",
                 rows,
                 users = list(steps.iter().map(|step| step.user)),
             )

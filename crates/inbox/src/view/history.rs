@@ -3,10 +3,11 @@
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, Result, Sql, Transaction, any_key, delete_by_key, sql, union};
 use fanfare_model::{BroadcastId, MessageId, UserId};
+use fanfare_shard::conversation::Key;
 use fanfare_shard::log::{Entry, Kind};
 use itertools::Itertools;
 
-use super::order::{Key, after, before, up_to};
+use super::order::{after, before, up_to};
 
 /// The server plans all the parts of a union at once, and holds them in memory.
 const MAX_UNION: usize = 200;

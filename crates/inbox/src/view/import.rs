@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use fanfare_chat::notes;
 use fanfare_db::sql::{join, list};
 use fanfare_db::{Executor, Pool, Result, Sql, Transaction, sql};
-use fanfare_model::{Timestamp, UserId};
-use fanfare_shard::log::Entry;
+use fanfare_model::messaging::{Folder, OldSettings};
+use fanfare_model::{MessageId, Timestamp, UserId};
+use fanfare_shard::conversation::{Conversation, Key, Totals};
+use fanfare_shard::log::{Entry, Settings};
 use itertools::Itertools;
+use uuid::Uuid;
 
-use super::{Conversation, edit, history};
+use super::{edit, history};
 
 const INSTANTS_AT_ONCE: usize = 300;
 
@@ -50,13 +54,9 @@ pub async fn import(transaction: &mut Transaction, new: &mut Vec<Imported>) -> R
             .filter(|it| it.is_read)
             .map(|it| it.message.key())
             .max();
-        match mark.filter(|&mark| conversation.read < Some(mark)) {
-            Some(mark) if conversation.unread > 0 => {
-                edit::move_read_mark(transaction, &mut conversation, mark).await?
-            }
-            Some(mark) => conversation.read = Some(mark),
-            None => {}
-        }
+        read_up_to(transaction, &mut conversation, mark).await?;
+        // It is older than any preference.
+        conversation.is_accepted |= !conversation.settings.is_request();
         for imported in messages {
             conversation.add(imported.message);
         }
@@ -69,8 +69,73 @@ pub async fn import(transaction: &mut Transaction, new: &mut Vec<Imported>) -> R
     Ok(Sql::from_iter([
         history::insert(&messages.collect_vec()),
         Conversation::save(after.values()),
-        edit::adjust_totals(after.iter().map(|(pair, it)| (&before[pair], it))),
+        Conversation::save_notes(after.values()),
+        Totals::adjust(after.iter().map(|(pair, it)| (&before[pair], it))),
     ]))
+}
+
+/// Returns the statements that store what no live call has chosen, and how many lines changed something.
+///
+/// Their users' views must be locked.
+pub async fn import_settings(
+    transaction: &mut Transaction,
+    lines: &[&OldSettings],
+) -> Result<(Sql, u64)> {
+    let pair = |line: &OldSettings| (line.user, line.peer);
+    let before = Conversation::load(
+        &mut *transaction,
+        lines.iter().map(|line| pair(line)).collect(),
+    )
+    .await?;
+    let mut after = before.clone();
+    let mut changed = 0;
+    for line in lines {
+        let Some(conversation) = after.get_mut(&pair(line)) else {
+            continue;
+        };
+        let old = *conversation;
+        let is_open = |bit| old.chosen & bit == 0;
+        let settings = &mut conversation.settings;
+        settings.muted = line
+            .muted
+            .filter(|_| is_open(Settings::MUTED))
+            .unwrap_or(settings.muted);
+        settings.pinned = line
+            .pinned
+            .filter(|_| is_open(Settings::PINNED))
+            .unwrap_or(settings.pinned);
+        if let Some(folder) = line.folder.filter(|_| is_open(Settings::REQUESTS)) {
+            settings.folder = folder;
+            conversation.is_accepted = folder == Folder::Inbox;
+        }
+        let mark = line.read_at.map(|at| (at, MessageId(Uuid::max())));
+        read_up_to(transaction, conversation, mark).await?;
+        changed += u64::from(*conversation != old);
+    }
+    let pairs = before.into_values().zip(after.into_values());
+    let pairs = pairs
+        .filter(|(before, after)| before != after)
+        .collect_vec();
+    let writes = [
+        Conversation::save(pairs.iter().map(|(_, after)| after)),
+        notes::save(&pairs),
+    ];
+    Ok((Sql::from_iter(writes), changed))
+}
+
+async fn read_up_to(
+    transaction: &mut Transaction,
+    conversation: &mut Conversation,
+    mark: Option<Key>,
+) -> Result<()> {
+    match mark.filter(|&mark| conversation.read < Some(mark)) {
+        Some(mark) if conversation.unread > 0 => {
+            edit::move_read_mark(transaction, conversation, mark).await?
+        }
+        Some(mark) => conversation.read = Some(mark),
+        None => {}
+    }
+    Ok(())
 }
 
 /// A time in a user's conversation with a peer.

@@ -3,7 +3,6 @@
 //! Most recipients of a mass send never ask, so sending writes nothing here.
 
 mod clearing;
-mod conversation;
 mod edit;
 pub mod erasing;
 mod fold;
@@ -11,16 +10,16 @@ mod fold_locks;
 mod fold_step;
 mod history;
 mod import;
-mod notes;
+mod listing;
 mod order;
 mod reads;
 mod state;
 
-pub use conversation::Conversation;
 pub(crate) use edit::forget;
 pub(crate) use fold::Folds;
-pub use import::{Imported, Instant, import, messages_at, messages_just_after, who_cleared};
-pub(crate) use notes::{MAX_PINS, Notes, Written};
-pub use order::Key;
+pub use import::{
+    Imported, Instant, import, import_settings, messages_at, messages_just_after, who_cleared,
+};
+pub use listing::Filter;
 pub(crate) use reads::{View, already_folded};
 pub(crate) use state::ViewState;

@@ -1,10 +1,7 @@
 //! The order of messages and of conversations.
 
 use fanfare_db::{Sql, sql};
-use fanfare_model::{MessageId, Timestamp};
-
-/// A message's place in a conversation, and a conversation's among the others.
-pub type Key = (Timestamp, MessageId);
+use fanfare_shard::conversation::Key;
 
 /// The condition that the columns `at` and `id` come before `key`, in a form that is read as a range.
 pub fn before(at: Sql, id: Sql, key: Option<Key>) -> Sql {

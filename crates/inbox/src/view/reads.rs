@@ -4,10 +4,11 @@ use fanfare_broadcast_store::reads::{self, Interest};
 use fanfare_db::{Executor, Pool, Result, retry};
 use fanfare_model::messaging::{Notification, NotificationKind};
 use fanfare_model::{BroadcastId, MessageId, Timestamp, UserId};
+use fanfare_shard::conversation::{Conversation, Key, Totals};
 use fanfare_shard::log::{self, Detail, Entry, Kind, LogReader};
 use fanfare_shard::{Hints, UserTransaction};
 
-use super::{Conversation, Folds, Key, ViewState, edit, history};
+use super::{Filter, Folds, ViewState, edit, history, listing};
 
 /// Those of the messages that are in the user's view as it stands.
 pub async fn already_folded(
@@ -22,7 +23,7 @@ pub async fn already_folded(
 pub struct View<'a> {
     pool: &'a Pool,
     user: UserId,
-    unread: u64,
+    totals: Totals,
 }
 
 impl<'a> View<'a> {
@@ -34,16 +35,16 @@ impl<'a> View<'a> {
         state: ViewState,
         recalling: &[MessageId],
     ) -> Result<Self> {
-        let unread = folds.catch_up(reader, user, state, recalling).await?;
+        let totals = folds.catch_up(reader, user, state, recalling).await?;
         Ok(Self {
             pool: reader.cluster().shard(user.shard()),
             user,
-            unread,
+            totals,
         })
     }
 
-    pub fn unread(&self) -> u64 {
-        self.unread
+    pub fn totals(&self) -> Totals {
+        self.totals
     }
 
     /// Conversations that have a message, latest first, except those with `without`.
@@ -51,13 +52,11 @@ impl<'a> View<'a> {
         &self,
         before: Option<Key>,
         without: &[UserId],
-        pinned: Option<bool>,
+        filter: Filter,
         limit: usize,
     ) -> Result<Vec<Conversation>> {
         self.pool
-            .all(Conversation::select_page(
-                self.user, before, without, pinned, limit,
-            ))
+            .all(filter.select_page(self.user, self.totals, before, without, limit))
             .await
     }
 
@@ -68,7 +67,7 @@ impl<'a> View<'a> {
         limit: usize,
     ) -> Result<Vec<Conversation>> {
         self.pool
-            .all(Conversation::select_by_peer(self.user, after, limit))
+            .all(listing::select_by_peer(self.user, after, limit))
             .await
     }
 
@@ -163,16 +162,14 @@ impl<'a> View<'a> {
                 ..Entry::new(Kind::Read, id, peer, Timestamp::now())
             };
             transaction.write(Conversation::save([&after]));
-            transaction.write(edit::adjust_totals([(&before, &after)]));
+            transaction.write(Totals::adjust([(&before, &after)]));
             transaction.append([(user, entry)])?;
             transaction.announce(
                 hints,
-                [Notification::new(
-                    NotificationKind::Read,
-                    vec![user],
-                    id,
-                    peer,
-                )],
+                [
+                    Notification::new(NotificationKind::Read, vec![user], id, peer)
+                        .in_group(after.group()),
+                ],
             );
             transaction.commit().await
         })

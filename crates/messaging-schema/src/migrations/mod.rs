@@ -149,6 +149,28 @@ pub const MIGRATIONS: &[Migration] = &[
         },
         shard: |_| Vec::new(),
     },
+    Migration {
+        control: || vec![Step::Repeatable(Sql::script(include_str!("7_control.sql")))],
+        server: || {
+            let add_to_conversations =
+                |column, definition| add(sql!("conversations"), column, definition);
+            vec![
+                Step::Repeatable(Sql::script(include_str!("7_server.sql"))),
+                add(
+                    sql!("inbox_views"),
+                    sql!("requests"),
+                    sql!("BIGINT NOT NULL DEFAULT 0"),
+                ),
+                add_to_conversations(sql!("is_group"), sql!("BOOL NOT NULL DEFAULT FALSE")),
+                add_to_conversations(sql!("is_accepted"), sql!("BOOL NOT NULL DEFAULT FALSE")),
+                // The bits of `settings` that a live call has set, which no import changes.
+                add_to_conversations(sql!("chosen"), sql!("TINYINT UNSIGNED NOT NULL DEFAULT 0")),
+                // The ids of a stranger's messages, 16 bytes each.
+                add_to_conversations(sql!("request_places"), sql!("VARBINARY(48)")),
+            ]
+        },
+        shard: |_| Vec::new(),
+    },
 ];
 
 fn add(table: Sql, column: Sql, definition: Sql) -> Step {

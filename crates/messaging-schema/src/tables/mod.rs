@@ -7,9 +7,11 @@ mod audiences;
 mod broadcasts;
 mod chat;
 mod deliveries;
+mod groups;
 mod inboxes;
 mod processes;
 mod relations;
+mod safety;
 
 use fanfare_db::catalogue::Table;
 use fanfare_fleet::{jobs, journal, replays};
@@ -35,6 +37,17 @@ pub const ALL: &[Table] = &[
     chat::PARKED,
     chat::IMPORTED,
     chat::IMPORT_OUTBOX,
+    groups::GROUPS,
+    groups::MEMBERS,
+    groups::FORMER_MEMBERS,
+    groups::MESSAGES,
+    groups::KEYS,
+    groups::OUTBOX,
+    groups::REACTIONS,
+    safety::PREFERENCES,
+    safety::REQUESTS,
+    safety::REQUESTS_MADE,
+    safety::REPORTS,
     relations::BLOCKS,
     relations::OPT_OUTS,
     relations::FOLLOWS,

@@ -2,14 +2,14 @@
 
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{KnownFormat, ObjectBuilder, Schema, SchemaFormat, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 use super::{Audience, Content, Delivery, DeliveryOption, Part, Personalize, Priority};
-use crate::json::null_as_default;
+use crate::json::{null_as_default, present};
 use crate::{Fingerprint, IdempotencyKey, Invalid, Name, Timestamp, UserId};
 
 /// Recipients per second, from 1 up.
@@ -100,12 +100,10 @@ impl BroadcastRequest {
             ..
         } = self;
         let content = Content {
-            sender_id,
             biz_code,
             attachment,
             recommended_account,
-            parts,
-            edited_at: None,
+            ..Content::new(sender_id, parts)
         };
         content.validate()?;
         let Self {
@@ -189,12 +187,10 @@ pub struct PreviewRequest {
 impl PreviewRequest {
     pub fn content(&self) -> Result<Content, Invalid> {
         let content = Content {
-            sender_id: self.sender_id.unwrap_or(UserId(0)),
             biz_code: self.biz_code.clone(),
             attachment: self.attachment.clone(),
             recommended_account: self.recommended_account.unwrap_or_default(),
-            parts: self.parts.clone(),
-            edited_at: None,
+            ..Content::new(self.sender_id.unwrap_or(UserId(0)), self.parts.clone())
         };
         content.validate().map(|()| content)
     }
@@ -225,12 +221,6 @@ impl BroadcastPatch {
     pub fn has_options(&self) -> bool {
         self.rate.is_some() || self.priority.is_some() || self.send_at.is_some()
     }
-}
-
-fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    field: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(field).map(Some)
 }
 
 /// The brake and the ceiling for all broadcasts and queued single sends together.

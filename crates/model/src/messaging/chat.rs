@@ -10,7 +10,7 @@ use crate::{Fingerprint, IdempotencyKey, Invalid, MessageId, UserId};
 
 const MAX_CLIENT_REF_BYTES: usize = 255;
 
-/// A message to one user.
+/// A message to one user or to a group.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MessageRequest {
@@ -28,19 +28,27 @@ pub struct MessageRequest {
     /// 1 to 10 parts, 64 KiB in all.
     #[schema(min_items = 1, max_items = 10)]
     pub(super) parts: Vec<Part>,
+    /// A message of this conversation that the sender has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) reply_to: Option<MessageId>,
+    /// For a backend that keeps follows itself: true if the recipient does not follow the sender.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) stranger: Option<bool>,
     /// In Kafka records only; HTTP has a header for it.
     #[schema(ignore)]
     pub idempotency_key: Option<IdempotencyKey>,
 }
 
 /// A valid [`MessageRequest`], with its id.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct NewMessage {
     pub id: MessageId,
     pub recipient: UserId,
     pub client_ref: Option<String>,
     pub content: Content,
     pub fingerprint: Fingerprint,
+    /// What the backend says, in place of the follows that Fanfare keeps.
+    pub is_from_stranger: Option<bool>,
 }
 
 impl MessageRequest {
@@ -60,12 +68,11 @@ impl MessageRequest {
             ..
         } = self;
         let content = Content {
-            sender_id,
             biz_code,
             attachment,
             recommended_account,
-            parts,
-            edited_at: None,
+            reply_to: self.reply_to,
+            ..Content::new(sender_id, parts)
         };
         content.validate()?;
         let Self {
@@ -82,10 +89,8 @@ impl MessageRequest {
                 "a client_ref has at most 255 bytes",
             ));
         }
-        // The id follows from the key, so a repeat collides with the stored message itself.
         let id = key.map_or_else(MessageId::generate, |key| {
-            let digest = Fingerprint::of(&(sender_id, recipient, key));
-            MessageId(Builder::from_custom_bytes(digest.0).into_uuid())
+            MessageId::of_key(sender_id, recipient, key)
         });
         let fingerprint = Fingerprint::of(&(&content, &client_ref));
         Ok(NewMessage {
@@ -94,11 +99,21 @@ impl MessageRequest {
             client_ref,
             content,
             fingerprint,
+            is_from_stranger: self.stranger,
         })
     }
 }
 
 impl MessageId {
+    /// The id follows from the key, so a repeat collides with the stored message itself.
+    pub fn of_key(sender: UserId, recipient: UserId, key: &IdempotencyKey) -> Self {
+        Self::derived_from(&(sender, recipient, key))
+    }
+
+    pub fn derived_from(what_names_it: &impl Serialize) -> Self {
+        Self(Builder::from_custom_bytes(Fingerprint::of(what_names_it).0).into_uuid())
+    }
+
     /// Whether it was derived from an idempotency key.
     pub fn is_from_key(self) -> bool {
         self.0.get_version() == Some(uuid::Version::Custom)

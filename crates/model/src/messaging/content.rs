@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::{Invalid, Timestamp, UserId, json};
+use crate::{Invalid, MessageId, Timestamp, UserId, json};
 
 const MAX_PARTS: usize = 10;
 pub(super) const MAX_BYTES: usize = 64 << 10;
@@ -26,6 +26,12 @@ pub struct Content {
     /// When its parts were last replaced, if ever.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edited_at: Option<Timestamp>,
+    /// The message that it answers, which the reader may no longer have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_to: Option<MessageId>,
+    /// There, and true, if it was sent in a group.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub group: bool,
 }
 
 /// One part of a message. Its `type` decides which field is required.
@@ -69,11 +75,26 @@ pub enum PartType {
     Official,
     OfficialRecommended,
     Custom,
+    /// Only Fanfare sends this, when a group changes.
+    GroupChange,
 }
 
 impl Content {
     /// The code of a refusal because of its size.
     pub const TOO_LARGE: &str = "message_too_large";
+
+    pub fn new(sender_id: UserId, parts: Vec<Part>) -> Self {
+        Self {
+            sender_id,
+            biz_code: None,
+            attachment: None,
+            recommended_account: false,
+            parts,
+            edited_at: None,
+            reply_to: None,
+            group: false,
+        }
+    }
 
     pub fn validate(&self) -> Result<(), Invalid> {
         if !(1..=MAX_PARTS).contains(&self.parts.len()) {
@@ -127,6 +148,10 @@ impl Content {
 impl Part {
     fn validate(&self, index: usize) -> Result<(), Invalid> {
         let (name, required) = match self.kind {
+            PartType::GroupChange => {
+                let detail = "only Fanfare sends a part of this type: use `custom`";
+                return Err(Invalid::field(format_args!("parts[{index}].type"), detail));
+            }
             PartType::Custom => ("data", self.data.as_deref().map(RawValue::get)),
             PartType::Picture => ("image_url", self.image_url.as_deref()),
             PartType::Link => ("url", self.url.as_deref()),
@@ -144,21 +169,21 @@ impl Part {
                 detail,
             ));
         }
-        let cause = match self
-            .data
-            .as_ref()
-            .map(|it| serde_json::from_str::<Value>(it.get()))
-        {
-            None => return Ok(()),
-            Some(Ok(data)) if data.is_object() && depth(&data) <= MAX_DATA_DEPTH => return Ok(()),
-            Some(parsed) => parsed.err().and_then(|error| json::broken_text(&error)),
-        };
-        Err(Invalid::field(
-            format_args!("parts[{index}].data"),
-            cause
-                .as_deref()
-                .unwrap_or("`data` is a JSON object, at most 32 levels deep"),
-        ))
+        self.data
+            .as_deref()
+            .map_or(Ok(()), check_data)
+            .map_err(|why| Invalid::field(format_args!("parts[{index}].data"), why))
+    }
+}
+
+/// For a `data` object of the caller's. The error says what is wrong.
+pub(super) fn check_data(data: &RawValue) -> Result<(), String> {
+    match serde_json::from_str::<Value>(data.get()) {
+        Ok(data) if data.is_object() && depth(&data) <= MAX_DATA_DEPTH => Ok(()),
+        parsed => {
+            let cause = parsed.err().and_then(|error| json::broken_text(&error));
+            Err(cause.unwrap_or("`data` is a JSON object, at most 32 levels deep".to_owned()))
+        }
     }
 }
 

@@ -35,6 +35,9 @@ pub struct Notification {
     pub broadcast_id: Option<BroadcastId>,
     /// For `read`, the peer whose messages were read.
     pub sender_id: UserId,
+    /// There if the conversation is a group's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group_id: Option<UserId>,
     pub strong_notify: bool,
     pub biz_code: Option<String>,
     pub category: Option<Name>,
@@ -60,11 +63,26 @@ impl Notification {
             message_id: Some(message),
             broadcast_id: None,
             sender_id: sender,
+            group_id: None,
             strong_notify: false,
             biz_code: None,
             category: None,
             expires_at: None,
             preview: None,
+        }
+    }
+
+    pub fn in_group(self, group_id: Option<UserId>) -> Self {
+        Self { group_id, ..self }
+    }
+
+    /// The same as another kind, which shows no push.
+    pub fn silenced(self, kind: NotificationKind) -> Self {
+        Self {
+            kind,
+            strong_notify: false,
+            preview: None,
+            ..self
         }
     }
 
@@ -79,7 +97,7 @@ impl Notification {
 }
 
 /// Only `message` is worth a visible push. The others wake devices silently.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NotificationKind {
     Message,
@@ -92,6 +110,11 @@ pub enum NotificationKind {
     Clear,
     Settings,
     Seen,
+    /// A stranger's message or group, in the folder of requests.
+    Request,
+    /// Someone has reacted to the user's message.
+    Reaction,
+    GroupChange,
 }
 
 impl From<Phase> for NotificationKind {

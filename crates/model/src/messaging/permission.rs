@@ -63,6 +63,8 @@ pub struct Parties {
     pub is_blocked: bool,
     /// The recipient does not want this category of broadcast.
     pub has_opted_out: bool,
+    /// The sender is a stranger, and the recipient takes no messages from those.
+    pub is_turned_away: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::VariantArray, thiserror::Error)]
@@ -77,6 +79,14 @@ pub enum Refusal {
     Blocked,
     #[error("the recipient has opted out of this category")]
     OptedOut,
+    #[error("the recipient takes no messages from strangers")]
+    NotAccepting,
+    #[error("the recipient has three messages from this sender, and has yet to accept them")]
+    AwaitingAcceptance,
+    #[error("the sender has made as many requests to strangers as a day allows")]
+    TooManyRequests,
+    #[error("the sender is not a member of this group")]
+    NotMember,
 }
 
 impl Parties {
@@ -94,6 +104,7 @@ impl Parties {
             ),
             (self.is_blocked, Refusal::Blocked),
             (self.has_opted_out, Refusal::OptedOut),
+            (self.is_turned_away, Refusal::NotAccepting),
         ];
         reasons
             .into_iter()
@@ -125,15 +136,20 @@ impl Refusal {
             Self::RecipientClosed => "recipient_closed",
             Self::Blocked => "blocked",
             Self::OptedOut => "opted_out",
+            Self::NotAccepting => "not_accepting",
+            Self::AwaitingAcceptance => "awaiting_acceptance",
+            Self::TooManyRequests => "too_many_requests",
+            Self::NotMember => "not_member",
         }
     }
 }
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
-        Self::Forbidden {
-            code: refusal.code(),
-            detail: refusal.to_string(),
+        let (code, detail) = (refusal.code(), refusal.to_string());
+        match refusal {
+            Refusal::TooManyRequests => Self::DailyLimit { code, detail },
+            _ => Self::Forbidden { code, detail },
         }
     }
 }
@@ -158,6 +174,7 @@ mod tests {
             recipient: Closed,
             is_blocked: true,
             has_opted_out: true,
+            is_turned_away: true,
         };
         assert_eq!(parties.refusal(), Some(Refusal::SenderClosed));
         parties.sender = Suspended;
@@ -169,6 +186,8 @@ mod tests {
         parties.is_blocked = false;
         assert_eq!(parties.refusal(), Some(Refusal::OptedOut));
         parties.has_opted_out = false;
+        assert_eq!(parties.refusal(), Some(Refusal::NotAccepting));
+        parties.is_turned_away = false;
         assert_eq!(parties.refusal(), None);
     }
 

@@ -47,10 +47,11 @@ impl SkipReason {
     /// A refusal of the sender skips no one, since it cancels the whole broadcast.
     pub fn of(refusal: Refusal) -> Option<Self> {
         match refusal {
-            Refusal::SenderSuspended | Refusal::SenderClosed => None,
             Refusal::RecipientClosed => Some(Self::Closed),
             Refusal::Blocked => Some(Self::Blocked),
             Refusal::OptedOut => Some(Self::OptedOut),
+            // The others concern the sender, or chat alone.
+            _ => None,
         }
     }
 

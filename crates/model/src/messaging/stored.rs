@@ -33,11 +33,11 @@ impl StoredContent {
     }
 
     /// Whether any part asks for a prominent notification at `now`.
-    pub fn is_strong(self, now: Timestamp) -> bool {
-        let parts = self.at(now).strong_parts().unwrap_or_default();
-        parts
-            .iter()
-            .any(|part| field(part, "strong_notify") == Some(true))
+    pub fn is_strong(&self, now: Timestamp) -> bool {
+        self.strong_parts().unwrap_or_default().iter().any(|part| {
+            field(part, "strong_notify") == Some(true)
+                && field::<Timestamp>(part, "strong_notify_until").is_none_or(|until| now < until)
+        })
     }
 
     /// The same with other parts, unless those are the ones that it has.
@@ -59,6 +59,10 @@ impl StoredContent {
 
     pub fn sender(&self) -> Option<UserId> {
         field(&self.0, "sender_id")
+    }
+
+    pub fn is_of_group(&self) -> bool {
+        field(&self.0, "group") == Some(true)
     }
 
     pub fn biz_code(&self) -> Option<String> {

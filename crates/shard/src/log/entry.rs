@@ -2,6 +2,7 @@
 
 use fanfare_db::sql::list;
 use fanfare_db::{Column, Literal, Sql};
+use fanfare_model::messaging::Folder;
 use fanfare_model::{MessageId, Timestamp, UserId};
 use strum::{EnumIter, IntoEnumIterator};
 
@@ -21,6 +22,10 @@ pub enum Kind {
     Seen,
     /// An erasure's rows before this one have gone, so a device that has not passed it must start afresh.
     Reset,
+    GroupReceived,
+    GroupSent,
+    /// A group's own message about a change, which is never unread.
+    GroupChange,
     /// A later release's, by its code.
     #[strum(disabled)]
     Unknown(u8),
@@ -52,21 +57,13 @@ pub enum Body {
 impl Kind {
     /// The code that is stored, and the effect.
     fn definition(self) -> (u8, Effect) {
+        let copy = |is_from_peer| Effect::Adds {
+            body: Body::Copy,
+            is_from_peer,
+        };
         match self {
-            Self::Received => (
-                1,
-                Effect::Adds {
-                    body: Body::Copy,
-                    is_from_peer: true,
-                },
-            ),
-            Self::Sent => (
-                2,
-                Effect::Adds {
-                    body: Body::Copy,
-                    is_from_peer: false,
-                },
-            ),
+            Self::Received => (1, copy(true)),
+            Self::Sent => (2, copy(false)),
             Self::Broadcast => (
                 3,
                 Effect::Adds {
@@ -81,6 +78,9 @@ impl Kind {
             Self::Settings => (8, Effect::Informs),
             Self::Seen => (9, Effect::Informs),
             Self::Reset => (10, Effect::Informs),
+            Self::GroupReceived => (11, copy(true)),
+            Self::GroupSent => (12, copy(false)),
+            Self::GroupChange => (13, copy(false)),
             Self::Unknown(code) => (code, Effect::Unknown),
         }
     }
@@ -94,6 +94,29 @@ impl Kind {
             Effect::Adds { body, .. } => Some(body),
             _ => None,
         }
+    }
+
+    /// For a user's copy of what `author` has sent in the conversation with `peer`.
+    pub fn of_copy(user: UserId, author: UserId, peer: UserId, is_group: bool) -> Self {
+        match (is_group, author == user) {
+            (false, true) => Self::Sent,
+            (false, false) => Self::Received,
+            (true, true) => Self::GroupSent,
+            (true, false) if author == peer => Self::GroupChange,
+            (true, false) => Self::GroupReceived,
+        }
+    }
+
+    /// Whether it is a message that its user wrote.
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Sent | Self::GroupSent)
+    }
+
+    pub fn is_of_group(self) -> bool {
+        matches!(
+            self,
+            Self::GroupReceived | Self::GroupSent | Self::GroupChange
+        )
     }
 
     fn is_from_peer(self) -> bool {
@@ -181,21 +204,35 @@ impl Literal for Detail {
 pub struct Settings {
     pub muted: bool,
     pub pinned: bool,
+    pub folder: Folder,
 }
 
 impl Settings {
-    const MUTED: u32 = 1;
+    pub const MUTED: u32 = 1;
     pub const PINNED: u32 = 2;
+    pub const REQUESTS: u32 = 4;
 
     pub fn from_bits(bits: u32) -> Self {
+        let is_request = bits & Self::REQUESTS != 0;
         Self {
             muted: bits & Self::MUTED != 0,
             pinned: bits & Self::PINNED != 0,
+            folder: if is_request {
+                Folder::Requests
+            } else {
+                Folder::Inbox
+            },
         }
     }
 
     pub fn bits(self) -> u32 {
-        u32::from(self.muted) * Self::MUTED + u32::from(self.pinned) * Self::PINNED
+        u32::from(self.muted) * Self::MUTED
+            + u32::from(self.pinned) * Self::PINNED
+            + u32::from(self.is_request()) * Self::REQUESTS
+    }
+
+    pub fn is_request(self) -> bool {
+        self.folder == Folder::Requests
     }
 }
 

@@ -1,15 +1,16 @@
-//! Sending a message.
+//! Sending a message to one user.
 //!
 //! The two copies share a commit if they can. Otherwise the sender's commits first, with a row in
-//! the outbox, and then the recipient's. A retry or [`Chat::sweep`] finishes what a crash left between.
+//! the outbox, and then the recipient's. A retry or [`Pairs::sweep`] finishes what a crash left between.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanfare_db::{Cluster, Pool, from_json};
+use fanfare_db::{Cluster, Executor, PerGroup, Pool, from_json};
 use fanfare_model::messaging::{NewMessage, Notification, NotificationKind, StoredContent};
 use fanfare_model::{IdempotencyKey, Shard, Timestamp};
 use fanfare_relations::Recipient;
+use fanfare_runtime::Batcher;
 use fanfare_shard::{Hints, Previews};
 use futures::future::join_all;
 use itertools::Itertools;
@@ -18,24 +19,46 @@ use crate::Result;
 use crate::commits::SharedCommits;
 use crate::copies::{self, MessageCopy};
 use crate::outbox::{self, HalfDelivered};
+use crate::recipients::Recipients;
+use crate::requests::Requests;
 use crate::storing::{Outcome, Side, Write};
 
 /// A message that has been half delivered for this long has lost the request that sent it.
 const ABANDONED_AFTER: Duration = Duration::from_secs(2);
 const SWEPT_AT_ONCE: usize = 500;
+/// Nothing waits for a message to leave the outbox, so they are removed in few commits.
+const CONFIRM_PAUSE: Duration = Duration::from_millis(100);
 
-pub struct Chat {
-    commits: SharedCommits,
+pub struct Pairs {
     cluster: Cluster,
+    commits: SharedCommits<Write>,
+    /// Notes that both copies exist. If a note is lost, a sweep finds that out again.
+    confirms: PerGroup<Batcher<HalfDelivered, ()>>,
+    recipients: Arc<Recipients>,
+    requests: Requests,
     previews: Previews,
 }
 
-impl Chat {
-    /// `cluster` has `connections` to each server, which nothing else uses.
-    pub fn new(cluster: Cluster, connections: u16, previews: Previews, hints: &Hints) -> Self {
+impl Pairs {
+    pub fn new(
+        cluster: Cluster,
+        connections: u16,
+        recipients: Arc<Recipients>,
+        requests: Requests,
+        previews: Previews,
+        hints: &Hints,
+    ) -> Self {
+        let confirms = |pool: Pool| {
+            Batcher::new(4096, 1000, move |messages| {
+                remove_from_outbox(pool.clone(), messages)
+            })
+        };
         Self {
-            commits: SharedCommits::new(&cluster, connections, hints),
+            commits: SharedCommits::new(&cluster, connections / 2, hints),
+            confirms: PerGroup::new(&cluster, Shard::INBOXES, confirms),
             cluster,
+            recipients,
+            requests,
             previews,
         }
     }
@@ -46,19 +69,23 @@ impl Chat {
         message: &NewMessage,
         queued_at: Option<Timestamp>,
     ) -> Result<Timestamp> {
-        let recipient = self
-            .commits
-            .recipient(message.recipient, message.content.sender_id)
-            .await?;
+        let sender = message.content.sender_id;
+        let recipient = self.recipients.read(message.recipient, sender).await?;
+        let recipient = self.requests.admit(message, recipient, queued_at).await?;
         let copy = MessageCopy::of(message, Timestamp::now());
         let hints = self.hints(&copy, recipient)?;
-        let write = Write {
+        let write = || Write {
             copy: copy.clone(),
             side: Side::Sender(recipient),
             waiting_since: queued_at,
             hints: hints.clone(),
         };
-        match self.commits.store(write).await? {
+        let mut outcome = self.commits.submit(write()).await?;
+        if outcome == Outcome::SenderMustAccept {
+            self.requests.accept(sender, message.recipient).await?;
+            outcome = self.commits.submit(write()).await?;
+        }
+        match outcome {
             Outcome::Done(sent_at) => Ok(sent_at),
             Outcome::HalfDelivered {
                 sent_at,
@@ -72,7 +99,7 @@ impl Chat {
             }
             Outcome::Refused(refusal) => Err(refusal.into()),
             Outcome::KeyIsTaken => Err(IdempotencyKey::conflict().into()),
-            Outcome::ClockIsHeld => Err(fanfare_db::Error::Busy.into()),
+            Outcome::ClockIsHeld | Outcome::SenderMustAccept => Err(fanfare_db::Error::Busy.into()),
         }
     }
 
@@ -109,7 +136,7 @@ impl Chat {
     async fn finish(&self, messages: Vec<MessageCopy>) -> Result<()> {
         let unaltered = messages.into_iter().filter(|sent| !sent.is_altered());
         let deliveries = unaltered.map(async |sent| {
-            let recipient = self.commits.recipient(sent.peer, sent.user).await?;
+            let recipient = self.recipients.read(sent.peer, sent.user).await?;
             self.deliver(
                 &sent,
                 sent.sent_at,
@@ -135,8 +162,12 @@ impl Chat {
                 waiting_since: Some(asked_at),
                 hints,
             };
-            self.commits.store(write).await?;
-            self.commits.confirm(HalfDelivered::of(sent));
+            self.commits.submit(write).await?;
+            drop(
+                self.confirms
+                    .of(sent.user.shard())
+                    .submit(HalfDelivered::of(sent)),
+            );
         }
         Ok(())
     }
@@ -144,24 +175,30 @@ impl Chat {
     /// One for the sender's other devices, and one for the recipient's.
     fn hints(&self, sent: &MessageCopy, recipient: Recipient) -> Result<Arc<[Notification]>> {
         let content = from_json::<StoredContent>(&sent.content)?;
-        let biz_code = content.biz_code();
-        let hint = |kind, user| Notification {
-            biz_code: biz_code.clone(),
-            ..Notification::new(kind, vec![user], sent.id, sent.user)
+        let visible = self.previews.hint(&content, sent.id, sent.user);
+        let for_user = |user| Notification {
+            user_ids: vec![user],
+            ..visible.clone()
         };
-        let for_sender = hint(NotificationKind::Sent, sent.user);
-        if sent.user == sent.peer {
-            return Ok([for_sender].into());
-        }
-        let for_recipient = if recipient.mutes_sender {
-            hint(NotificationKind::Muted, sent.peer)
-        } else {
-            Notification {
-                preview: self.previews.of(&content),
-                strong_notify: content.is_strong(Timestamp::now()),
-                ..hint(NotificationKind::Message, sent.peer)
-            }
+        let for_sender = for_user(sent.user).silenced(NotificationKind::Sent);
+        let for_recipient = match recipient {
+            _ if sent.user == sent.peer => return Ok([for_sender].into()),
+            Recipient {
+                mutes_sender: true, ..
+            } => for_user(sent.peer).silenced(NotificationKind::Muted),
+            Recipient {
+                has_request: true, ..
+            } => for_user(sent.peer).silenced(NotificationKind::Request),
+            _ => for_user(sent.peer),
         };
         Ok([for_sender, for_recipient].into())
     }
+}
+
+async fn remove_from_outbox(pool: Pool, messages: Vec<HalfDelivered>) -> Vec<()> {
+    if let Err(error) = pool.execute(outbox::delete(messages)).await {
+        tracing::debug!(%error, "delivered messages are left in the outbox for the sweep");
+    }
+    tokio::time::sleep(CONFIRM_PAUSE).await;
+    Vec::new()
 }

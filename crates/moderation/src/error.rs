@@ -1,0 +1,53 @@
+//! How a call can fail, or be refused.
+
+use fanfare_model::{Fault, Invalid};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub(crate) const REPORTS_IN_A_DAY: u64 = 100;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Db(#[from] fanfare_db::Error),
+    #[error(transparent)]
+    Inbox(#[from] fanfare_inbox::Error),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("there is no such report")]
+    NoSuchReport,
+    #[error("the report has been resolved in another way")]
+    AlreadyResolved,
+    #[error("a user can make {REPORTS_IN_A_DAY} reports in 24 hours")]
+    TooManyReports,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let detail = error.to_string();
+        match error {
+            Error::Db(error) => error.into(),
+            Error::Inbox(error) => error.into(),
+            Error::Invalid(why) => why.into(),
+            Error::NoSuchReport => Self::NotFound(detail),
+            Error::AlreadyResolved => Self::Conflict {
+                code: "wrong_state",
+                detail,
+            },
+            Error::TooManyReports => Self::DailyLimit {
+                code: "too_many_reports",
+                detail,
+            },
+        }
+    }
+}
+
+pub(crate) fn check_length(field: &str, text: &str, most: usize) -> Result<(), Invalid> {
+    if text.trim().is_empty() || text.len() > most {
+        return Err(Invalid::field(
+            field,
+            format_args!("a {field} has 1 to {most} bytes"),
+        ));
+    }
+    Ok(())
+}
