@@ -8,7 +8,7 @@ x-fanfare: &fanfare
   pull_policy: never
   read_only: true
   environment:
-    FANFARE_API_KEYS: ${FANFARE_API_KEY:?}:read,write,broadcast,admin
+    FANFARE_API_KEYS: ${FANFARE_API_KEY:?}:read,write,broadcast,moderate,admin
     # This server makes its own certificate, which no authority has signed.
     FANFARE_MYSQL_URL: mysql://fanfare:${MYSQL_PASSWORD:?}@mysql/fanfare?ssl-mode=required
     FANFARE_REDIS_URL: redis://redis

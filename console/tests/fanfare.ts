@@ -107,12 +107,30 @@ export async function startAt(page: Page, moment: string) {
   await page.getByLabel("Start time").fill(time);
 }
 
-export function chat(sender_id: number, recipient_id: number, text: string) {
+export function chat(
+  sender_id: number,
+  recipient_id: number | string,
+  text: string,
+  reply_to?: string,
+) {
   return ok(
     api.POST("/v1/messages", {
-      body: { sender_id, recipient_id, parts: [{ type: "text", text }] },
+      body: { sender_id, recipient_id, parts: [{ type: "text", text }], reply_to },
     }),
   );
+}
+
+export async function react(id: number, message: string, reaction: string) {
+  const { response } = await api.PUT("/v1/users/{id}/messages/{message}/reaction", {
+    params: { path: { id, message } },
+    body: { reaction },
+  });
+  expect(response.status).toBe(204);
+}
+
+export function report(id: number, message_id: string, reason: string, note?: string) {
+  const body = { message_id, reason, note };
+  return ok(api.POST("/v1/users/{id}/reports", { params: { path: { id } }, body }));
 }
 
 export function act(id: string, verb: "pause" | "cancel") {

@@ -2,7 +2,7 @@
 
 import AxeBuilder from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
-import { api, button, card, ok, open, range, reaches, send, test, upload } from "./fanfare";
+import { api, button, card, chat, ok, open, range, reaches, react, report, send, test, upload } from "./fanfare";
 
 const [SHOP, FIRST] = [12, 4_100_000];
 const LOOKS = [
@@ -114,6 +114,30 @@ async function populate() {
   }
   return { list, sale };
 }
+
+test("a group and a report are accessible and fit, in each look", async ({ page }) => {
+  test.setTimeout(10 * 60_000);
+  const [ana, bo, cy] = [5_200_001, 5_200_002, 5_200_003];
+  const body = { owner_id: ana, member_ids: [bo, cy], name: "Saturday hikers" };
+  const group = await ok(api.POST("/v1/groups", { body }));
+  const question = await chat(ana, group.id, "Who is coming to the ridge this week?");
+  await chat(bo, group.id, "I am, if we start early", question.id);
+  await react(bo, question.id, "👍");
+  await react(cy, question.id, "👍");
+  const offer = await chat(cy, group.id, "Forget hiking, and double your savings in a week");
+  await report(ana, offer.id, "spam");
+  const { id } = await report(bo, offer.id, "scam", "They posted this in two other groups.");
+
+  await open(page, `/users/${bo}`);
+  await expect(card(page, "Conversations")).toContainText("Saturday hikers");
+  await inspect(page, "group");
+  await page.goto("/console/reports");
+  await expect(card(page, "Queue")).toContainText("scam");
+  await inspect(page, "reports");
+  await page.goto(`/console/reports/${id}`);
+  await expect(button(page, "Suspend")).toBeVisible();
+  await inspect(page, "report");
+});
 
 test("on a narrow screen with large text, no word is broken and nothing is wider than it", async ({
   page,

@@ -55,7 +55,7 @@ test("support sees why a send did not arrive, by keyboard, and delivers and mark
 
   expect((await reaches(waiting.id, "live")).progress?.delivered).toBe(0);
   const params = { path: { id }, query: { deliver: false } };
-  expect(await ok(api.GET("/v1/users/{id}/unread", { params }))).toEqual({ total: 2 });
+  expect(await ok(api.GET("/v1/users/{id}/unread", { params }))).toEqual({ total: 2, requests: 0 });
 });
 
 test("support sees an account's state, and that a send skipped it for that", async ({ page }) => {

@@ -316,3 +316,18 @@ tests:
             exp_annotations:
               summary: A MySQL server may lack erasures, cancels or recalls
               runbook_url: docs/operations.md#the-journal-is-behind
+
+  - name: a group's outbox that a shard does not take
+    interval: 1m
+    input_series:
+      - series: fanfare_event_outbox_lag_seconds{job="fanfare/dm-api"}
+        values: 0x5 61+60x10
+    alert_rule_test:
+      - { alertname: FanfareGroupsBehind, eval_time: 9m }
+      - alertname: FanfareGroupsBehind
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Some members of groups are not getting their messages
+              runbook_url: docs/operations.md#groups-are-behind

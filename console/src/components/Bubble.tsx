@@ -8,15 +8,19 @@ type Part = Schemas["Part"];
 /** A message as a device might show it. Pictures are named, not fetched, since they are on other hosts. */
 export function Bubble({
   parts,
+  quote,
   isOwn,
   children,
 }: {
   parts: Part[];
+  /** What it is a reply to. */
+  quote?: string;
   isOwn?: boolean;
   children?: ReactNode;
 }) {
   return (
     <div className={isOwn ? "bubble own" : "bubble"}>
+      {quote && <blockquote>{quote}</blockquote>}
       {parts.map((part, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids, and these hold no state
         <PartView key={index} part={part} />

@@ -1,4 +1,4 @@
-import { ListChecks, LogOut, PenLine, Send, UserSearch } from "lucide-react";
+import { Flag, ListChecks, LogOut, PenLine, Send, UserSearch } from "lucide-react";
 import { use } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import { signOut } from "../api/key";
@@ -8,6 +8,8 @@ import { Notice } from "../components/states";
 import { Comparison } from "../screens/comparison/Comparison";
 import { Compose } from "../screens/compose/Compose";
 import { Lists } from "../screens/lists/Lists";
+import { OneReport } from "../screens/reports/OneReport";
+import { Reports } from "../screens/reports/Reports";
 import { OneSend } from "../screens/send/OneSend";
 import { Sends } from "../screens/sends/Sends";
 import { Users } from "../screens/user/Users";
@@ -19,6 +21,7 @@ const SECTIONS = [
   { path: "/compose", label: "Compose", Icon: PenLine, scopes: ["broadcast"] },
   { path: "/lists", label: "Lists", Icon: ListChecks, scopes: ["broadcast"] },
   { path: "/users", label: "Users", Icon: UserSearch, scopes: ["read"] },
+  { path: "/reports", label: "Reports", Icon: Flag, scopes: ["moderate"] },
 ];
 
 export function Shell() {
@@ -64,18 +67,18 @@ export function Shell() {
             </Notice>
           </Screen>
         ) : (
-          <Screens />
+          <Screens home={allowed[0]?.path ?? "/sends"} />
         )}
       </main>
     </div>
   );
 }
 
-function Screens() {
+function Screens({ home }: { home: string }) {
   return (
     <Switch>
       <Route path="/">
-        <Redirect to="/sends" replace />
+        <Redirect to={home} replace />
       </Route>
       <Route path="/sends">
         <Sends />
@@ -91,6 +94,10 @@ function Screens() {
       <Route path="/users/:user?/:peer?">
         {({ user, peer }) => <Users key={user} user={user} peer={peer} />}
       </Route>
+      <Route path="/reports">
+        <Reports />
+      </Route>
+      <Route path="/reports/:id">{({ id }) => <OneReport key={id} id={id} />}</Route>
       <Route>
         <Screen title="There is no such page">
           <p>

@@ -1,7 +1,7 @@
 import { createContext, use } from "react";
 import type { Schemas } from "../api/client";
 
-export type Scope = "read" | "broadcast";
+export type Scope = "read" | "broadcast" | "moderate";
 
 export const Session = createContext<Schemas["Key"]>({ scopes: [] });
 

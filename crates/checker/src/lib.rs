@@ -6,6 +6,7 @@ pub mod bystanders;
 pub mod campaigns;
 pub mod couples;
 pub mod engagement;
+pub mod groups;
 pub mod lost_history;
 pub mod messages;
 pub mod triggers;

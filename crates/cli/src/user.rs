@@ -185,6 +185,8 @@ impl Services {
             for (route, could_deliver) in [
                 ("unread", true),
                 ("conversations", true),
+                ("groups", false),
+                ("preferences", false),
                 ("deliveries", false),
                 ("blocks", false),
                 ("opt-outs", false),
@@ -310,6 +312,11 @@ fn describe(user: &Value) -> String {
         user.get("unread")
             .map(|unread| format!("unread: {}", unread["total"])),
         section("conversations", describe_conversation),
+        section("groups", |group| {
+            format!("{}  {}", plain(&group["group_id"]), plain(&group["role"]))
+        }),
+        user.get("preferences")
+            .map(|chosen| format!("takes messages from: {}", plain(&chosen["messages_from"]))),
         section("deliveries", describe_delivery),
         section("blocks", |block| plain(&block["user_id"])),
         section("opt_outs", |opt_out| plain(&opt_out["category"])),

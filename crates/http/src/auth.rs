@@ -230,6 +230,8 @@ extractors! {
     Admin: "`admin`" = Scope::Admin,
     /// Take a [`Caller`] as well, to learn which of the two it is.
     AdminOrModerate: "`admin` or `moderate`" = Scope::Admin | Scope::Moderate,
+    /// Whoever may suspend an account may also see its state.
+    ReadOrModerate: "`read` or `moderate`" = Scope::Read | Scope::Moderate,
     /// Whoever may start an erasure may also watch it.
     ReadOrAdmin: "`read` or `admin`" = Scope::Read | Scope::Admin,
     /// Whoever may start a broadcast may also watch it.

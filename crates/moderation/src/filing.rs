@@ -67,9 +67,11 @@ pub async fn file(
     let reported = match messages.last().and_then(Item::author) {
         Some((author, false)) if author != reporter => author,
         _ => {
-            return Err(
-                Invalid::field("message_id", "report a message that another user has sent").into(),
-            );
+            return Err(Invalid::field(
+                "message_id",
+                "report a message that another user has sent",
+            )
+            .into());
         }
     };
     let store = sql!(

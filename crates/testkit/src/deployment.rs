@@ -98,6 +98,13 @@ impl Deployment {
             command.env_remove(name);
         }
         command.envs(&self.env);
+        // The released binaries do not start with a scope that they do not know.
+        if let (false, Some(keys)) = (
+            matches!(build, Build::Today),
+            self.env.get("FANFARE_API_KEYS"),
+        ) {
+            command.env("FANFARE_API_KEYS", keys.replace(",moderate", ""));
+        }
         command
     }
 

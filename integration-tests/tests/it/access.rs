@@ -93,7 +93,9 @@ struct Stored {
     peer: u64,
     /// One that the user sent.
     message: String,
+    received: String,
     triggered_send: String,
+    group: String,
 }
 
 impl Stored {
@@ -105,14 +107,17 @@ impl Stored {
             id(&world.api.post("/v1/messages", &body).await.expect(201))
         };
         let message = send(user, peer).await;
-        send(peer, user).await;
+        let received = send(peer, user).await;
         let parts = json!([{"type": "text", "text": PRIVATE}]);
         let triggered = json!({"sender_id": user, "delivery": "triggered", "parts": parts});
         let triggered_send = world.post(&triggered).await;
+        let group = json!({"owner_id": user, "name": PRIVATE, "data": {"topic": PRIVATE}});
         Self {
+            group: id(&world.api.post("/v1/groups", &group).await.expect(201)),
             user,
             peer,
             message,
+            received,
             triggered_send,
         }
     }
@@ -123,6 +128,7 @@ impl Stored {
             ("peer" | "sender" | "follower", _) => self.peer.to_string(),
             ("message", _) => self.message.clone(),
             ("id", "broadcasts") => self.triggered_send.clone(),
+            ("id", "groups") => self.group.clone(),
             ("category", _) => "offers".to_owned(),
             ("type", _) => "post".to_owned(),
             _ => "1".to_owned(),
@@ -133,7 +139,10 @@ impl Stored {
     fn field(&self, route: &Route, name: &str, schema: &Value) -> Value {
         let schema = route.resolve(schema);
         match name {
-            "sender_id" => self.user.into(),
+            "message_id" => self.received.clone().into(),
+            "reason" => "spam".into(),
+            "messages_from" => "followed".into(),
+            "sender_id" | "owner_id" => self.user.into(),
             "recipient_id" => self.peer.into(),
             "parts" => json!([{"type": "text", "text": "harmless"}]),
             "field" => "view".into(),

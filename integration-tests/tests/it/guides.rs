@@ -96,7 +96,7 @@ async fn their_commands_run_and_give_the_replies_that_they_show() {
         std::fs::write(folder.path().join(name), gzip(text)).unwrap();
     }
     let print = async |name| run(&page(name), folder.path(), &settings).await;
-    for name in ["chat", "mass-send", "likes"] {
+    for name in ["chat", "abuse", "mass-send", "likes"] {
         let (page, printed) = (page(name), print(name).await);
         let replies = Vec::from_iter(printed.lines().filter_map(|it| it.parse::<Value>().ok()));
         for shown in blocks(&page, "json") {
@@ -110,7 +110,7 @@ async fn their_commands_run_and_give_the_replies_that_they_show() {
     assert!(
         print("moving-in")
             .await
-            .contains("Imported 2 rows, of which 2 changed")
+            .contains("Imported 3 rows, of which 3 changed")
     );
     assert!(print("privacy").await.contains("User 7 is erased."));
 }

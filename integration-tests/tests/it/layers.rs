@@ -12,7 +12,8 @@ use syn::{ItemMod, ItemUse, UseTree};
 const VOCABULARY: [&str; 1] = ["model"];
 const PLUMBING: [&str; 7] = ["runtime", "db", "bus", "cache", "files", "http", "fleet"];
 const FOUNDATIONS: [&str; 4] = ["messaging-schema", "shard", "relations", "audience"];
-const RULES: [&str; 6] = [
+const RULES: [&str; 7] = [
+    "moderation",
     "chat",
     "broadcast-store",
     "inbox",

@@ -5,6 +5,7 @@
 mod access;
 mod accounts;
 mod campaigns;
+mod conversations;
 mod cost;
 mod counters;
 mod files;

@@ -1,4 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
+import type { ReactNode } from "react";
 import { api, body, byId, type Schemas } from "../../api/client";
 import { SLOW_MS } from "../../api/queries";
 import { Badge } from "../../components/progress";
@@ -19,12 +20,16 @@ const MEANINGS: Record<Schemas["AccountState"], string> = {
   closed: "They can neither send nor receive messages. They keep what they had, unless erased.",
 };
 
-export function Account({ user }: { user: string }) {
-  const account = useQuery({
+export function useAccount(user: string) {
+  return useQuery({
     queryKey: ["account", user],
     queryFn: () => body(api.GET("/v1/users/{id}/state", byId(user))),
     refetchInterval: SLOW_MS,
   });
+}
+
+export function Account({ user, children }: { user: string; children?: ReactNode }) {
+  const account = useAccount(user);
   return (
     <Card
       title="Account"
@@ -35,6 +40,7 @@ export function Account({ user }: { user: string }) {
       }
     >
       <Loaded query={account}>{({ state }) => <p>{MEANINGS[state]}</p>}</Loaded>
+      {children}
     </Card>
   );
 }

@@ -16,7 +16,7 @@ export function Refusals({ user }: { user: string }) {
     body(api.GET("/v1/users/{id}/opt-outs", pageOf(user, cursor))),
   );
   return (
-    <div className="stack">
+    <>
       <Card title="Blocks" isFlush>
         <Paged pages={blocks} empty="They block nobody.">
           {(items) => (
@@ -41,6 +41,6 @@ export function Refusals({ user }: { user: string }) {
           )}
         </Paged>
       </Card>
-    </div>
+    </>
   );
 }

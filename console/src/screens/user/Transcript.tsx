@@ -1,13 +1,12 @@
 import { Copy, Download } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
-import { Link } from "wouter";
 import { api, body } from "../../api/client";
 import { gather, usePages } from "../../api/queries";
 import { saveAs } from "../../api/save";
-import { Bubble } from "../../components/Bubble";
+import { Messages } from "../../components/Messages";
 import { Empty, Loaded } from "../../components/states";
 import { counted } from "../../text/format";
-import { headingOf, transcriptText, WHAT_IS_MISSING } from "./transcriptText";
+import { peerOf, transcriptText, WHAT_IS_MISSING } from "./transcriptText";
 
 const MESSAGES_AT_ONCE = 1000;
 
@@ -47,7 +46,7 @@ export function Transcript({
     <div ref={frame} className="transcript">
       <header className="row">
         <small className="grow">
-          {counted(messages.length, "message")} with user {peer}. {WHAT_IS_MISSING}
+          {counted(messages.length, "message")} with {peerOf(peer, messages)}. {WHAT_IS_MISSING}
         </small>
         <div className="row">
           {/* A page that is not on HTTPS has no clipboard. */}
@@ -91,19 +90,7 @@ export function Transcript({
                 </button>
               )}
               {messages.length === 0 && <Empty>There are no messages here.</Empty>}
-              {messages.map((message) => (
-                <Bubble key={message.id} parts={message.parts} isOwn={message.sender_id !== peer}>
-                  <small>
-                    {headingOf(message)}
-                    {message.broadcast_id && (
-                      <>
-                        {" "}
-                        · <Link href={`/sends/${message.broadcast_id}`}>from a send</Link>
-                      </>
-                    )}
-                  </small>
-                </Bubble>
-              ))}
+              <Messages user={user} messages={messages} />
             </>
           )}
         </Loaded>

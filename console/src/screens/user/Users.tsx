@@ -11,6 +11,7 @@ import { Account } from "./Account";
 import { AnySend } from "./AnySend";
 import { Conversations } from "./Conversations";
 import { Deliveries } from "./Deliveries";
+import { Groups } from "./Groups";
 import { Refusals } from "./Refusals";
 
 export function Users({ user, peer }: { user?: string; peer?: string }) {
@@ -45,7 +46,7 @@ export function Users({ user, peer }: { user?: string; peer?: string }) {
               <AnySend user={user} />
               <Deliveries user={user} />
             </div>
-            <Refusals user={user} />
+            <div className="stack"><Groups user={user} /><Refusals user={user} /></div>
           </div>
         </>
       ) : (

@@ -1,6 +1,8 @@
 //! Chat: its throughput, and how it fares during a mass send.
 
 use std::cell::Cell;
+use std::collections::HashMap;
+use std::time::Instant;
 
 use tokio::time::sleep;
 
@@ -63,17 +65,7 @@ pub async fn with_keys(report: &mut Report) {
     released.ready().await;
     let (sent, rows) = (&Cell::new(0), inbox_rows(&fanfare.deployment).await);
     for (clients, target) in [(64, 1.4), (256, 1.8)] {
-        let chat = async |api: &Client| {
-            let send = async |_| {
-                let number = sent.replace(sent.get() + 1);
-                let (key, message) = (number.to_string(), chat_message(number));
-                assert_eq!(
-                    api.post_keyed("/v1/messages", &key, &message).await.status,
-                    201
-                );
-            };
-            load::closed(clients, Duration::from_secs(2), send).await
-        };
+        let chat = async |api: &Client| flat_out_with_keys(api, clients, sent).await;
         let [today, before] = load::in_turns([&fanfare.api, &released.api], chat).await;
         report.note(
             &format!("Chat with keys, from {clients} clients"),
@@ -81,8 +73,95 @@ pub async fn with_keys(report: &mut Report) {
             "/s",
         );
         report.check("  against before", today / before, "×", AtLeast(target));
+        let alone = mysql_alone(servers, &fanfare, chat(&fanfare.api)).await;
+        report.note(
+            "  as a share of MySQL's speed on its statements",
+            100.0 * today / alone,
+            "%",
+        );
     }
+    let [p99, before] = medians(async || {
+        let mut p99s = [0.0; 2];
+        for (p99, api) in p99s.iter_mut().zip([&fanfare.api, &released.api]) {
+            let light = load::open(200, sleep(Duration::from_secs(5)), async |_| {
+                send_with_key(api, sent).await
+            });
+            *p99 = light.await.0.percentile(99.0);
+        }
+        p99s
+    })
+    .await;
+    report.check(
+        "  p99 at 200/s, against before's",
+        p99,
+        "ms",
+        AtMost(before),
+    );
     assert_eq!(inbox_rows(&fanfare.deployment).await - rows, 2 * sent.get());
+}
+
+async fn send_with_key(api: &Client, sent: &Cell<u64>) {
+    let number = sent.replace(sent.get() + 1);
+    let reply = api
+        .post_keyed("/v1/messages", &number.to_string(), &chat_message(number))
+        .await;
+    assert_eq!(reply.status, 201);
+}
+
+/// `sent` counts the messages so far, and so gives each its key.
+pub(super) async fn flat_out_with_keys(api: &Client, clients: usize, sent: &Cell<u64>) -> Timings {
+    load::closed(clients, Duration::from_secs(2), async |_| {
+        send_with_key(api, sent).await
+    })
+    .await
+}
+
+/// Records the commits of `chat`, and gives the messages a second when MySQL gets just those, one after another.
+async fn mysql_alone(
+    servers: &Servers,
+    fanfare: &Fanfare,
+    chat: impl Future<Output = Timings>,
+) -> f64 {
+    fanfare
+        .execute(
+            "TRUNCATE mysql.general_log; SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1",
+        )
+        .await;
+    let messages = chat.await.count();
+    fanfare.execute("SET GLOBAL general_log = 0").await;
+    let log = Deployment::raw(
+        "SELECT thread_id, argument FROM mysql.general_log WHERE command_type = 'Query'",
+    );
+    let mut open = HashMap::<u64, String>::new();
+    let mut commits = Vec::new();
+    for (thread, statement) in fanfare
+        .deployment
+        .db
+        .all::<(u64, String)>(log)
+        .await
+        .unwrap()
+    {
+        let (text, statement) = (
+            open.entry(thread).or_default(),
+            statement.trim_end_matches(';'),
+        );
+        if statement == "BEGIN" {
+            text.clear();
+        }
+        write!(text, "{statement};").unwrap();
+        if statement == "COMMIT" && text.contains("INSERT INTO chat_messages") {
+            commits.push(Deployment::raw(std::mem::take(text)));
+        }
+    }
+    assert!(!commits.is_empty());
+    let tables = migrated(servers).await;
+    let started = Instant::now();
+    for commit in commits {
+        tables.db.execute(commit).await.unwrap();
+    }
+    let rate = messages as f64 / started.elapsed().as_secs_f64();
+    remove(tables).await;
+    rate
 }
 
 /// Any reply but 201 fails the benchmark.

@@ -8,6 +8,7 @@ pub mod campaigns;
 pub mod chat;
 pub mod directory;
 pub mod erasure;
+pub mod groups;
 pub mod inbox;
 pub mod mass_send;
 pub mod moving;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use fanfare_db::sql::list;
 use fanfare_db::{Error, Executor, Result, Sql, Transaction, for_each_user, sql};
 use fanfare_model::messaging::NotificationKind;
 use fanfare_model::{Fingerprint, Shard, Timestamp, UserId};
@@ -55,7 +56,7 @@ impl Job for Parcel {
             .iter()
             .flat_map(|parcel| parcel.keys(|_| true))
             .collect_vec();
-        let mut copies = read_copies(&mut transaction, &keys, Sql::default()).await?;
+        let mut copies = read_copies(&mut transaction, &keys).await?;
 
         // Whoever holds a copy may be waiting for these clocks, so this must not wait for them.
         let is_change = |event: &Event| !matches!(event.what, What::Message { .. });
@@ -66,7 +67,7 @@ impl Job for Parcel {
                 .collect_vec()
         };
         let keys = ready.iter().copied().flat_map(to_change).collect_vec();
-        let locked = read_copies(&mut transaction, &keys, sql!("FOR UPDATE SKIP LOCKED")).await?;
+        let locked = lock_free_copies(&mut transaction, &keys).await?;
         let held_by_others = keys.iter().filter(|key| !locked.contains_key(key));
         let left_out = HashSet::<Shard>::from_iter(held_by_others.map(|(user, _)| user.shard()));
         ready.retain(|parcel| !left_out.contains(&parcel.shard));
@@ -147,18 +148,13 @@ fn by_event<'a>(parcels: &[&'a Parcel]) -> Vec<(&'a Event, Vec<UserId>)> {
     events
 }
 
-async fn read_copies(
-    transaction: &mut Transaction,
-    keys: &[Key],
-    lock: Sql,
-) -> Result<HashMap<Key, Stored>> {
+async fn read_copies(transaction: &mut Transaction, keys: &[Key]) -> Result<HashMap<Key, Stored>> {
     let query = copies::join_keys(keys, |wanted, id| {
         sql!(
             "SELECT place - 1, revision, content = '' FROM {wanted}
-             STRAIGHT_JOIN chat_messages FORCE INDEX (PRIMARY) ON user_id = owner AND id = {id} {lock}",
+             STRAIGHT_JOIN chat_messages FORCE INDEX (PRIMARY) ON user_id = owner AND id = {id}",
             wanted,
             id,
-            lock,
         )
     });
     let with_key = |(place, stored): (u64, Stored)| {
@@ -173,6 +169,21 @@ async fn read_copies(
         .into_iter()
         .map(with_key)
         .collect()
+}
+
+/// It lists the keys, since MySQL refuses to lock in a statement that has a `JSON_TABLE`.
+async fn lock_free_copies(
+    transaction: &mut Transaction,
+    keys: &[Key],
+) -> Result<HashMap<Key, Stored>> {
+    let query = list(keys).if_any(|keys| {
+        sql!(
+            "SELECT user_id, id, revision, content = '' FROM chat_messages FORCE INDEX (PRIMARY)
+             WHERE (user_id, id) IN ({keys}) FOR UPDATE SKIP LOCKED",
+            keys,
+        )
+    });
+    Ok(transaction.all(query).await?.into_iter().collect())
 }
 
 async fn read_versions(

@@ -9,8 +9,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::handle::Groups;
 use super::locked::LockedGroup;
 use super::managing;
+use super::member::Member;
 use super::membership::Changing;
-use super::reads::{Group, Member};
+use super::reads::Group;
 use crate::{Error, Result};
 
 const CHECKED_AT_ONCE: usize = 32;

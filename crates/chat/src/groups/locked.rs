@@ -7,7 +7,7 @@ use fanfare_db::sql::list;
 use fanfare_db::{Executor, FromRow, Result, Row, Sql, Transaction, sql};
 use fanfare_model::{Timestamp, UserId};
 
-use super::reads::Member;
+use super::member::Member;
 use crate::fan_out::{Event, outbox};
 
 /// With so many events still on their way, a group takes only those that remove something.

@@ -13,8 +13,8 @@ use metrics::counter;
 
 use super::handle::Groups;
 use super::locked::LockedGroup;
+use super::member::Member;
 use super::membership::{Change, Changing};
-use super::reads::Member;
 use crate::fan_out::ShardSet;
 use crate::{Error, Result};
 

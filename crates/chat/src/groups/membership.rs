@@ -8,7 +8,7 @@ use fanfare_model::messaging::{
 use fanfare_model::{Fingerprint, Invalid, MessageId, Timestamp, UserId, json};
 
 use super::locked::LockedGroup;
-use super::reads::Member;
+use super::member::Member;
 use crate::fan_out::{Event, What};
 use crate::{Error, Result};
 

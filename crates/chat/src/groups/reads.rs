@@ -1,13 +1,14 @@
 //! Reading groups and their members.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, FromRow, Row, Sql, from_json, sql};
+use fanfare_db::{Executor, FromRow, Sql, from_json, sql};
 use fanfare_model::messaging::{GroupDetails, Refusal, Role};
-use fanfare_model::{Shard, Timestamp, UserId};
+use fanfare_model::{Shard, UserId};
 use futures::future::try_join_all;
 use itertools::Itertools;
 
 use super::handle::Groups;
+use super::member::Member;
 use crate::{Error, Result};
 
 pub struct Group {
@@ -17,28 +18,10 @@ pub struct Group {
     pub members: Vec<Member>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Member {
-    pub user: UserId,
-    pub role: Role,
-    pub joined_at: Timestamp,
-}
-
 #[derive(Clone, Copy)]
 pub struct Membership {
     pub group: UserId,
     pub role: Role,
-}
-
-impl FromRow for Member {
-    fn from_row(row: &mut Row) -> fanfare_db::Result<Self> {
-        let (user, role, joined_at) = FromRow::from_row(row)?;
-        Ok(Self {
-            user,
-            role,
-            joined_at,
-        })
-    }
 }
 
 impl Groups {

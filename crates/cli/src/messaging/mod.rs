@@ -4,9 +4,11 @@ mod audience;
 mod categories;
 mod control;
 mod database;
+mod groups;
 mod inbox;
 mod lists;
 mod message;
+mod reports;
 mod results;
 mod search;
 mod send;
@@ -47,6 +49,9 @@ pub enum Command {
     OptOuts(categories::OptOuts),
     Sending(sending::Sending),
     Inbox(inbox::Inbox),
+    Group(groups::Group),
+    #[command(subcommand)]
+    Reports(reports::Reports),
     Audit(database::Audit),
 }
 
@@ -75,6 +80,8 @@ impl Command {
             Self::Set(command) => command.run().await,
             Self::Sending(command) => command.run().await,
             Self::Inbox(command) => command.run().await,
+            Self::Group(command) => command.run().await,
+            Self::Reports(command) => command.run().await,
             Self::Audit(command) => command.run().await,
         }
     }

@@ -128,9 +128,11 @@ pub fn inbox(sync: &Value) -> String {
         match item["kind"].as_str() {
             Some("message") => {
                 let direction = if item["sender_id"] == item["peer_id"] {
-                    "from"
+                    "from".to_owned()
+                } else if item["group"] == true {
+                    format!("from {} in", plain(&item["sender_id"]))
                 } else {
-                    "to"
+                    "to".to_owned()
                 };
                 format!(
                     "{}  {direction} {peer}: {}",
@@ -146,8 +148,10 @@ pub fn inbox(sync: &Value) -> String {
             Some("clear") => format!("(cleared the conversation with {peer})"),
             Some("seen") => format!("({peer} has seen message {})", plain(&item["message_id"])),
             Some("settings") => format!(
-                "(the conversation with {peer}: muted {}, pinned {})",
-                item["muted"], item["pinned"]
+                "(the conversation with {peer}: muted {}, pinned {}, in {})",
+                item["muted"],
+                item["pinned"],
+                plain(&item["folder"])
             ),
             _ => format!("({})", plain(&item["kind"])),
         }
@@ -157,6 +161,13 @@ pub fn inbox(sync: &Value) -> String {
 
 pub fn parts(message: &Value) -> String {
     let part = |part: &Value| {
+        if part["type"] == "group_change" {
+            return format!(
+                "({} {})",
+                plain(&part["data"]["change"]),
+                part["data"]["user_ids"]
+            );
+        }
         let texts = ["title", "text", "url", "image_url"]
             .into_iter()
             .filter_map(|name| part.get(name));

@@ -34,11 +34,12 @@ struct Account {
 ///
 /// Any id is an account, and is `active` unless it has been given another state.
 #[utoipa::path(
-    get, path = "/v1/users/{id}/state", security(("key" = ["read"])), params(("id" = UserId, Path)),
+    get, path = "/v1/users/{id}/state", security(("key" = ["read"]), ("key" = ["moderate"])),
+    params(("id" = UserId, Path)),
     responses((status = 200, body = Account, description = "The state")),
 )]
 async fn get_state(
-    _: auth::Read,
+    _: auth::ReadOrModerate,
     State(app): Shared,
     Path(user): Path<UserId>,
 ) -> Result<Json<Account>> {

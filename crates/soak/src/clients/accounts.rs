@@ -121,7 +121,7 @@ impl Clients<'_> {
     }
 
     /// Insists, and says whether the first try was answered.
-    async fn ask(
+    pub(super) async fn ask(
         &self,
         expected: &[u16],
         request: impl Fn(&Client) -> RequestBuilder,

@@ -2,6 +2,7 @@
 
 use fanfare_checker::couples::{Couple, IMPORTED, Item, Side};
 use fanfare_model::Timestamp;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::life::{Life, body};
@@ -126,6 +127,18 @@ impl Clients<'_> {
 
     async fn follow_as(&self, couple: &mut Couple, side: usize) {
         let (user, peer) = (couple.sides[side].user, couple.sides[1 - side].user);
+        let items = self
+            .follow_conversation::<Item>(user, &peer.to_string())
+            .await;
+        couple.sides[side].followed.extend(items);
+    }
+
+    /// Moves the device's cursor on, and gives what came for one conversation.
+    pub(super) async fn follow_conversation<T: DeserializeOwned>(
+        &self,
+        user: u64,
+        peer: &str,
+    ) -> Vec<T> {
         let cursor = self
             .cursors
             .borrow()
@@ -138,7 +151,7 @@ impl Clients<'_> {
         self.cursors
             .borrow_mut()
             .insert(user, string(&page["cursor"]));
-        couple.sides[side].followed.extend(items_with(peer, &page));
+        items_with(peer, &page)
     }
 
     pub(super) async fn read_couples(&self) {
@@ -150,7 +163,10 @@ impl Clients<'_> {
                 let (user, get) = (own.user, async |path: String| {
                     self.get(&self.dm, &path).await
                 });
-                own.first_sync = items_with(peer, &get(format!("/v1/users/{user}/sync")).await);
+                own.first_sync = items_with(
+                    &peer.to_string(),
+                    &get(format!("/v1/users/{user}/sync")).await,
+                );
                 let conversation = format!("/v1/users/{user}/conversations/{peer}");
                 own.history = serde_json::from_value(
                     get(format!("{conversation}/messages")).await["items"].take(),
@@ -164,12 +180,12 @@ impl Clients<'_> {
 }
 
 /// Leaves out the messages to all users.
-fn items_with(peer: u64, page: &Value) -> Vec<Item> {
+fn items_with<T: DeserializeOwned>(peer: &str, page: &Value) -> Vec<T> {
     let items = page["items"]
         .as_array()
         .unwrap()
         .iter()
-        .filter(|it| it["peer_id"] == *peer.to_string());
+        .filter(|it| it["peer_id"] == peer);
     items
         .map(|it| serde_json::from_value(it.clone()).unwrap())
         .collect()

@@ -8,6 +8,7 @@ mod chat;
 mod couples;
 mod devices;
 mod engagement;
+mod groups;
 mod life;
 mod lost_history;
 mod triggers;
@@ -19,6 +20,7 @@ use std::time::Duration;
 
 use fanfare_bus::{Outgoing, Topic};
 use fanfare_checker::couples::Couple;
+use fanfare_checker::groups::Group;
 use fanfare_checker::triggers::TriggeredSend;
 use fanfare_checker::{Kind, Violation, engagement as likes, messages};
 use fanfare_testkit::{API_KEY, Client, Reply};
@@ -73,6 +75,7 @@ pub struct Clients<'a> {
     messages: RefCell<messages::History>,
     campaigns: RefCell<fanfare_checker::campaigns::History>,
     couples: RefCell<Vec<Couple>>,
+    groups: RefCell<Vec<Group>>,
     triggered: RefCell<TriggeredSend>,
     engagement: RefCell<likes::History>,
     cursors: RefCell<BTreeMap<u64, String>>,
@@ -96,6 +99,7 @@ impl<'a> Clients<'a> {
             messages: RefCell::default(),
             campaigns: RefCell::default(),
             couples: RefCell::default(),
+            groups: RefCell::default(),
             triggered: RefCell::default(),
             engagement: RefCell::default(),
             cursors: RefCell::default(),
@@ -191,6 +195,14 @@ impl<'a> Clients<'a> {
                 self.repeat(dice.fork(), 300, async |dice| self.trigger(dice).await)
                     .boxed_local(),
             );
+            for _ in 0..2 {
+                tasks.push(
+                    self.repeat(dice.fork(), 1000, async |dice| {
+                        self.live_as_a_group(dice).await
+                    })
+                    .boxed_local(),
+                );
+            }
         }
         join_all(tasks).await;
     }
@@ -217,9 +229,11 @@ impl<'a> Clients<'a> {
         self.read_new_devices().await;
         self.read_events().await;
         self.read_couples().await;
+        self.read_groups().await;
         let mut violations = self.messages.borrow().check();
         violations.extend(self.campaigns.borrow().check(&self.messages.borrow()));
         violations.extend(self.couples.borrow().iter().flat_map(Couple::check));
+        violations.extend(self.groups.borrow().iter().flat_map(Group::check));
         violations.extend(lags);
         if !self.stack.is_rolling {
             violations.extend(self.check_the_triggered_send().await);

@@ -150,6 +150,13 @@ groups:
         annotations:
           summary: A MySQL server may lack erasures, cancels or recalls
           runbook_url: docs/operations.md#the-journal-is-behind
+      - alert: FanfareGroupsBehind
+        expr: max(fanfare_event_outbox_lag_seconds) > 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Some members of groups are not getting their messages
+          runbook_url: docs/operations.md#groups-are-behind
       - alert: FanfareDamagedLikes
         expr: sum(increase(fanfare_like_damaged_blocks_total[15m])) > 0
         labels: { severity: warning }

@@ -102,7 +102,7 @@ impl World {
     }
 
     /// Lets a planner with a very short replay horizon remove what erasures have left.
-    async fn pass_the_horizon(&mut self) {
+    pub async fn pass_the_horizon(&mut self) {
         self.planner.stop().await;
         let hurried = ["--replay-horizon", "1s", "--housekeeping-interval", "100ms"];
         let mut planner = self.deployment.start("broadcast-planner", &hurried).await;

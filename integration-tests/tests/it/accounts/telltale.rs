@@ -77,6 +77,32 @@ async fn use_everything(world: &World, likes: &Client) {
         }
     }
 
+    let made = api
+        .post_keyed(
+            "/v1/groups",
+            "k",
+            &json!({"owner_id": USER, "member_ids": [PEER]}),
+        )
+        .await;
+    let group = id(&made.expect(201)).parse().unwrap();
+    let in_group = world.chat(PEER, group, "in a group").await;
+    world.chat(USER, group, TEXT).await;
+    world.react(USER, &in_group, Some(TEXT)).await.expect(204);
+    let left = world.group(&[PEER, USER]).await;
+    world
+        .member("DELETE", left, USER, Some(USER))
+        .await
+        .expect(204);
+    for user in [USER, 11] {
+        world.prefer(user, "followed").await;
+    }
+    let request = world.chat(USER, 11, TEXT).await;
+    world.report(11, &request).await.expect(201);
+    world
+        .report(USER, &world.chat(12, USER, "from a stranger").await)
+        .await
+        .expect(201);
+
     let cap = json!({"cap": {"messages": 5, "per": "1d"}});
     api.send("PUT", "/v1/categories/news", &cap)
         .await

@@ -176,7 +176,7 @@ async fn muted_hints_are_silent_and_support_can_read_back_why_a_send_did_not_arr
     let (world, _far) = World::in_two_databases(Deployment::new().await).await;
     assert_eq!(
         world.set(7, 1, json!({"muted": true})).await,
-        json!({"peer_id": "1", "unread": 0, "muted": true, "pinned": false, "seen_message_id": null, "last_message": null})
+        json!({"peer_id": "1", "unread": 0, "folder": "inbox", "muted": true, "pinned": false, "seen_message_id": null, "last_message": null})
     );
     let voice = json!({"sender_id": 1, "recipient_id": 7, "parts": [{"type": "custom", "data": {"seconds": 3}}]});
     let chat = id(&world.api.post("/v1/messages", &voice).await.expect(201));

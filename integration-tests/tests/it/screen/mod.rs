@@ -17,7 +17,7 @@ impl World {
             .await
     }
 
-    async fn rewrite(&self, user: u64, id: &str, text: &str) -> Reply {
+    pub async fn rewrite(&self, user: u64, id: &str, text: &str) -> Reply {
         let patch = json!({"parts": [{"type": "text", "text": text}]});
         self.api
             .send("PATCH", &format!("/v1/users/{user}/messages/{id}"), &patch)
@@ -30,7 +30,7 @@ impl World {
             .await
     }
 
-    async fn clear(&self, user: u64, peer: u64) {
+    pub async fn clear(&self, user: u64, peer: u64) {
         self.api
             .call("DELETE", &format!("/v1/users/{user}/conversations/{peer}"))
             .await

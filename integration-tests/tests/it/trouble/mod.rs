@@ -28,11 +28,11 @@ impl World {
         (Self::of(deployment).await, proxy)
     }
 
-    async fn dump(&self) -> std::fs::File {
+    pub async fn dump(&self) -> std::fs::File {
         Servers::shared().dump(&self.deployment.name).await
     }
 
-    async fn load(&self, dump: std::fs::File) {
+    pub async fn load(&self, dump: std::fs::File) {
         Servers::shared().load(&self.deployment.name, dump).await;
     }
 

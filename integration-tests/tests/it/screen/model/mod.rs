@@ -1,4 +1,8 @@
-//! M4: a seeded mix of actions, against a plain model.
+//! M4 and N1: a seeded mix of actions, against a plain model.
+
+mod check;
+mod screen;
+mod together;
 
 use std::collections::BTreeMap;
 
@@ -7,81 +11,12 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
+use self::screen::{Conversation, Message, Screen, apply, message_of, number};
 use super::*;
+use crate::conversations::text_of;
 use crate::messaging::retention::expire;
 
 const USERS: [u64; 3] = [7, 107, 57];
-
-#[derive(Debug, Clone, Default, PartialEq)]
-struct Conversation {
-    /// Oldest first.
-    messages: Vec<Message>,
-    muted: bool,
-    pinned: bool,
-    seen: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-struct Message {
-    id: String,
-    text: String,
-    is_incoming: bool,
-    is_chat: bool,
-    is_unread: bool,
-}
-
-/// One user's, by peer.
-type Screen = BTreeMap<u64, Conversation>;
-
-fn number(id: &Value) -> u64 {
-    id.as_str().unwrap().parse().unwrap()
-}
-
-/// What docs/reference/messaging.md tells a device to do.
-fn apply(screen: &mut Screen, user: u64, item: &Value) {
-    let conversation = screen.entry(number(&item["peer_id"])).or_default();
-    let text = || item["parts"][0]["text"].as_str().unwrap().to_owned();
-    let messages = &mut conversation.messages;
-    match item["kind"].as_str().unwrap() {
-        "message" => {
-            let (is_incoming, is_chat) = (
-                number(&item["sender_id"]) != user,
-                item["broadcast_id"].is_null(),
-            );
-            messages.push(Message {
-                id: id(item),
-                text: text(),
-                is_incoming,
-                is_chat,
-                is_unread: is_incoming,
-            });
-        }
-        "edit" => messages
-            .iter_mut()
-            .filter(|it| item["id"] == it.id)
-            .for_each(|it| it.text = text()),
-        "recall" => messages.retain(|it| item["id"] != it.id),
-        "clear" => messages.clear(),
-        "read" if messages.iter().any(|it| item["message_id"] == it.id) => {
-            let covered = messages
-                .iter_mut()
-                .take_while_inclusive(|it| item["message_id"] != it.id);
-            covered.for_each(|it| it.is_unread = false);
-        }
-        "read" => {
-            let incoming = messages.iter_mut().rev().filter(|it| it.is_incoming);
-            incoming
-                .skip(item["unread"].as_u64().unwrap() as usize)
-                .for_each(|it| it.is_unread = false);
-        }
-        "settings" => {
-            (conversation.muted, conversation.pinned) =
-                (item["muted"] == true, item["pinned"] == true)
-        }
-        "seen" => conversation.seen = item["message_id"].as_str().map(str::to_owned),
-        other => panic!("an item of the kind {other}"),
-    }
-}
 
 struct Run {
     world: World,
@@ -93,6 +28,8 @@ struct Run {
     devices: BTreeMap<u64, (Device, Screen)>,
     /// Every id, in the order they were sent.
     order: Vec<String>,
+    /// The members of each, in the order in which they joined. The first is the owner.
+    groups: BTreeMap<u64, Vec<u64>>,
 }
 
 impl Run {
@@ -113,19 +50,30 @@ impl Run {
             is_incoming,
             is_chat,
             is_unread: is_incoming,
+            ..Message::default()
         };
         self.between(user, peer).messages.push(message);
         self.order.push(id.into());
     }
 
     async fn act(&mut self, text: &str) {
-        let [user, peer] = USERS.choose_multiple_array(&mut self.random).unwrap();
+        let [user, mut peer] = USERS.choose_multiple_array(&mut self.random).unwrap();
+        let is_group = self.random.random_ratio(2, 5);
+        if is_group {
+            peer = *self.groups.keys().take(2).collect_vec()[self.random.random_range(0..2)];
+        }
+        let may_write = !is_group || self.groups[&peer].contains(&user);
         let messages = self.between(user, peer).messages.clone();
         let chosen = messages.choose(&mut self.random).cloned();
         let is_own = chosen
             .as_ref()
             .is_some_and(|it| it.is_chat && !it.is_incoming);
-        match (self.random.random_range(0..40), chosen) {
+        match (self.random.random_range(0..60), chosen) {
+            (40..48, Some(message)) => self.react(user, peer, &message, may_write).await,
+            (48..52, Some(message)) => self.write(user, peer, text, Some(&message.id)).await,
+            (52..54, _) => self.meet_a_stranger(text).await,
+            (54, _) => self.accept_a_request(text).await,
+            (0..2 | 24..27 | 55.., _) if is_group => self.join_or_leave(user, peer).await,
             (0, _) => {
                 let body = with(broadcast(users([user]), text), json!({"sender_id": peer}));
                 let id = id(&self.world.deliver(&body).await);
@@ -172,31 +120,25 @@ impl Run {
                     .unsend(user, &id)
                     .await
                     .expect(if is_own { 204 } else { 403 });
-                for (user, peer) in [(user, peer), (peer, user)].into_iter().filter(|_| is_own) {
-                    self.between(user, peer).messages.retain(|it| it.id != id);
+                for conversation in self.model.values_mut().flat_map(Screen::values_mut) {
+                    conversation.messages.retain(|it| !is_own || it.id != id);
                 }
             }
             (14..19, Some(Message { id, .. })) => {
                 self.world
                     .rewrite(user, &id, text)
                     .await
-                    .expect(if is_own { 200 } else { 403 });
-                for (user, peer) in [(user, peer), (peer, user)].into_iter().filter(|_| is_own) {
-                    self.between(user, peer)
-                        .messages
-                        .iter_mut()
-                        .filter(|it| it.id == id)
-                        .for_each(|it| it.text = text.into());
-                }
+                    .expect(if is_own && may_write { 200 } else { 403 });
+                self.copies_of(&id)
+                    .filter(|_| is_own && may_write)
+                    .for_each(|copy| copy.text = text.into());
             }
             (19..24, Some(Message { id, .. })) => self.mark(user, peer, &id).await,
             (24..26, _) if user % 100 != peer % 100 => self.deliver_late(user, peer, text).await,
             (26, _) => self.queue(user, peer, text).await,
-            _ => {
-                let id = self.world.chat(user, peer, text).await;
-                self.add_chat(user, peer, (&id, text));
-            }
+            _ => self.write(user, peer, text, None).await,
         }
+        self.world.await_outboxes().await;
     }
 
     fn add_chat(&mut self, user: u64, peer: u64, message: (&str, &str)) {
@@ -298,6 +240,9 @@ impl Run {
                 .then(|| message.id.clone())
                 .or(seen);
         }
+        if self.groups.contains_key(&peer) {
+            return;
+        }
         let earlier = self.between(peer, user).seen.take();
         let latest = [seen, earlier]
             .into_iter()
@@ -314,114 +259,10 @@ impl Run {
             }
         }
     }
-
-    async fn check(&mut self, user: u64) {
-        let tidy = |screen: &Screen| {
-            Screen::from_iter(
-                screen
-                    .clone()
-                    .into_iter()
-                    .filter(|(_, it)| *it != Conversation::default()),
-            )
-        };
-        let (world, expected) = (&self.world, tidy(self.model.entry(user).or_default()));
-        let ((device, followed), mut has_more) = (self.devices.get_mut(&user).unwrap(), true);
-        while has_more {
-            let items;
-            (items, has_more) = device
-                .page(
-                    &world.api,
-                    &format!("limit={}", self.random.random_range(1..12)),
-                )
-                .await;
-            items.iter().for_each(|item| apply(followed, user, item));
-        }
-        assert_eq!(
-            tidy(followed),
-            expected,
-            "the device of {user} that followed"
-        );
-        let mut new = Screen::new();
-        for mut item in Device::new(user).sync(&world.api).await {
-            // Within one page the count is enough, so a client need not read the id.
-            if item["kind"] == "read" {
-                item["message_id"].take();
-            }
-            apply(&mut new, user, &item);
-        }
-        let texts_of = |screen: &Screen| {
-            screen
-                .values()
-                .flat_map(|it| &it.messages)
-                .map(|it| it.text.clone())
-                .collect_vec()
-        };
-        assert_eq!(
-            texts_of(&new),
-            texts_of(&expected),
-            "a new device of {user}"
-        );
-        if !self.has_forgotten {
-            assert_eq!(tidy(&new), expected, "a new device of {user}");
-        }
-
-        let unread = |it: &Conversation| it.messages.iter().filter(|it| it.is_unread).count();
-        assert_eq!(
-            world.unread(user).await,
-            expected
-                .values()
-                .filter(|it| !it.muted)
-                .map(unread)
-                .sum::<usize>()
-        );
-        let listed = expected
-            .iter()
-            .filter_map(|(peer, it)| Some((peer, it, it.messages.last()?)));
-        let listed = listed
-            .sorted_by_key(|(.., last)| self.order.iter().position(|id| *id == last.id))
-            .rev()
-            .collect_vec();
-        for (query, pinned) in [
-            ("", None),
-            ("&pinned=true", Some(true)),
-            ("&pinned=false", Some(false)),
-        ] {
-            let shown = world
-                .all_of(&format!("/v1/users/{user}/conversations?limit=1{query}"))
-                .await;
-            let shown = shown.iter().map(|it| {
-                json!([
-                    number(&it["peer_id"]),
-                    it["unread"],
-                    it["muted"],
-                    it["pinned"],
-                    it["seen_message_id"],
-                    it["last_message"]["parts"][0]["text"]
-                ])
-            });
-            let due = listed
-                .iter()
-                .filter(|(_, it, _)| pinned.is_none_or(|pinned| it.pinned == pinned));
-            let due = due.map(|(peer, it, last)| {
-                json!([peer, unread(it), it.muted, it.pinned, it.seen, last.text])
-            });
-            assert_eq!(
-                shown.collect_vec(),
-                due.collect_vec(),
-                "the conversations of {user}"
-            );
-        }
-        for (&peer, Conversation { messages, .. }) in &self.model[&user] {
-            assert_eq!(
-                world.history(user, peer).await,
-                messages.iter().rev().map(|it| &*it.text).collect_vec()
-            );
-        }
-    }
 }
 
 #[tokio::test]
-async fn m4_devices_and_routes_agree_with_a_plain_model() {
+async fn m4_n1_devices_and_routes_agree_with_a_plain_model() {
     let mut deployment = Deployment::new().await;
     deployment
         .set("FANFARE_INBOX_RETENTION", "14d")
@@ -442,9 +283,11 @@ async fn m4_devices_and_routes_agree_with_a_plain_model() {
         model: BTreeMap::new(),
         devices,
         order: Vec::new(),
+        groups: BTreeMap::new(),
     };
+    run.get_together().await;
     let away = run.devices[&7].0.clone();
-    run.steps(0..250).await;
+    run.steps(0..400).await;
     let mut old = run.order.clone();
     // A message to all users is stored once, and retention does not apply to it.
     let broadcasts = run.world.all_of("/v1/broadcasts?state=live").await;
@@ -453,12 +296,12 @@ async fn m4_devices_and_routes_agree_with_a_plain_model() {
         let close = Deployment::raw("UPDATE shard_clocks SET position = 1 << 32");
         run.database_of(user).execute(close).await.unwrap();
     }
-    run.steps(250..400).await;
+    run.steps(400..550).await;
     run.forget(&old).await;
     run.world
         .api
         .get(&away.path(""))
         .await
         .problem(409, "cursor_invalid");
-    run.steps(400..500).await;
+    run.steps(550..650).await;
 }

@@ -1,0 +1,133 @@
+//! Moving in with groups, replies, reactions, edits and settings.
+
+use super::*;
+use crate::accounts::line;
+
+#[tokio::test]
+async fn history_comes_with_groups_replies_reactions_and_edits_in_any_order() {
+    let world = World::spread().await;
+    let group = world.group(&[7, 57]).await;
+    let thumbs = json!([{"user_id": "57", "reaction": "👍"}]);
+    let lines = [
+        with(
+            line(57, group, "answer", 10),
+            json!({"reply_to_key": "question", "unread": true}),
+        ),
+        with(
+            line(7, 57, "and another thing", 20),
+            json!({"reply_to_key": "first", "edited_at": "2020-01-01T00:00:00Z"}),
+        ),
+        with(
+            line(7, 57, "to what has gone", 15),
+            json!({"reply_to_key": 404}),
+        ),
+        // Far enough apart to be in different batches.
+        with(
+            line(99, group, "question", 30),
+            json!({"reactions": thumbs}),
+        ),
+        with(line(7, 57, "first", 40), json!({"reactions": thumbs})),
+    ];
+    let filler = (0..5000)
+        .map(|number| line(1, 2, &number.to_string(), 60))
+        .join("\n");
+    let file = format!(
+        "{}\n{filler}\n{}",
+        lines[..3].iter().join("\n"),
+        lines[3..].iter().join("\n")
+    );
+    assert_eq!(
+        world.import("", file.clone()).await.expect(200)["added"],
+        5005
+    );
+    world.member("PUT", group, 8, None).await.expect(204);
+    assert_eq!(world.import("", file).await.expect(200)["added"], 0);
+    assert_eq!(world.transcript(8, group).await, ["added 8"]);
+
+    for (user, peer) in [(7, 57), (57, 7)] {
+        let (pair, all) = (
+            world.messages(user, peer).await,
+            world.messages(user, group).await,
+        );
+        assert_eq!(
+            [&pair[0]["reactions"], &all[0]["reactions"]],
+            [&thumbs, &thumbs]
+        );
+        assert_eq!(
+            [&pair[1]["reply_to"], &all[1]["reply_to"]],
+            [&pair[0]["id"], &all[0]["id"]]
+        );
+        assert_eq!(
+            [&pair[1]["edited_at"], &all[1]["group"]],
+            [&json!("2020-01-01T00:00:00Z"), &json!(true)]
+        );
+        assert!(pair[2]["reply_to"].is_string());
+    }
+    assert_eq!([world.unread(7).await, world.unread(57).await], [1, 0]);
+    let all = world.messages(7, group).await;
+    world.react(57, &id(&all[0]), None).await.expect(204);
+    world.unsend(57, &id(&all[1])).await.expect(204);
+    let all = world.messages(7, group).await;
+    assert_eq!((all.len(), &all[0]["reactions"]), (3, &Value::Null));
+
+    let outsider = with(line(7, 8, "odd", 5), json!({"reactions": thumbs}));
+    assert_eq!(
+        world
+            .import("", outsider.to_string())
+            .await
+            .problem(422, "invalid")["field"],
+        "reactions"
+    );
+}
+
+#[tokio::test]
+async fn imported_settings_never_undo_a_live_call() {
+    let world = World::spread().await;
+    let unread =
+        |sender, text, minutes| with(line(sender, 7, text, minutes), json!({"unread": true}));
+    let settings = |peer: u64, more| {
+        with(
+            json!({"record": "settings", "user_id": 7, "peer_id": peer}),
+            more,
+        )
+    };
+    world.set(7, 1, json!({"muted": false})).await;
+    world.set(7, 2, json!({"folder": "inbox"})).await;
+    let file = [
+        unread(1, "read", 30),
+        unread(1, "unread", 10),
+        unread(2, "accepted", 10),
+        unread(3, "request", 10),
+        unread(4, "muted", 10),
+        settings(
+            1,
+            json!({"muted": true, "pinned": true, "read_at": line(1, 7, "", 20)["sent_at"]}),
+        ),
+        settings(2, json!({"folder": "requests"})),
+        settings(3, json!({"folder": "requests"})),
+        settings(4, json!({"muted": true})),
+    ];
+    world.import("", file.iter().join("\n")).await.expect(200);
+    assert_eq!(
+        world.import("", file.iter().join("\n")).await.expect(200)["added"],
+        0
+    );
+    assert_eq!(
+        world.api.get("/v1/users/7/unread").await.expect(200),
+        json!({"total": 2, "requests": 1})
+    );
+    let pinned = world.all_of("/v1/users/7/conversations?pinned=true").await;
+    assert_eq!((pinned.len(), &pinned[0]["muted"]), (1, &json!(false)));
+    assert_eq!(
+        world.hints_about(&world.chat(4, 7, "live").await, 2).await,
+        kinds([(4, "sent"), (7, "muted")])
+    );
+
+    let bad = settings(1, json!({"mute": true})).to_string();
+    assert!(
+        world.import("", bad).await.problem(422, "invalid")["detail"]
+            .as_str()
+            .unwrap()
+            .contains("mute")
+    );
+}
