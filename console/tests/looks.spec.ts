@@ -2,7 +2,21 @@
 
 import AxeBuilder from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
-import { api, button, card, chat, ok, open, range, reaches, react, report, send, test, upload } from "./fanfare";
+import {
+  api,
+  button,
+  card,
+  chat,
+  ok,
+  open,
+  range,
+  reaches,
+  react,
+  report,
+  send,
+  test,
+  upload,
+} from "./fanfare";
 
 const [SHOP, FIRST] = [12, 4_100_000];
 const LOOKS = [

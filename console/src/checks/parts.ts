@@ -17,6 +17,7 @@ export const FIELDS: Record<Part["type"], Text[]> = {
   official: ["text", "url"],
   official_recommended: ["text", "url"],
   custom: [],
+  group_change: [],
 };
 
 const IN_BRACES = /([{｛]+)\s*([A-Za-z][\w -]{0,40}?)\s*[}｝]+/g;

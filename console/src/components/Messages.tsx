@@ -55,7 +55,7 @@ function Reactions({ message }: { message: Message }) {
     reactions.length > 0 && (
       <ul className="reactions" aria-label="Reactions">
         {reactions.map(({ reaction, users }) => (
-          <li key={reaction}>
+          <li key={reaction} className="reaction">
             <bdi>{reaction}</bdi> <small>{users.join(", ")}</small>
           </li>
         ))}

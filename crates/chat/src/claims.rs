@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use backon::Retryable;
-use fanfare_db::{Cluster, Executor, Transaction, sql};
+use fanfare_db::{Cluster, Executor, Pool, Transaction, sql};
 use fanfare_model::messaging::{NewMessage, Parties};
 use fanfare_model::{Fingerprint, IdempotencyKey, MessageId, Timestamp, UserId};
 use fanfare_runtime::backoff;
@@ -11,6 +11,7 @@ use fanfare_shard::{Account, UserTransaction};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use crate::copies::{self, Key};
 use crate::{Error, Result};
 
 /// How long a caller waits for a claim that only serves an unsend, and how long that is tried for.
@@ -133,4 +134,20 @@ impl Claim {
             fingerprint,
         }))
     }
+}
+
+/// What each key was queued with, if it was.
+pub(crate) async fn fingerprints(
+    pool: Pool,
+    keys: Vec<Key>,
+) -> fanfare_db::Result<Vec<Option<Fingerprint>>> {
+    let query = copies::join_keys(&keys, |wanted, id| {
+        sql!(
+            "SELECT fingerprint FROM {wanted}
+             LEFT JOIN chat_claims FORCE INDEX (PRIMARY) ON user_id = owner AND id = {id} ORDER BY place",
+            wanted,
+            id,
+        )
+    });
+    pool.all(query).await
 }

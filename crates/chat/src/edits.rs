@@ -54,7 +54,10 @@ impl Edits<'_> {
             ),
         };
         let has_left = match group {
-            Some(group) => self.groups.role_of(group, user).await?.is_none(),
+            Some(group) => {
+                self.groups.check_backlog(group).await?;
+                self.groups.role_of(group, user).await?.is_none()
+            }
             None => false,
         };
 

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, Pool, from_json, retry_races, sql};
-use fanfare_model::messaging::{Emoji, Notification, NotificationKind, StoredContent};
+use fanfare_model::messaging::{Emoji, Notification, NotificationKind, Refusal, StoredContent};
 use fanfare_model::{Invalid, MessageId, Timestamp, UserId};
 use fanfare_relations::Recipient;
+use fanfare_shard::conversation::Conversation;
 use fanfare_shard::log::{Entry, Kind};
 use fanfare_shard::{Account, Hints, UserTransaction};
 use futures::future::try_join_all;
@@ -72,6 +73,12 @@ impl Reacting<'_> {
     async fn in_pair(&self, copy: &MessageCopy, reaction: NewReaction) -> Result<bool> {
         let MessageCopy { user, id, peer, .. } = *copy;
         let recipient = Recipient::read(self.cluster, peer, user).await?;
+        if recipient.has_request && reaction.emoji.is_some() {
+            let request = Conversation::one(self.home(peer), peer, user).await?;
+            if request.request_places.are_taken() {
+                return Err(Refusal::AwaitingAcceptance.into());
+            }
+        }
         let store = || async {
             let mut transaction = UserTransaction::begin(self.home(user)).await?;
             let lock = sql!(
@@ -106,7 +113,7 @@ impl Reacting<'_> {
                 version,
             };
             let mut event = for_peer(&reaction, peer, version);
-            if recipient.mutes_sender {
+            if recipient.mutes_sender || recipient.has_request {
                 event.hint.kind = NotificationKind::Edit;
             }
             transaction.write(reactions::save([&own]));

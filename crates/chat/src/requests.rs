@@ -166,6 +166,7 @@ impl Requests {
             {
                 return Err(refuse(Refusal::AwaitingAcceptance));
             }
+            conversation.is_group = approach.peer != approach.sender;
             conversation.settings.folder = Folder::Requests;
             Ok(())
         };

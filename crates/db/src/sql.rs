@@ -272,4 +272,4 @@ macro_rules! rows {
         rows!($($rest)+);
     };
 }
-rows!(A B C D E F G H I J);
+rows!(A B C D E F G H I J K);

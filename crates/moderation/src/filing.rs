@@ -5,6 +5,7 @@ use std::time::Duration;
 use fanfare_db::{Cluster, Executor, sql};
 use fanfare_inbox::{Inbox, Item};
 use fanfare_model::{Invalid, MessageId, ReportId, Timestamp, UserId, json};
+use fanfare_shard::Account;
 use fanfare_shard::erased::CutOffs;
 use metrics::counter;
 use serde::Deserialize;
@@ -83,10 +84,12 @@ pub async fn file(
     let id = control.one(store).await?;
     counter!("fanfare_reports_filed_total").increment(1);
 
-    // An erasure that has begun since the messages were read may have passed the reports already.
-    if CutOffs::read(cluster.shard(reporter.shard()), [reporter])
-        .await?
-        .cover(reporter, now)
+    // An erasure of either user that has begun by now may have passed the reports already.
+    let cut_offs = CutOffs::read(cluster.shard(reporter.shard()), [reporter]).await?;
+    if cut_offs.cover(reporter, now)
+        || Account::of(cluster.shard(reported.shard()), reported)
+            .await?
+            .is_erased
     {
         control
             .execute(sql!("DELETE FROM reports WHERE id = {id}", id))

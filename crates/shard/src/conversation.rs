@@ -191,6 +191,7 @@ impl Conversation {
             (
                 saved.user,
                 saved.peer,
+                saved.is_group,
                 saved.unread,
                 saved.settings.bits(),
                 saved.chosen,
@@ -203,11 +204,12 @@ impl Conversation {
         };
         list(conversations.into_iter().map(row)).if_any(|rows| {
             sql!(
-                "INSERT INTO conversations (user_id, peer_id, unread, settings, chosen, seen_at, seen_id,
-                    cleared_at, is_accepted, request_places)
+                "INSERT INTO conversations (user_id, peer_id, is_group, unread, settings, chosen, seen_at,
+                    seen_id, cleared_at, is_accepted, request_places)
                  VALUES {rows} ON DUPLICATE KEY UPDATE settings = VALUES(settings), chosen = VALUES(chosen),
                     seen_at = VALUES(seen_at), seen_id = VALUES(seen_id), cleared_at = VALUES(cleared_at),
-                    is_accepted = VALUES(is_accepted), request_places = VALUES(request_places)",
+                    is_accepted = VALUES(is_accepted), request_places = VALUES(request_places),
+                    is_group = VALUES(is_group)",
                 rows,
             )
         })
@@ -271,6 +273,10 @@ impl FromRow for Totals {
 }
 
 impl RequestPlaces {
+    pub fn are_taken(&self) -> bool {
+        self.0.iter().all(Option::is_some)
+    }
+
     /// Says false if other messages have them all.
     pub fn reserve(&mut self, message: MessageId) -> bool {
         let place = self

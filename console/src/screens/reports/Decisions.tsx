@@ -50,7 +50,7 @@ export function Suspend({ user }: { user: string }) {
   const state = useAccount(user).data?.state;
   // The dialog keeps the step that was chosen, whatever the account becomes meanwhile.
   const [chosen, choose] = useState<(typeof STEPS)[keyof typeof STEPS]>();
-  if (!state || state === "closed") return null;
+  if (state !== "active" && state !== "suspended") return null;
   return (
     <div className="row">
       <button type="button" onClick={() => choose(STEPS[state])}>

@@ -6,7 +6,7 @@ import { time } from "../../text/format";
 import { summaryOf } from "../../text/messages";
 
 export type AbuseReport = Schemas["AbuseReport"];
-type Filter = { state?: AbuseReport["state"]; user_id?: string };
+type Filter = { state?: "open" | "resolved"; user_id?: string };
 
 export function useReports(filter: Filter) {
   return usePages(["reports", filter], (cursor) =>

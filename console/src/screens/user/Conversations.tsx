@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
-import { api, body, type Schemas } from "../../api/client";
+import { api, body } from "../../api/client";
 import { usePages } from "../../api/queries";
 
 import { Card } from "../../components/Screen";
@@ -13,7 +13,7 @@ import { Transcript } from "./Transcript";
 /** Any other read would deliver the sends on read that are waiting for the user. */
 const ONLY_LOOKING = { deliver: false, limit: 30 };
 
-function useFolder(user: string, folder: Schemas["Folder"]) {
+function useFolder(user: string, folder: "inbox" | "requests") {
   return usePages(["conversations", user, folder], (cursor) =>
     body(
       api.GET("/v1/users/{id}/conversations", {

@@ -46,7 +46,10 @@ export function Users({ user, peer }: { user?: string; peer?: string }) {
               <AnySend user={user} />
               <Deliveries user={user} />
             </div>
-            <div className="stack"><Groups user={user} /><Refusals user={user} /></div>
+            <div className="stack">
+              <Groups user={user} />
+              <Refusals user={user} />
+            </div>
           </div>
         </>
       ) : (

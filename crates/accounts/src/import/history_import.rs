@@ -215,10 +215,19 @@ async fn store_in_group(
                 old.is_unread,
                 old.reactions.clone().into(),
             );
-            sides.extend(noted.members.iter().map(|&member| sent.for_member(member)));
+            sides.extend(sent.in_group(&noted.members));
         }
     }
-    Ok(sides::store(accounts, sides).await?.added.len() as u64)
+    // The senders come first, so that one who has been erased meanwhile keeps theirs from the others.
+    let (own, mut others): (Vec<Side>, Vec<Side>) = sides.into_iter().partition(Side::is_own);
+    let keys = own.iter().map(|side| side.copy.key()).collect_vec();
+    let Outcome {
+        mut added, refused, ..
+    } = sides::store(accounts, own).await?;
+    others.retain(|side| !refused.contains(&side.copy.id));
+    added.extend(sides::store(accounts, others).await?.added);
+    accounts.inbox.groups.repeat_unsends(group, keys).await?;
+    Ok(added.len() as u64)
 }
 
 impl Accounts {

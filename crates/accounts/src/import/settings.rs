@@ -3,7 +3,7 @@
 use fanfare_db::{Pool, Result, retry};
 use fanfare_fleet::pace::giving_way;
 use fanfare_inbox::view;
-use fanfare_model::messaging::OldSettings;
+use fanfare_model::messaging::{Folder, OldSettings};
 use fanfare_shard::UserTransaction;
 use fanfare_shard::erased::CutOffs;
 use itertools::Itertools;
@@ -14,8 +14,15 @@ use crate::Accounts;
 const LINES_IN_A_TRANSACTION: usize = 500;
 
 /// Says how many lines changed something.
-pub async fn store(accounts: &Accounts, mut lines: Vec<OldSettings>) -> Result<u64> {
+pub async fn store(accounts: &Accounts, mut lines: Vec<OldSettings>) -> crate::Result<u64> {
     lines.sort_by_key(|line| line.user);
+    // A reply has accepted a request, and the view must have it to tell.
+    let with_requests = lines
+        .iter()
+        .filter(|line| line.folder == Some(Folder::Requests));
+    for user in with_requests.map(|line| line.user).dedup().collect_vec() {
+        accounts.inbox.fold(user).await?;
+    }
     let mut changed = 0;
     for (pool, lines) in accounts.bulk.by_server(lines, |line| line.user.shard()) {
         for lines in lines.chunks(LINES_IN_A_TRANSACTION) {

@@ -38,6 +38,8 @@ pub struct Side {
     reactions: Arc<[MessageReaction]>,
     /// Its sender's side was not stored from this line, so this one must not be either.
     pub is_refused: bool,
+    /// Its user is not in the group, and gets only a tombstone.
+    is_outsider: bool,
 }
 
 impl Side {
@@ -48,6 +50,7 @@ impl Side {
             is_unread,
             reactions,
             is_refused: false,
+            is_outsider: false,
         }
     }
 
@@ -60,7 +63,29 @@ impl Side {
         })
     }
 
-    pub fn for_member(&self, user: UserId) -> Self {
+    /// The sides of a group's members, and of any sender or reactor who is not among them.
+    pub fn in_group(&self, members: &[UserId]) -> Vec<Self> {
+        let reactors = self.reactions.iter().map(|reaction| reaction.user_id);
+        let outsiders = reactors
+            .chain([self.copy.user])
+            .unique()
+            .filter(|user| !members.contains(user));
+        let outsiders = outsiders.map(|user| Self {
+            is_outsider: true,
+            ..self.for_member(user)
+        });
+        members
+            .iter()
+            .map(|&member| self.for_member(member))
+            .chain(outsiders)
+            .collect()
+    }
+
+    pub fn is_own(&self) -> bool {
+        self.kind.is_own()
+    }
+
+    fn for_member(&self, user: UserId) -> Self {
         let kind = Kind::of_copy(user, self.copy.user, self.copy.peer, true);
         let mut side = Self {
             kind,
@@ -83,6 +108,16 @@ impl Side {
                 emoji: Some(reaction.reaction.clone()),
                 version: self.copy.sent_at - Duration::from_millis(1) + Duration::from_micros(step),
             })
+    }
+
+    fn own_reaction(&self) -> Option<Reaction> {
+        self.reactions()
+            .find(|reaction| reaction.reactor == self.copy.user)
+    }
+
+    /// An erasure finds what to take back from a group by the user's own rows, so such a side is never left out.
+    fn speaks_in_group(&self) -> bool {
+        self.kind.is_of_group() && (self.is_own() || self.own_reaction().is_some())
     }
 
     /// A group multiplies what a line of the file holds, and a statement must stay within `max_allowed_packet`.
@@ -201,13 +236,21 @@ async fn commit(pool: &Pool, sides: &[Side]) -> fanfare_db::Result<Outcome> {
                 .is_some_and(|stored| stored.sent_at != copy.sent_at || stored.revision == UNSENT)
         {
             outcome.refused.insert(copy.id);
-        } else if stored.is_none() && !account.is_closed() && !side.is_refused {
+        } else if stored.is_none()
+            && !side.is_refused
+            && (!account.is_closed() || side.speaks_in_group())
+        {
             unknown.push(side);
         }
     }
     outcome.newly_read = newly_read(&mut transaction, sides, &known).await?;
 
-    let mut shown = unknown.iter().map(|side| side.in_view()).collect_vec();
+    let is_shown = |side: &&&Side| !side.is_outsider && !accounts.of(side.copy.user).is_closed();
+    let mut shown = unknown
+        .iter()
+        .filter(is_shown)
+        .map(|side| side.in_view())
+        .collect_vec();
     let views = view::import(&mut transaction, &mut shown).await?;
     transaction.write(views);
     outcome.added = shown.iter().map(|imported| imported.message.id).collect();
@@ -216,18 +259,18 @@ async fn commit(pool: &Pool, sides: &[Side]) -> fanfare_db::Result<Outcome> {
             .iter()
             .map(|imported| (imported.user, imported.message.id)),
     );
-    let (added, cleared): (Vec<&Side>, Vec<&Side>) = unknown
+    let (added, hidden): (Vec<&Side>, Vec<&Side>) = unknown
         .iter()
         .partition(|side| shown.contains(&side.copy.key()));
-    transaction.write(reactions::save(
-        &added.iter().flat_map(|side| side.reactions()).collect_vec(),
-    ));
+    let reactions = added.iter().flat_map(|side| side.reactions());
+    let reactions = reactions.chain(hidden.iter().filter_map(|side| side.own_reaction()));
+    transaction.write(reactions::save(&reactions.collect_vec()));
     transaction.write(copies::insert(added.iter().map(|side| &side.copy)));
-    // A sender who has cleared the conversation must still be able to unsend it.
-    let cleared = cleared
+    // A sender who has cleared the conversation, or left the group, must still be able to unsend it.
+    let hidden = hidden
         .iter()
         .map(|Side { copy, kind, .. }| (copy.user, copy.entry(*kind), copy.fingerprint));
-    transaction.write(tombstones::insert_with_fingerprints(cleared));
+    transaction.write(tombstones::insert_with_fingerprints(hidden));
     transaction.write(imported::insert(
         unknown
             .iter()

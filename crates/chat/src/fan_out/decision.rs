@@ -62,6 +62,7 @@ pub fn decide<'a>(events: Vec<(&'a Event, Vec<UserId>)>, known: Known) -> Plan<'
         }
         batch.plan.applied.push((event, users));
     }
+    batch.drop_hints_of_the_unsent();
     batch.plan
 }
 
@@ -72,6 +73,25 @@ struct Batch<'a, 'b> {
 }
 
 impl Batch<'_, '_> {
+    /// A shard that was behind can get a message together with its unsend, and no phone is to show it then.
+    fn drop_hints_of_the_unsent(&mut self) {
+        let unsent = self
+            .plan
+            .rows
+            .iter()
+            .filter(|(_, row)| row.kind == Kind::Recall);
+        let unsent = HashSet::<Key>::from_iter(unsent.map(|(user, row)| (*user, row.id)));
+        self.plan.hints.retain_mut(|hint| {
+            if let Some(id) = hint
+                .message_id
+                .filter(|_| hint.kind != NotificationKind::Recall)
+            {
+                hint.user_ids.retain(|&user| !unsent.contains(&(user, id)));
+            }
+            !hint.user_ids.is_empty()
+        });
+    }
+
     /// Says whether the user's devices have something new.
     fn apply(&mut self, event: &Event, user: UserId) -> bool {
         let stored = self.known.copies.get(&(user, event.id)).copied();

@@ -11,6 +11,8 @@ use itertools::Itertools;
 use super::handle::Groups;
 use super::locked::LockedGroup;
 use super::records::{self, Record};
+use crate::copies::{self, Key, MessageCopy};
+use crate::fan_out::ShardSet;
 
 #[derive(Clone)]
 pub struct OldGroupMessage {
@@ -76,6 +78,16 @@ impl Groups {
             transaction.commit().await.map(|()| noted)
         })
         .await
+    }
+
+    /// Takes the senders' copies of imported messages. An unsend of one may have passed a member before their copy came.
+    pub async fn repeat_unsends(&self, group: UserId, keys: Vec<Key>) -> Result<()> {
+        let mut unsent = Vec::new();
+        for (pool, keys) in self.cluster.by_server(keys, |(user, _)| user.shard()) {
+            let copies = copies::by_keys(&pool, &keys).await?;
+            unsent.extend(copies.into_iter().filter(MessageCopy::is_unsent));
+        }
+        self.follow(group, unsent, ShardSet::default()).await
     }
 
     /// Those of these ids that the group has had.

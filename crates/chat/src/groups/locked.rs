@@ -11,7 +11,7 @@ use super::member::Member;
 use crate::fan_out::{Event, outbox};
 
 /// With so many events still on their way, a group takes only those that remove something.
-const MAX_BACKLOG: usize = 1000;
+pub const MAX_BACKLOG: usize = 1000;
 
 #[derive(Debug, Clone)]
 pub struct LockedGroup {

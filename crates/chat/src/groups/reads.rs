@@ -8,6 +8,7 @@ use futures::future::try_join_all;
 use itertools::Itertools;
 
 use super::handle::Groups;
+use super::locked::MAX_BACKLOG;
 use super::member::Member;
 use crate::{Error, Result};
 
@@ -55,6 +56,18 @@ impl Groups {
             .await?
             .map(drop)
             .ok_or(Refusal::NotMember.into())
+    }
+
+    /// For an edit, which cannot be refused once its sender's copy has it.
+    pub(crate) async fn check_backlog(&self, group: UserId) -> Result<()> {
+        let query = sql!(
+            "SELECT COUNT(*) FROM event_outbox WHERE source_id = {group}",
+            group
+        );
+        if self.home(group).one::<u64>(query).await? >= MAX_BACKLOG as u64 {
+            return Err(Error::GroupBehind);
+        }
+        Ok(())
     }
 
     /// By id. It asks every server, since a group is on the shard of its own id.

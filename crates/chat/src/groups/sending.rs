@@ -27,7 +27,13 @@ impl Groups {
         queued_at: Option<Timestamp>,
     ) -> Result<Timestamp> {
         let (user, group) = (message.content.sender_id, message.recipient);
-        let sender = self.recipients.read(user, group).await?;
+        let (sender, is_key_taken) = tokio::try_join!(
+            self.recipients.read(user, group),
+            self.recipients.is_key_taken(message)
+        )?;
+        if is_key_taken {
+            return Err(IdempotencyKey::conflict().into());
+        }
         if let Some(queued_at) = queued_at
             && CutOffs::read(self.home(user), [user])
                 .await?

@@ -87,6 +87,16 @@ pub async fn last_received(
         .pop())
 }
 
+pub async fn has_sent(db: impl Executor, user: UserId, peer: UserId) -> Result<bool> {
+    let own = sql!(
+        "kind IN ({kinds})",
+        kinds = list([Kind::Sent, Kind::GroupSent])
+    );
+    Ok(!read_entries(db, select_newest(user, peer, own, 1))
+        .await?
+        .is_empty())
+}
+
 /// Oldest first.
 pub async fn first(
     db: impl Executor,

@@ -94,7 +94,10 @@ pub async fn import_settings(
             continue;
         };
         let old = *conversation;
-        let is_open = |bit| old.chosen & bit == 0;
+        // The previous release did not note what was chosen, so whatever is set counts as that.
+        let is_open = |bit| (old.chosen | old.settings.bits()) & bit == 0;
+        let has_replied = line.folder == Some(Folder::Requests)
+            && history::has_sent(&mut *transaction, line.user, line.peer).await?;
         let settings = &mut conversation.settings;
         settings.muted = line
             .muted
@@ -104,7 +107,10 @@ pub async fn import_settings(
             .pinned
             .filter(|_| is_open(Settings::PINNED))
             .unwrap_or(settings.pinned);
-        if let Some(folder) = line.folder.filter(|_| is_open(Settings::REQUESTS)) {
+        if let Some(folder) = line
+            .folder
+            .filter(|_| is_open(Settings::REQUESTS) && !has_replied)
+        {
             settings.folder = folder;
             conversation.is_accepted = folder == Folder::Inbox;
         }

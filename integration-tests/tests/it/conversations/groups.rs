@@ -262,3 +262,19 @@ async fn queued_messages_reach_a_group_unless_they_are_unsent_or_refused() {
         .await;
     assert!(String::from_utf8_lossy(&letters[0].value).contains("outsider"));
 }
+
+#[tokio::test]
+async fn a_key_that_waits_in_the_queue_is_taken() {
+    let world = World::spread().await;
+    let group = world.group(&[7, 57]).await;
+    world.hold_the_queue().await;
+    world
+        .enqueue("key", &message(7, group, "first"))
+        .await
+        .expect(202);
+    let other = world
+        .api
+        .post_keyed("/v1/messages", "key", &message(7, group, "second"))
+        .await;
+    other.problem(409, "idempotency_conflict");
+}

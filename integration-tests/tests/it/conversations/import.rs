@@ -131,3 +131,39 @@ async fn imported_settings_never_undo_a_live_call() {
             .contains("mute")
     );
 }
+
+#[tokio::test]
+async fn an_erasure_takes_back_what_was_imported_from_those_who_are_no_longer_members() {
+    let world = World::spread().await;
+    let group = world.group(&[7, 57]).await;
+    let thumbs = json!({"reactions": [{"user_id": "99", "reaction": "👍"}]});
+    let lines = [
+        line(99, group, "theirs", 20),
+        with(line(7, group, "ours", 10), thumbs),
+    ];
+    world.import("", lines.iter().join("\n")).await.expect(200);
+    assert_eq!(world.transcript(57, group).await[..2], ["theirs", "ours"]);
+    assert_eq!(world.transcript(99, group).await, [""; 0]);
+
+    world.erase(99, "sent=true").await;
+    world.await_outboxes().await;
+    for member in [7, 57] {
+        let first = &world.messages(member, group).await[0];
+        assert_eq!(
+            (&*text_of(first), &first["reactions"]),
+            ("ours", &Value::Null)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_conversation_that_was_answered_live_does_not_become_a_request() {
+    let world = World::spread().await;
+    world.chat(57, 7, "hello").await;
+    world.chat(7, 57, "hello to you").await;
+    let request = json!({"record": "settings", "user_id": 7, "peer_id": 57, "folder": "requests"});
+    assert_eq!(
+        world.import("", request.to_string()).await.expect(200)["added"],
+        0
+    );
+}

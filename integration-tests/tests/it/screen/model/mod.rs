@@ -244,10 +244,11 @@ impl Run {
             return;
         }
         let earlier = self.between(peer, user).seen.take();
+        // A late message has another place for its sender, whose copy was added last.
         let latest = [seen, earlier]
             .into_iter()
             .flatten()
-            .max_by_key(|id| self.order.iter().position(|it| it == id));
+            .max_by_key(|id| self.order.iter().rposition(|it| it == id));
         self.between(peer, user).seen = latest;
     }
 
