@@ -9,6 +9,7 @@ pub mod erasure;
 mod error;
 mod export;
 mod import;
+pub mod sign_outs;
 mod states;
 mod stopping;
 

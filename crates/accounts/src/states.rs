@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 use crate::erasure::on_shard;
 use crate::stopping::StopBroadcasts;
-use crate::{Accounts, Error, Result, changes};
+use crate::{Accounts, Error, Result, changes, sign_outs};
 
 /// Who asks for a change of state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Accounts {
             .during(async {
                 let announcements = self.inbox.announcements().await?;
                 let outcome = retry(|| self.write_state(user, wanted, by, &announcements)).await?;
-                barred_senders::refresh(&self.quick, user)
+                sign_outs::follow_state(&self.quick, user)
                     .await
                     .map(|_| outcome)
             })
@@ -135,7 +135,7 @@ impl Accounts {
             transaction.commit().await
         })
         .await?;
-        Ok(barred_senders::refresh(&self.quick, user).await.map(drop)?)
+        Ok(sign_outs::follow_state(&self.quick, user).await.map(drop)?)
     }
 }
 

@@ -1,12 +1,14 @@
 //! The job that cancels the unfinished broadcasts of an account that may no longer send.
 
-use fanfare_broadcast_store::{barred_senders, broadcasts};
+use fanfare_broadcast_store::broadcasts;
 use fanfare_db::Cluster;
 use fanfare_fleet::jobs::{Job, Progress, Worker};
 use fanfare_model::messaging::AccountState;
 use fanfare_model::{Timestamp, UserId};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
+
+use crate::sign_outs;
 
 #[derive(Serialize, Deserialize)]
 pub struct StopBroadcasts {
@@ -29,7 +31,7 @@ impl Worker for BroadcastStopper {
     async fn step(&self, _: Uuid, job: &mut StopBroadcasts) -> anyhow::Result<Progress> {
         let Self(cluster) = self;
         let created_by = match (
-            barred_senders::refresh(cluster, job.user).await?,
+            sign_outs::follow_state(cluster, job.user).await?,
             job.created_by,
         ) {
             (AccountState::Active, None) => return Ok(Progress::Finished),

@@ -24,6 +24,14 @@ impl Timings {
         self.count() as f64 / self.elapsed.as_secs_f64()
     }
 
+    /// Counts the time of what the calls have left to be done.
+    pub async fn including(mut self, rest: impl Future<Output = ()>) -> Self {
+        let started = Instant::now();
+        rest.await;
+        self.elapsed += started.elapsed();
+        self
+    }
+
     /// In milliseconds.
     pub fn percentile(&self, percent: f64) -> f64 {
         self.micros.value_at_percentile(percent) as f64 / 1000.0

@@ -44,6 +44,8 @@ pub const WEBHOOKS_GROUP: &str = "webhooks";
 /// Twenty partitions share the 100 shards evenly, and allow twenty writers.
 pub const PACKETS: Topic = Topic::transient("packets", 20);
 pub const INBOX_NOTIFICATIONS: Topic = Topic::transient("inbox-notifications", 4);
+/// Apart from the hints, so that push gateways never see it.
+pub const TYPING: Topic = Topic::transient("typing", 1);
 pub const COUNTER_INCREMENTS: Topic = Topic::durable("counter-increments", 8);
 pub const LIKE_EVENTS: Topic = Topic::durable("like-events", 8);
 /// The consumer group that applies those to the item side.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fanfare_db::ShardMap;
-use fanfare_model::Timestamp;
-use fanfare_model::messaging::NewMessage;
+use fanfare_model::messaging::{AccountState, NewMessage};
+use fanfare_model::{Timestamp, UserId};
 use fanfare_shard::{Hints, Previews, group_ids};
 
 use crate::Result;
@@ -16,7 +16,8 @@ use crate::requests::{RequestLimit, Requests};
 pub struct Chat {
     pub groups: Arc<Groups>,
     pairs: Pairs,
-    recipients: Arc<Recipients>,
+    pub(crate) recipients: Arc<Recipients>,
+    pub(crate) requests: Requests,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,12 +55,18 @@ impl Chat {
                 cluster,
                 connections,
                 recipients.clone(),
-                requests,
+                requests.clone(),
                 previews,
                 hints,
             ),
             recipients,
+            requests,
         }
+    }
+
+    /// Concurrent calls share a statement.
+    pub async fn state_of(&self, user: UserId) -> Result<AccountState> {
+        Ok(self.recipients.read(user, user).await?.state)
     }
 
     /// Refuses a group as the sender.

@@ -22,6 +22,7 @@ mod recipients;
 mod requests;
 mod storing;
 pub mod tombstones;
+mod typing;
 
 pub use chat::{Addressee, Chat};
 pub use claims::Claim;

@@ -129,7 +129,7 @@ impl Requests {
         self.notes(user, peer).change(accept).await.map(drop)
     }
 
-    async fn is_stranger(
+    pub async fn is_stranger(
         &self,
         sender: UserId,
         user: UserId,

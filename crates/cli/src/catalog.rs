@@ -59,11 +59,12 @@ const MESSAGING: &[Service] = &[
         name: "dm-api",
         consumes: &[],
         may_consume: &[],
-        tails: &[INBOX_NOTIFICATIONS, JOURNAL],
+        tails: &[INBOX_NOTIFICATIONS, TYPING, JOURNAL],
         writes: &[
             MESSAGE_REQUESTS,
             BROADCAST_TRIGGERS,
             INBOX_NOTIFICATIONS,
+            TYPING,
             JOURNAL,
         ],
     },

@@ -16,6 +16,7 @@ use crate::{Error, Result, Row, Sql, sql};
 
 /// A server that leaves a trivial statement unanswered for this long hangs.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+const BETWEEN_FRESH_CONNECTIONS: Duration = Duration::from_millis(200);
 const RECHECK: Duration = Duration::from_millis(500);
 /// A server that refuses some connections and takes others is in one outage, not in many.
 const STEADY: Duration = Duration::from_secs(1);
@@ -30,7 +31,8 @@ pub struct Server {
     /// A connection for probes, which must not wait behind the work that they ask about.
     spare: tokio::sync::Mutex<Vec<Session>>,
     /// Held while a connection is opened only to check on the others.
-    checking: tokio::sync::Mutex<()>,
+    /// The last new connection of [`Self::reconnect_if`], and when it was opened.
+    checking: tokio::sync::Mutex<(Vec<Session>, Option<Instant>)>,
     hangs: watch::Sender<bool>,
     /// The latest failure of an outage that has not ended.
     failed_at: Mutex<Option<Instant>>,
@@ -130,8 +132,16 @@ impl Server {
 
     /// Retires the open connections if a new one answers yes.
     pub async fn reconnect_if(self: &Arc<Self>, question: Sql) -> Result<bool> {
-        let _turn = self.checking.lock().await;
-        let is_so = self.ask_afresh(question).await?;
+        let wanted_at = Instant::now();
+        let (fresh, opened_at) = &mut *self.checking.lock().await;
+        // A device can make up a cursor that leads here. So those who wait share a connection, and new ones are paced.
+        if fresh.is_empty() || *opened_at < Some(wanted_at) {
+            let since = opened_at.map_or(Duration::MAX, |at| at.elapsed());
+            sleep(BETWEEN_FRESH_CONNECTIONS.saturating_sub(since)).await;
+            fresh.clear();
+            *opened_at = Some(Instant::now());
+        }
+        let is_so = self.is_so(fresh, question).await?;
         if is_so {
             self.retire_connections();
         }
@@ -139,7 +149,11 @@ impl Server {
     }
 
     async fn ask_afresh(self: &Arc<Self>, question: Sql) -> Result<bool> {
-        self.ask(&mut Vec::new(), question)
+        self.is_so(&mut Vec::new(), question).await
+    }
+
+    async fn is_so(self: &Arc<Self>, idle: &mut Vec<Session>, question: Sql) -> Result<bool> {
+        self.ask(idle, question)
             .await?
             .rows
             .pop()

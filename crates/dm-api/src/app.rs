@@ -16,7 +16,7 @@ use fanfare_inbox::{Inbox, Live, Pools, Waiters};
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::UserId;
 use fanfare_recovery::{Journal, Keeper};
-use fanfare_runtime::{Service, room_for_clients, wait_for};
+use fanfare_runtime::{Service, wait_for};
 use fanfare_shard::{Hints, Previews};
 use futures::FutureExt;
 use metrics::gauge;
@@ -24,6 +24,7 @@ use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::restorer::MessagingRestorer;
+use crate::signals::Signals;
 
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 /// For what is left over only rarely, and that no user is waiting for.
@@ -42,15 +43,18 @@ pub struct Capacity {
     #[arg(long, env = "FANFARE_READ_CONNECTIONS", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
     read_connections: u16,
 
-    /// Syncs that may wait at once; more get 503
+    /// Backends' syncs and streams that may wait at once; more get 503
     #[arg(long, env = "FANFARE_MAX_WAITING", default_value_t = 15_000)]
     max_waiting: u32,
 }
 
 impl Capacity {
     /// Waiting syncs leave a quarter of the open files to other requests.
-    fn waiting(self) -> u32 {
-        self.max_waiting.min(room_for_clients() / 4 * 3)
+    pub fn within(self, files: u32) -> Self {
+        Self {
+            max_waiting: self.max_waiting.min(files / 4 * 3),
+            ..self
+        }
     }
 }
 
@@ -62,6 +66,7 @@ pub struct App {
     pub db: Cluster,
     /// For uploads, imports, exports and erasures.
     pub bulk: Cluster,
+    pub background: Cluster,
     pub accounts: Accounts,
     pub chat: Chat,
     pub chat_load: load::Reporter,
@@ -69,6 +74,7 @@ pub struct App {
     pub journal: Journal,
     pub resolver: Resolver,
     pub producer: Producer,
+    pub signals: Arc<Signals>,
 }
 
 impl App {
@@ -92,6 +98,7 @@ impl App {
                 topics::MESSAGE_REQUESTS,
                 topics::BROADCAST_TRIGGERS,
                 topics::INBOX_NOTIFICATIONS,
+                topics::TYPING,
                 topics::JOURNAL,
             ],
         )
@@ -103,7 +110,7 @@ impl App {
             first_reads: map.pools("first-reads", 2),
             background: background.clone(),
         };
-        let waiters = Arc::new(Waiters::new(capacity.waiting(), service.stopping()));
+        let waiters = Arc::new(Waiters::new(capacity.max_waiting, service.stopping()));
         let hints = Hints::new({
             let (waiters, producer) = (waiters.clone(), bus.producer().clone());
             move |hint| {
@@ -135,6 +142,8 @@ impl App {
             },
             db,
             bulk,
+            background: background.clone(),
+            signals: Arc::default(),
             chat,
             chat_load: load::Reporter::new(load::Workload::Chat),
             inbox,
@@ -161,6 +170,9 @@ impl App {
             }
         };
         bus.follow(service, topics::INBOX_NOTIFICATIONS, wake).await;
+        let signals = app.signals.clone();
+        let tell = move |record: Record| drop(record.parse().map(|typing| signals.tell_of(typing)));
+        bus.follow(service, topics::TYPING, tell).await;
         service.repeat("reading live broadcasts", Live::POLL, &app, async |app| {
             app.inbox.live.poll().map(anyhow::Ok).await
         });

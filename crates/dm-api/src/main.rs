@@ -3,9 +3,12 @@
 //! Replicas share nothing but MySQL and Kafka, so any of them can answer any request.
 
 mod app;
+mod devices;
 mod list_files;
 mod restorer;
 mod routes;
+mod signals;
+mod stream;
 
 use std::process::ExitCode;
 
@@ -19,6 +22,7 @@ use fanfare_runtime::RuntimeArgs;
 use fanfare_shard::Previews;
 
 use crate::app::{App, Capacity};
+use crate::devices::{DeviceArgs, DevicePort};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -33,6 +37,8 @@ struct Args {
     previews: Previews,
     #[command(flatten)]
     request_limit: RequestLimit,
+    #[command(flatten)]
+    devices: DeviceArgs,
     #[command(flatten)]
     followers: FollowersArgs,
     #[command(flatten)]
@@ -50,16 +56,18 @@ fn main() -> ExitCode {
         console,
         previews,
         request_limit,
+        devices,
         followers,
         mysql,
         kafka,
         runtime,
     } = Args::parse();
     fanfare_runtime::run(runtime, async |service| {
-        let server = Server::bind(http).await?;
+        let mut server = Server::bind(http).await?;
+        let devices = DevicePort::bind(devices, &mut server).await?;
         let app = App::start(
             service,
-            capacity,
+            capacity.within(server.files()),
             previews,
             request_limit,
             followers,
@@ -67,9 +75,14 @@ fn main() -> ExitCode {
             &kafka,
         )
         .await?;
+        if let Some(devices) = devices {
+            devices
+                .start(service, app.clone(), routes::api(app.clone()))
+                .await?;
+        }
         service.spawn("http", |stop| async move {
             server
-                .serve(routes::all(app.clone(), console), stop)
+                .serve(routes::with_console(app.clone(), console), stop)
                 .await?;
             app.producer.flush().await;
             Ok(())

@@ -99,13 +99,8 @@ impl Keys {
     }
 
     pub fn admit(&self, headers: &HeaderMap) -> Result<Arc<Grant>> {
-        let credentials = headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok());
-        let grant = credentials
-            .and_then(|credentials| credentials.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .and_then(|(_, key)| self.0.get::<[u8; 32]>(&Sha256::digest(key.trim()).into()));
+        let grant =
+            bearer(headers).and_then(|key| self.0.get::<[u8; 32]>(&Sha256::digest(key).into()));
         let Some(grant) = grant else {
             let detail = "send `Authorization: Bearer KEY` with a configured key";
             return Err(Problem::new(
@@ -127,6 +122,29 @@ impl Keys {
             ));
         }
         Ok(grant.clone())
+    }
+}
+
+/// What follows `Authorization: Bearer`.
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, credentials) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then(|| credentials.trim())
+}
+
+impl Grant {
+    /// For a request that a guard has let in. The guard has settled what it may do, and it is never more than this.
+    pub(crate) fn of_an_end_user() -> Self {
+        Self {
+            name: None,
+            scopes: vec![Scope::Read, Scope::Write],
+            limiter: None,
+        }
     }
 }
 
@@ -217,7 +235,7 @@ macro_rules! extractors {
                     return Ok(Self);
                 }
                 let detail = concat!("use a key with the scope ", $needs);
-                Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail))
+                Err(Problem::forbidden(detail))
             }
         }
     )*};

@@ -95,39 +95,41 @@ pub async fn with_length(reply: Response) -> Result<Response> {
     Ok(Response::from_parts(head, bytes.into()))
 }
 
+struct Held {
+    bytes: Bytes,
+    _share: Arc<Share>,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// Keeps their size in `share` until they are dropped.
+pub fn hold(bytes: Bytes, share: Arc<Share>) -> Result<Bytes> {
+    share.resize(bytes.len()).map_err(no_room)?;
+    Ok(Bytes::from_owner(Held {
+        bytes,
+        _share: share,
+    }))
+}
+
 /// Keeps a reply's size in `share` for as long as its client takes to read it.
 pub async fn held_until_sent(reply: Response, share: Arc<Share>) -> Result<Response> {
-    struct Held {
-        bytes: Bytes,
-        _share: Arc<Share>,
-    }
-    impl AsRef<[u8]> for Held {
-        fn as_ref(&self) -> &[u8] {
-            &self.bytes
-        }
-    }
-
-    let Some(size) = reply
+    if reply
         .body()
         .size_hint()
         .exact()
-        .filter(|&size| size > SENT_AT_ONCE)
-    else {
+        .is_none_or(|size| size <= SENT_AT_ONCE)
+    {
         return Ok(reply);
-    };
-    share.resize(size as usize).map_err(no_room)?;
+    }
     let (head, body) = reply.into_parts();
     let bytes = axum::body::to_bytes(body, usize::MAX)
         .await
         .map_err(Problem::internal)?;
-    Ok(Response::from_parts(
-        head,
-        Bytes::from_owner(Held {
-            bytes,
-            _share: share,
-        })
-        .into(),
-    ))
+    Ok(Response::from_parts(head, hold(bytes, share)?.into()))
 }
 
 fn no_room(_: Overloaded) -> Problem {

@@ -4,6 +4,7 @@
 
 pub mod auth;
 mod body;
+mod connection;
 mod docs;
 mod extract;
 pub mod files;
@@ -12,10 +13,13 @@ mod middleware;
 mod openapi;
 pub mod page;
 mod problem;
+mod public;
 mod server;
 
+pub use connection::event_stream;
 pub use extract::{Idempotency, Json, MaybeJson, OptionalJson, Path, Query, opaque};
-pub use middleware::Admission;
+pub use middleware::{Admission, Guard};
 pub use openapi::describe;
 pub use problem::{Problem, Result};
+pub use public::{PublicArgs, PublicServer};
 pub use server::{HttpArgs, Server};

@@ -7,15 +7,14 @@ use axum::Router;
 use axum::serve::Listener;
 use fanfare_runtime::CancellationToken;
 use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
+use hyper_util::rt::TokioTimer;
 use metrics::counter;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
+use tokio_util::task::TaskTracker;
 
-use crate::Problem;
+use crate::{Problem, connection};
 
 /// These take files too. Connections beyond them wait to be accepted.
 const REFUSED_AT_ONCE: u32 = 64;
@@ -41,7 +40,7 @@ pub(crate) async fn serve(
     let served = places(limits.connections.min(limits.files));
     let refusal =
         Router::new().fallback(async || Problem::overloaded("too many connections are open"));
-    let draining = GracefulShutdown::new();
+    let connections = TaskTracker::new();
     let refused = counter!("fanfare_http_connections_refused_total");
     let mut http = http1::Builder::new();
     // With `writev`, hyper holds a reply's own bytes until they are sent, and so its share of memory.
@@ -67,15 +66,14 @@ pub(crate) async fn serve(
         _ = stream.set_nodelay(true);
         let mut stream = TimeoutWriter::new(stream);
         stream.set_timeout(Some(patience));
-        let stream = TokioIo::new(Box::pin(stream));
-        let service = TowerToHyperService::new(router.clone());
         http.keep_alive(file.is_ok()).header_read_timeout(patience);
-        let connection = draining.watch(http.serve_connection(stream, service));
-        tokio::spawn(async move {
-            _ = connection.await;
+        let connection = connection::serve(&http, Box::pin(stream), router.clone(), stop.clone());
+        connections.spawn(async move {
+            connection.await;
             drop((file, place));
         });
     }
     drop(listener);
-    draining.shutdown().await;
+    connections.close();
+    connections.wait().await;
 }

@@ -9,7 +9,9 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, Version};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use fanfare_runtime::memory::Budget;
+use futures::future::BoxFuture;
 use metrics::{counter, histogram};
 use parking_lot::Mutex;
 use scopeguard::{ScopeGuard, guard_on_success};
@@ -18,17 +20,19 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 use tracing::{Instrument, debug, info_span};
 
-use crate::auth::Keys;
+use crate::auth::{Grant, Keys};
 use crate::body::{self, Lingering};
+use crate::connection::IsEventStream;
 use crate::{Problem, Result};
 
 const REQUEST_ID: &str = "x-request-id";
 /// Pages, which hold no data. A route under these would have no key to take its scope from.
 const NEEDS_NO_KEY: [&str; 3] = ["console", "docs", "openapi.json"];
+const GUARDED_BODY_LIMIT: (u64, &str) = (128 << 10, "a body has at most 128 KiB here");
 const METHODS: [&str; 6] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD"];
 
 pub(crate) struct Gate {
-    pub keys: Keys,
+    pub entrance: Entrance,
     pub admissions: Arc<Semaphore>,
     pub memory: Arc<Budget>,
     pub timeout: Duration,
@@ -36,18 +40,91 @@ pub(crate) struct Gate {
     pub abandoned: TaskTracker,
 }
 
+pub(crate) enum Entrance {
+    Keys(Keys),
+    Guarded(Arc<dyn Guard>, Arc<Grant>),
+}
+
+/// Decides who gets in at a port that faces the internet.
+pub trait Guard: Send + Sync + 'static {
+    /// Gives the request's place among those that its user may have in progress.
+    fn admit<'a>(&'a self, request: &'a mut Parts) -> BoxFuture<'a, Result<OwnedSemaphorePermit>>;
+}
+
+impl Entrance {
+    /// Also gives the request's place among its user's, if it has one.
+    async fn let_in(
+        &self,
+        mut request: Request,
+        patience: Duration,
+    ) -> Result<(Request, Option<OwnedSemaphorePermit>)> {
+        let first_segment = request.uri().path().split('/').nth(1).unwrap_or_default();
+        match self {
+            _ if NEEDS_NO_KEY.contains(&first_segment) => Ok((request, None)),
+            Self::Keys(keys) => {
+                let grant = keys.admit(request.headers())?;
+                request.extensions_mut().insert(grant);
+                Ok((request, None))
+            }
+            Self::Guarded(guard, grant) => {
+                // The body is read before the request takes a place, so that slow senders hold none.
+                let enter = async {
+                    let (mut head, body) = request.into_parts();
+                    let place = guard.admit(&mut head).await?;
+                    head.extensions.insert(grant.clone());
+                    let body = body::whole(Request::new(body), GUARDED_BODY_LIMIT).await?;
+                    Ok((Request::from_parts(head, body.into()), Some(place)))
+                };
+                let late = Problem::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "timeout",
+                    "the request took too long to arrive",
+                );
+                Box::pin(timeout(patience, enter))
+                    .await
+                    .unwrap_or(Err(late))
+            }
+        }
+    }
+
+    /// The names of its counter and its histogram. Strangers' requests must not set off the backend's alerts.
+    fn metrics(&self) -> [&'static str; 2] {
+        match self {
+            Self::Keys(_) => [
+                "fanfare_http_requests_total",
+                "fanfare_http_request_seconds",
+            ],
+            Self::Guarded(..) => [
+                "fanfare_device_requests_total",
+                "fanfare_device_request_seconds",
+            ],
+        }
+    }
+}
+
+type Places = (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>);
+
 /// A request's place under `--max-requests` and `--request-timeout`.
 #[derive(Clone)]
-pub struct Admission(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+pub struct Admission {
+    places: Arc<Mutex<Option<Places>>>,
+    memory: Arc<Budget>,
+}
 
 impl Admission {
     /// Frees the request from both limits. For long work that has limits of its own.
     pub fn lift_limits(&self) {
-        self.0.lock().take();
+        self.places.lock().take();
+    }
+
+    /// For one piece of a reply that goes on. The port's memory pays for making it, and for it until it is sent.
+    pub async fn pay_for(&self, make: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
+        let share = self.memory.share();
+        body::hold(share.clone().pay_for(make).await?, share)
     }
 
     fn has_limits(&self) -> bool {
-        self.0.lock().is_some()
+        self.places.lock().is_some()
     }
 }
 
@@ -91,10 +168,10 @@ pub(crate) async fn handle(
     let millis = elapsed.as_millis() as u64;
     debug!(parent: &span, status = status.as_u16(), millis, "replied");
     let status = status.as_str().to_owned();
-    counter!("fanfare_http_requests_total", "method" => method, "route" => route.clone(), "status" => status)
+    let [requests, seconds] = gate.entrance.metrics();
+    counter!(requests, "method" => method, "route" => route.clone(), "status" => status)
         .increment(1);
-    histogram!("fanfare_http_request_seconds", "method" => method, "route" => route)
-        .record(elapsed);
+    histogram!(seconds, "method" => method, "route" => route).record(elapsed);
     response.headers_mut().insert(REQUEST_ID, id);
     response
 }
@@ -103,28 +180,24 @@ async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response
     if !request.body().is_end_stream() {
         request = request.map(|body| Body::new(Lingering(body)));
     }
-    if !request
-        .uri()
-        .path()
-        .split('/')
-        .nth(1)
-        .is_some_and(|route| NEEDS_NO_KEY.contains(&route))
-    {
-        let grant = gate.keys.admit(request.headers())?;
-        request.extensions_mut().insert(grant);
-    }
+    let share = gate.memory.share();
+    let entering = gate.entrance.let_in(request, gate.timeout);
+    let (mut request, users_place) = share.clone().pay_for(entering).await?;
     let permit = gate.admissions.clone().try_acquire_owned();
     let permit = permit.map_err(|_| Problem::overloaded("too many requests are in progress"))?;
-    let admission = Admission(Arc::new(Mutex::new(Some(permit))));
+    let admission = Admission {
+        places: Arc::new(Mutex::new(Some((permit, users_place)))),
+        memory: gate.memory.clone(),
+    };
     request.extensions_mut().insert(admission.clone());
 
     let is_read = request.method().is_safe();
     let is_old_http = request.version() < Version::HTTP_11;
-    let share = gate.memory.share();
     let work = share.clone().pay_for(next.run(request));
     let work = within(gate.timeout, admission.clone(), work);
     if is_read {
         let reply = match work.await? {
+            reply if reply.extensions().get::<IsEventStream>().is_some() => return Ok(reply),
             reply if is_old_http => body::with_length(reply).await?,
             reply => reply,
         };

@@ -30,6 +30,9 @@ pub struct Problem {
     lasts: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Code(&'static str);
+
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: impl Display) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
@@ -45,6 +48,15 @@ impl Problem {
 
     pub fn is_callers_fault(&self) -> bool {
         self.status < 500
+    }
+
+    /// The code of the problem that a reply has, if it has one.
+    pub fn code_of(reply: &Response) -> Option<&'static str> {
+        reply.extensions().get().map(|&Code(code)| code)
+    }
+
+    pub fn forbidden(detail: impl Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "forbidden", detail)
     }
 
     pub fn not_found(detail: impl Display) -> Self {
@@ -122,6 +134,7 @@ impl IntoResponse for Problem {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
         let mut response = (status, content_type, json::to_vec(&self)).into_response();
+        response.extensions_mut().insert(Code(self.code));
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
             _ if self.lasts => (header::RETRY_AFTER, "3600"),

@@ -14,6 +14,7 @@ use fanfare_model::json;
 use fanfare_runtime::memory::Budget;
 use fanfare_runtime::{CancellationToken, Secret, parse_duration, room_for_clients};
 use futures::future::BoxFuture;
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
@@ -23,7 +24,7 @@ use utoipa_axum::routes;
 
 use crate::auth::{self, Keys};
 use crate::listener::{self, Limits};
-use crate::middleware::{self, Gate};
+use crate::middleware::{self, Entrance, Gate};
 use crate::{Problem, describe, docs};
 
 /// The largest body and the largest reply each fit in this.
@@ -71,6 +72,7 @@ pub struct Server {
     args: HttpArgs,
     keys: Keys,
     listener: TcpListener,
+    files: u32,
 }
 
 impl Server {
@@ -89,7 +91,24 @@ impl Server {
             args,
             keys,
             listener,
+            files: room_for_clients(),
         })
+    }
+
+    /// How many connections it can have open.
+    pub fn files(&self) -> u32 {
+        self.files
+    }
+
+    /// Gives up to `wanted` of the process's open files to another port, and keeps at least a quarter.
+    pub(crate) fn give_files(&mut self, wanted: u32) -> u32 {
+        let given = wanted.min(self.files / 4 * 3);
+        self.files -= given;
+        given
+    }
+
+    pub(crate) fn timeouts(&self) -> (Duration, Duration) {
+        (self.args.request_timeout, self.args.idle_timeout)
     }
 
     /// Also admits this key, with the scope `read`. Unlike `--api-keys`, other services do not share it.
@@ -113,10 +132,11 @@ impl Server {
             args,
             keys,
             listener,
+            files,
         } = self;
         let limits = Limits {
             connections: args.max_connections,
-            files: room_for_clients(),
+            files,
             idle_timeout: args.idle_timeout,
         };
         if limits.files < limits.connections {
@@ -127,30 +147,29 @@ impl Server {
         }
         let abandoned = TaskTracker::new();
         let gate = Gate {
-            keys,
+            entrance: Entrance::Keys(keys),
             admissions: Arc::new(Semaphore::new(args.max_requests as usize)),
             memory: Budget::new(args.max_bytes_in_flight.as_u64() as usize),
             timeout: args.request_timeout,
             abandoned: abandoned.clone(),
         };
         info!(address = %args.listen, "listening");
-        listener::serve(listener, assemble(api, gate), limits, stop).await;
+        let (router, openapi) = api.routes(routes!(auth::get_key)).split_for_parts();
+        let router = assemble(router.merge(docs::routes()), &describe(&openapi), gate);
+        listener::serve(listener, router, limits, stop).await;
         abandoned.close();
         abandoned.wait().await;
         Ok(())
     }
 }
 
-fn assemble(api: OpenApiRouter, gate: Gate) -> Router {
-    let (router, openapi) = api.routes(routes!(auth::get_key)).split_for_parts();
-    let document = describe(&openapi);
+pub(crate) fn assemble(router: Router, document: &Value, gate: Gate) -> Router {
     let document = (
         [(header::CONTENT_TYPE, "application/json")],
-        Bytes::from(json::to_vec(&document)),
+        Bytes::from(json::to_vec(document)),
     );
     router
         .route("/openapi.json", get(async move || document))
-        .merge(docs::routes())
         .fallback(async || Problem::not_found("there is no such route: see /docs"))
         .method_not_allowed_fallback(async || {
             let detail = "this route does not take that method: see /docs";

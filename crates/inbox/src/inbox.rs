@@ -38,7 +38,7 @@ pub struct Pools {
 pub struct Inbox {
     pub live: Live,
     pub(crate) bodies: Bodies,
-    pub(crate) waiters: Arc<Waiters>,
+    pub waiters: Arc<Waiters>,
     pub(crate) first_reads: Arc<FirstReads>,
     pub log: LogReader,
     folds: Folds,

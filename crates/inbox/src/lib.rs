@@ -32,5 +32,5 @@ pub use items::{Item, MessageItem};
 pub use live::Live;
 pub use messages::check_reply;
 pub use retention::Expiry;
-pub use sync::SyncPage;
-pub use waiters::Waiters;
+pub use sync::{Follower, SyncPage};
+pub use waiters::{Waiter, Waiters};

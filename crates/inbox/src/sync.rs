@@ -9,21 +9,22 @@ use utoipa::ToSchema;
 
 use crate::cursor::Cursor;
 use crate::merged::News;
-use crate::{Error, Inbox, Item, Result, Visit, superseded};
+use crate::{Error, Inbox, Item, Result, Visit, Waiter, superseded};
 
 /// A message to all users wakes the waiters over this long, and not all at once.
 const SPREAD: Duration = Duration::from_secs(3);
 /// For each time that a waiter could not be given a send on read, before it tries again.
 const SPREAD_AFTER_A_MISS: Duration = Duration::from_secs(2);
+const MOST_MISSES: u32 = 15;
 
 /// What is new, oldest first.
 #[derive(Serialize, ToSchema)]
 pub struct SyncPage {
-    items: Vec<Item>,
+    pub items: Vec<Item>,
     /// Pass this to the next sync, on any replica.
-    cursor: String,
+    pub cursor: String,
     /// Sync again at once.
-    has_more: bool,
+    pub has_more: bool,
 }
 
 struct Synced {
@@ -32,64 +33,106 @@ struct Synced {
     has_more: bool,
 }
 
+/// A reader who goes on from page to page.
+#[derive(Clone, Copy)]
+pub struct Follower {
+    visit: Visit,
+    limit: usize,
+    cursor: Cursor,
+    /// How often they were offered a send on read, and could not be given it.
+    misses: u32,
+}
+
 impl Inbox {
-    /// Holds an empty reply for up to `wait`, with no database connection. Calls `before_waiting` first.
-    pub async fn sync(
+    /// The page after `cursor`, or without one the newest items.
+    pub async fn follow(
         &self,
         visit: Visit,
         cursor: Option<&str>,
         limit: usize,
-        wait: Duration,
-        before_waiting: impl FnOnce(),
-    ) -> Result<SyncPage> {
-        let deadline = Instant::now() + wait;
-        // Before the first read, so that nothing can arrive unnoticed between the two.
-        let waiter = (!wait.is_zero())
-            .then(|| self.waiters.register(visit.user))
-            .transpose()?;
-        let mut synced = match cursor {
+    ) -> Result<(Follower, SyncPage)> {
+        let synced = match cursor {
             Some(cursor) => {
                 self.after(visit, Cursor::decode(cursor, visit.user)?, limit)
                     .await?
             }
             None => self.newest(visit, limit).await?,
         };
-        if let Some(mut waiter) = waiter {
-            before_waiting();
-            let mut misses = 0;
-            while synced.items.is_empty() && !synced.has_more && Instant::now() < deadline {
-                let announcement = async {
-                    self.live.passes(synced.cursor.announcements).await;
-                    sleep(SPREAD.mul_f64(rand::random())).await;
-                };
-                let delivered_up_to = synced.cursor.delivered_up_to;
-                misses += u32::from(self.live.is_offering(delivered_up_to));
-                let send_on_read = async {
-                    self.live.offers(delivered_up_to).await;
-                    sleep((SPREAD_AFTER_A_MISS * misses).mul_f64(rand::random())).await;
-                    self.first_reads.pace.turn_to_wake().await;
-                };
-                tokio::select! {
-                    () = self.waiters.stopping() => break,
-                    () = waiter.woken() => {}
-                    () = announcement => {}
-                    () = send_on_read, if visit.delivers => {}
-                    // Reads once more, in case a hint was lost.
-                    () = sleep_until(deadline) => {}
-                }
-                synced = self.after(visit, synced.cursor, limit).await?;
-            }
+        let mut follower = Follower {
+            visit,
+            limit,
+            cursor: synced.cursor,
+            misses: 0,
+        };
+        let page = self.advance(&mut follower, synced);
+        Ok((follower, page))
+    }
+
+    pub async fn next_page(&self, follower: &mut Follower) -> Result<SyncPage> {
+        let synced = self
+            .after(follower.visit, follower.cursor, follower.limit)
+            .await?;
+        Ok(self.advance(follower, synced))
+    }
+
+    /// Resolves when the next page may have something. It holds no database connection, and is safe to cancel.
+    pub async fn news(&self, follower: &Follower, waiter: &mut Waiter) {
+        let announcement = async {
+            self.live.passes(follower.cursor.announcements).await;
+            sleep(SPREAD.mul_f64(rand::random())).await;
+        };
+        let send_on_read = async {
+            self.live.offers(follower.cursor.delivered_up_to).await;
+            sleep((SPREAD_AFTER_A_MISS * follower.misses).mul_f64(rand::random())).await;
+            self.first_reads.pace.turn_to_wake().await;
+        };
+        tokio::select! {
+            () = waiter.woken() => {}
+            () = announcement => {}
+            () = send_on_read, if follower.visit.delivers => {}
         }
-        let Synced {
+    }
+
+    /// Reads on until a page has something, the deadline has passed or the replica drains.
+    pub async fn wait_for_items(
+        &self,
+        (mut follower, mut page): (Follower, SyncPage),
+        mut waiter: Waiter,
+        deadline: Instant,
+    ) -> Result<SyncPage> {
+        while page.items.is_empty() && !page.has_more && Instant::now() < deadline {
+            tokio::select! {
+                () = self.waiters.stopping().cancelled() => break,
+                () = self.news(&follower, &mut waiter) => {}
+                // Reads once more, in case a hint was lost.
+                () = sleep_until(deadline) => {}
+            }
+            page = self.next_page(&mut follower).await?;
+        }
+        Ok(page)
+    }
+
+    fn advance(
+        &self,
+        follower: &mut Follower,
+        Synced {
             items,
             cursor,
             has_more,
-        } = synced;
-        Ok(SyncPage {
+        }: Synced,
+    ) -> SyncPage {
+        let has_missed = self.live.is_offering(cursor.delivered_up_to);
+        follower.misses = if has_missed {
+            (follower.misses + 1).min(MOST_MISSES)
+        } else {
+            0
+        };
+        follower.cursor = cursor;
+        SyncPage {
             items,
             cursor: cursor.encode(),
             has_more,
-        })
+        }
     }
 
     async fn after(&self, visit: Visit, mut cursor: Cursor, limit: usize) -> Result<Synced> {

@@ -1,34 +1,35 @@
-//! The syncs that are waiting on this replica.
+//! The syncs and streams that are waiting on this replica.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use fanfare_model::UserId;
 use fanfare_runtime::CancellationToken;
 use metrics::{Gauge, gauge};
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::{Error, Result};
 
 pub struct Waiters {
     users: Mutex<HashMap<UserId, watch::Sender<()>>>,
-    places: Semaphore,
+    places: Arc<Semaphore>,
     count: Gauge,
     stop: CancellationToken,
 }
 
-pub struct Waiter<'a> {
-    all: &'a Waiters,
+pub struct Waiter {
+    all: Arc<Waiters>,
     user: UserId,
     /// Empty only while being dropped.
     hints: Option<watch::Receiver<()>>,
-    _place: SemaphorePermit<'a>,
+    _place: OwnedSemaphorePermit,
 }
 
 impl Waiters {
     pub fn new(capacity: u32, stop: CancellationToken) -> Self {
         let (places, count) = (
-            Semaphore::new(capacity as usize),
+            Arc::new(Semaphore::new(capacity as usize)),
             gauge!("fanfare_syncs_waiting"),
         );
         Self {
@@ -39,16 +40,24 @@ impl Waiters {
         }
     }
 
-    pub(crate) fn register(&self, user: UserId) -> Result<Waiter<'_>> {
-        let place = self.places.try_acquire().or(Err(Error::TooManyWaiting))?;
+    /// One of the places that `--max-waiting` gives to backends.
+    pub fn place(&self) -> Result<OwnedSemaphorePermit> {
+        self.places
+            .clone()
+            .try_acquire_owned()
+            .or(Err(Error::TooManyWaiting))
+    }
+
+    /// Call this before the first read, so that nothing can arrive unnoticed between the two.
+    pub fn register(self: &Arc<Self>, user: UserId, place: OwnedSemaphorePermit) -> Waiter {
         let hints = self.users.lock().entry(user).or_default().subscribe();
         self.count.increment(1);
-        Ok(Waiter {
-            all: self,
+        Waiter {
+            all: self.clone(),
             user,
             hints: Some(hints),
             _place: place,
-        })
+        }
     }
 
     /// Makes these users' waiting syncs look again.
@@ -60,13 +69,13 @@ impl Waiters {
             .for_each(|hint| hint.send_replace(()));
     }
 
-    /// Resolves when the replica begins to drain.
-    pub(crate) async fn stopping(&self) {
-        self.stop.cancelled().await;
+    /// It is cancelled when the replica begins to drain.
+    pub fn stopping(&self) -> &CancellationToken {
+        &self.stop
     }
 }
 
-impl Waiter<'_> {
+impl Waiter {
     /// Resolves at once if a hint has come since the last call.
     pub async fn woken(&mut self) {
         if let Some(hints) = &mut self.hints {
@@ -75,7 +84,7 @@ impl Waiter<'_> {
     }
 }
 
-impl Drop for Waiter<'_> {
+impl Drop for Waiter {
     fn drop(&mut self) {
         let mut users = self.all.users.lock();
         self.hints = None;

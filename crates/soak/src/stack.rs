@@ -10,7 +10,8 @@ use fanfare_checker::{Kind, Violation};
 use fanfare_db::{Executor, Pool};
 use fanfare_model::Shard;
 use fanfare_testkit::{
-    API_KEY, Build, Deployment, Process, Proxy, RedisServer, Replicated, SERVICES, Servers, Spare,
+    API_KEY, Build, Client, Deployment, Process, Proxy, RedisServer, Replicated, SERVICES, Servers,
+    Spare, TOKEN_SECRET,
 };
 use futures::future::join_all;
 use tokio::sync::Mutex;
@@ -62,6 +63,8 @@ pub struct Stack {
     links: [Proxy; 2],
     /// To the replicas of the first three [`SERVICES`].
     pub doors: Vec<Proxy>,
+    /// The device ports of dm-api.
+    pub device_ports: [Client; 2],
 }
 
 /// Two replicas of each of [`SERVICES`], in that order.
@@ -93,6 +96,7 @@ impl Stack {
             .set("FANFARE_MYSQL_SHARDS", shards)
             .set("FANFARE_REDIS_URL", &links[1].url)
             .set("FANFARE_COUNTER_KEY", API_KEY)
+            .set("FANFARE_TOKEN_SECRETS", TOKEN_SECRET)
             .set("FANFARE_HOUSEKEEPING_INTERVAL", "1s")
             .set(
                 "FANFARE_INBOX_RETENTION",
@@ -124,6 +128,7 @@ impl Stack {
                 redis: redis.into(),
                 links,
                 doors,
+                device_ports: [0, 1].map(|replica| services[replica].devices.clone()),
             },
             Services(services),
         )

@@ -8,7 +8,7 @@ use serde_json::Value;
 pub struct Client {
     http: reqwest::Client,
     pub url: String,
-    key: String,
+    pub(crate) key: String,
 }
 
 #[derive(Debug)]

@@ -15,24 +15,34 @@ pub struct Process {
     /// Its API, with a key that has every scope.
     pub api: Client,
     pub admin: Client,
+    /// It listens only if the process was given `FANFARE_TOKEN_SECRETS`.
+    pub devices: Client,
 }
 
 impl Process {
     /// Starts it without waiting for it to be ready.
     pub fn spawn(mut command: Command) -> Self {
-        let [listen, admin] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
+        let [listen, admin, devices] = [(); 3].map(|()| format!("127.0.0.1:{}", free_port()));
         let log = NamedTempFile::new().unwrap();
         command
             .env("FANFARE_LISTEN", &listen)
             .env("FANFARE_ADMIN_LISTEN", &admin);
+        if command
+            .get_envs()
+            .any(|(name, _)| name == "FANFARE_TOKEN_SECRETS")
+        {
+            command.env("FANFARE_DEVICE_LISTEN", &devices);
+        }
         log_to(&mut command, &log);
 
-        let [api, admin] = [listen, admin].map(|it| Client::new(&format!("http://{it}"), API_KEY));
+        let [api, admin, devices] =
+            [listen, admin, devices].map(|it| Client::new(&format!("http://{it}"), API_KEY));
         Self {
             child: Child::spawn(command),
             log,
             api,
             admin,
+            devices,
         }
     }
 
@@ -108,11 +118,16 @@ impl Process {
 
     /// The most memory that it has ever held. Linux only.
     pub fn peak_megabytes(&self) -> f64 {
+        self.megabytes("VmHWM:")
+    }
+
+    pub fn resident_megabytes(&self) -> f64 {
+        self.megabytes("VmRSS:")
+    }
+
+    fn megabytes(&self, field: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let line = status
-            .lines()
-            .find(|line| line.starts_with("VmHWM:"))
-            .unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
         line.split_whitespace()
             .nth(1)
             .unwrap()

@@ -3,7 +3,7 @@
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::{API_KEY, Client};
+use crate::Client;
 
 /// Hangs up when dropped.
 pub struct Socket(TcpStream);
@@ -30,7 +30,8 @@ impl Socket {
     async fn send(api: &Client, line: &str, headers: &str, body: &[u8]) -> Self {
         let mut socket = Self::connect(api).await;
         let head = format!(
-            "{line} HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer {API_KEY}\r\n{headers}\r\n"
+            "{line} HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer {}\r\n{headers}\r\n",
+            api.key
         );
         // The server may refuse it midway.
         _ = socket.0.write_all(&[head.as_bytes(), body].concat()).await;

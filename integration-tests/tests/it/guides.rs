@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fanfare_testkit::{API_KEY, Build, Deployment, repository};
+use fanfare_testkit::{API_KEY, Build, Deployment, TOKEN_SECRET, repository};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -53,6 +53,7 @@ pub async fn run(page: &str, folder: &Path, settings: &[(&str, &str)]) -> String
 #[tokio::test]
 async fn their_commands_run_and_give_the_replies_that_they_show() {
     let mut deployment = Deployment::new().await;
+    deployment.set("FANFARE_TOKEN_SECRETS", TOKEN_SECRET);
     deployment.cli(&["migrate", "--item-shards", "4"]).await;
     let counters = deployment.start("counter-service", &[]).await;
     deployment
@@ -66,12 +67,14 @@ async fn their_commands_run_and_give_the_replies_that_they_show() {
         "FANFARE_MYSQL_URL",
         "FANFARE_KAFKA_BROKERS",
         "FANFARE_PREFIX",
+        "FANFARE_TOKEN_SECRETS",
     ];
     let mut settings = shared
         .map(|name| (name, world.deployment.setting(name)))
         .to_vec();
     settings.extend([
         ("FANFARE_DM_URL", &*world.api.url),
+        ("FANFARE_DEVICE_URL", &*world.dm.devices.url),
         ("FANFARE_LIKES_URL", &*likes.api.url),
     ]);
 
@@ -96,7 +99,7 @@ async fn their_commands_run_and_give_the_replies_that_they_show() {
         std::fs::write(folder.path().join(name), gzip(text)).unwrap();
     }
     let print = async |name| run(&page(name), folder.path(), &settings).await;
-    for name in ["chat", "abuse", "mass-send", "likes"] {
+    for name in ["chat", "abuse", "devices", "mass-send", "likes"] {
         let (page, printed) = (page(name), print(name).await);
         let replies = Vec::from_iter(printed.lines().filter_map(|it| it.parse::<Value>().ok()));
         for shown in blocks(&page, "json") {

@@ -10,7 +10,9 @@ use syn::visit::{self, Visit};
 use syn::{ItemMod, ItemUse, UseTree};
 
 const VOCABULARY: [&str; 1] = ["model"];
-const PLUMBING: [&str; 7] = ["runtime", "db", "bus", "cache", "files", "http", "fleet"];
+const PLUMBING: [&str; 8] = [
+    "tokens", "runtime", "db", "bus", "cache", "files", "http", "fleet",
+];
 const FOUNDATIONS: [&str; 4] = ["messaging-schema", "shard", "relations", "audience"];
 const RULES: [&str; 7] = [
     "moderation",

@@ -8,6 +8,7 @@ mod campaigns;
 mod conversations;
 mod cost;
 mod counters;
+mod devices;
 mod files;
 mod guides;
 mod layers;

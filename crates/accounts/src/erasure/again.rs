@@ -15,6 +15,7 @@ use super::on_shard::ErasureRow;
 use super::stages::Stages;
 use super::tables::{self, Reach};
 use crate::Accounts;
+use crate::sign_outs;
 
 const UNSENDS_AT_ONCE: usize = 2000;
 
@@ -59,7 +60,7 @@ impl Accounts {
         if !self.has_unfinished_job(row).await? {
             return Ok(());
         }
-        barred_senders::refresh(&self.bulk, row.user).await?;
+        sign_outs::follow_state(&self.bulk, row.user).await?;
         let mut after = stages.stop_broadcasts(None).await?;
         while after.is_some() {
             after = stages.stop_broadcasts(after).await?;

@@ -2,7 +2,7 @@
 //!
 //! A stage that has more to do returns where to go on from.
 
-use fanfare_broadcast_store::{barred_senders, broadcasts, housekeeping};
+use fanfare_broadcast_store::{broadcasts, housekeeping};
 use fanfare_chat::copies::{self, MessageCopy, UNSENT};
 use fanfare_chat::{reactions, tombstones};
 use fanfare_db::sql::list;
@@ -20,6 +20,7 @@ use itertools::Itertools;
 
 use super::on_shard::ErasureRow;
 use crate::changes;
+use crate::sign_outs;
 
 /// Keeps a page of the largest messages at some megabytes.
 const COPIES_AT_ONCE: usize = 250;
@@ -82,7 +83,7 @@ impl Stages<'_> {
             transaction.commit().await
         })
         .await?;
-        barred_senders::refresh(self.cluster, user).await.map(drop)
+        sign_outs::follow_state(self.cluster, user).await.map(drop)
     }
 
     pub async fn stop_broadcasts(

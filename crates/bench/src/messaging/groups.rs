@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::time::Instant;
 
+use fanfare_testkit::until;
 use futures::future::join_all;
 use rand::seq::index::sample;
 use tokio::time::sleep;
@@ -105,7 +106,7 @@ async fn send(api: &Client, groups: &[Group], sent: &Cell<u64>) {
         .expect(201);
 }
 
-/// Checks that every member has every copy by the time that the last reply has come.
+/// The time runs until every member has every copy.
 async fn flat_out(
     fanfare: &Fanfare,
     groups: &[Group],
@@ -116,13 +117,15 @@ async fn flat_out(
         send(&fanfare.api, groups, sent).await
     })
     .await;
-    assert_eq!(
+    let is_empty = async || {
         fanfare
             .query::<u64>("SELECT COUNT(*) FROM event_outbox")
-            .await,
-        0
-    );
+            .await
+            == 0
+    };
     timings
+        .including(until("the outbox to empty", is_empty))
+        .await
 }
 
 /// Each member has a sync waiting.

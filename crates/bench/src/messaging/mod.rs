@@ -6,6 +6,7 @@ mod baselines;
 pub mod bounds;
 pub mod campaigns;
 pub mod chat;
+pub mod devices;
 pub mod directory;
 pub mod erasure;
 pub mod groups;

@@ -15,6 +15,7 @@ mod send;
 mod sending;
 mod show;
 mod start_time;
+mod token;
 mod trigger;
 mod watch;
 
@@ -50,6 +51,8 @@ pub enum Command {
     Sending(sending::Sending),
     Inbox(inbox::Inbox),
     Group(groups::Group),
+    Token(token::Token),
+    SignOut(token::SignOut),
     #[command(subcommand)]
     Reports(reports::Reports),
     Audit(database::Audit),
@@ -80,6 +83,8 @@ impl Command {
             Self::Set(command) => command.run().await,
             Self::Sending(command) => command.run().await,
             Self::Inbox(command) => command.run().await,
+            Self::Token(command) => command.run(),
+            Self::SignOut(command) => command.run().await,
             Self::Group(command) => command.run().await,
             Self::Reports(command) => command.run().await,
             Self::Audit(command) => command.run().await,

@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::app::{Routes, Shared};
+use crate::devices::Client;
 
 type MessagePath = Path<(UserId, String)>;
 type ConversationPath = Path<(UserId, UserId)>;
@@ -64,8 +65,12 @@ async fn edit_message(
     State(app): Shared,
     Path((user, id)): MessagePath,
     caller: Caller,
+    client: Client,
     Json(patch): Json<MessagePatch>,
 ) -> Result<Response> {
+    if client.is_device() {
+        Part::check_from_device(&patch.parts)?;
+    }
     let message = app.inbox.edit(user, opaque(&id)?, &patch.parts).await?;
     // The message has more than the new parts, such as its attachment.
     Ok(if caller.may_read() {

@@ -1,11 +1,12 @@
 //! Groups and their members. Their messages go through the routes of any conversation.
 
-use axum::extract::State;
+use axum::extract::{FromRequestParts, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use fanfare_chat::groups::{self, Change, Created};
 use fanfare_http::page::{Page, PageQuery};
-use fanfare_http::{Idempotency, Json, OptionalJson, Path, Query, Result, auth};
+use fanfare_http::{Idempotency, Json, OptionalJson, Path, Problem, Query, Result, auth};
 use fanfare_model::messaging::{GroupDetails, GroupPatch, GroupRequest, Role};
 use fanfare_model::{Timestamp, UserId};
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use crate::app::{App, Routes, Shared};
+use crate::devices::Client;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -64,8 +66,10 @@ impl From<groups::Group> for Group {
 struct NewGroup {
     #[serde(flatten)]
     group: Group,
-    /// Those whom the owner may not write to.
-    not_added: Vec<UserId>,
+    /// Those whom the owner may not write to. A device is not told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    not_added: Option<Vec<UserId>>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -74,6 +78,19 @@ struct NewGroup {
 struct ByQuery {
     /// Makes the change this user's, and applies the roles: 403 `not_allowed`. Without it the backend acts.
     by: Option<UserId>,
+}
+
+/// Whose change it is. A device's is always its user's.
+struct By(Option<UserId>);
+
+impl<S: Sync> FromRequestParts<S> for By {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let Query(ByQuery { by }) = Query::from_request_parts(parts, state).await?;
+        let Ok(client) = Client::from_request_parts(parts, state).await;
+        client.actor(by).map(Self)
+    }
 }
 
 /// Make a group
@@ -88,14 +105,16 @@ async fn create_group(
     _: auth::Write,
     State(app): Shared,
     Idempotency(key): Idempotency,
+    client: Client,
     Json(request): Json<GroupRequest>,
 ) -> Result<(StatusCode, Json<NewGroup>)> {
+    client.check_acts_for(request.owner_id, "owner_id")?;
     let Created { group, not_added } = app.chat.groups.create(&request, key.as_ref()).await?;
     Ok((
         StatusCode::CREATED,
         Json(NewGroup {
             group: group.into(),
-            not_added,
+            not_added: (!client.is_device()).then_some(not_added),
         }),
     ))
 }
@@ -126,7 +145,7 @@ async fn patch_group(
     _: auth::Write,
     State(app): Shared,
     Path(id): Path<UserId>,
-    Query(ByQuery { by }): Query<ByQuery>,
+    By(by): By,
     caller: auth::Caller,
     Json(patch): Json<GroupPatch>,
 ) -> Result<Response> {
@@ -152,7 +171,7 @@ async fn end_group(
     _: auth::Write,
     State(app): Shared,
     Path(id): Path<UserId>,
-    Query(ByQuery { by }): Query<ByQuery>,
+    By(by): By,
 ) -> Result<StatusCode> {
     change_for_good(&app, id, by, Change::End).await
 }
@@ -176,7 +195,7 @@ async fn put_member(
     _: auth::Write,
     State(app): Shared,
     Path((id, user)): Path<(UserId, UserId)>,
-    Query(ByQuery { by }): Query<ByQuery>,
+    By(by): By,
     OptionalJson(MemberRequest { role }): OptionalJson<MemberRequest>,
 ) -> Result<StatusCode> {
     app.chat
@@ -198,7 +217,7 @@ async fn remove_member(
     _: auth::Write,
     State(app): Shared,
     Path((id, user)): Path<(UserId, UserId)>,
-    Query(ByQuery { by }): Query<ByQuery>,
+    By(by): By,
 ) -> Result<StatusCode> {
     change_for_good(&app, id, by, Change::Remove(user)).await
 }

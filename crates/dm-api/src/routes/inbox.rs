@@ -11,10 +11,12 @@ use fanfare_inbox::{ConversationDetails, ConversationItem, Item, MessageItem, Sy
 use fanfare_model::messaging::Folder;
 use fanfare_model::{Invalid, UserId};
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use crate::app::{Routes, Shared};
+use crate::devices::Client;
 
 const MAX_SYNC_ITEMS: usize = 2000;
 const MAX_WAIT: Duration = Duration::from_secs(30);
@@ -108,18 +110,32 @@ async fn sync(
     Path(user): Path<UserId>,
     Query(query): Query<SyncQuery>,
     admission: Admission,
+    client: Client,
 ) -> Result<Json<SyncPage>> {
     let limit = page::limit(query.limit, MAX_SYNC_ITEMS, MAX_SYNC_ITEMS)?;
     let wait = Duration::try_from_secs_f64(query.wait.unwrap_or(0.0))
         .ok()
         .filter(|&wait| wait <= MAX_WAIT);
     let wait = wait.ok_or_else(|| Invalid::field("wait", "wait is from 0 to 30 seconds"))?;
+    let deadline = Instant::now() + wait;
+    let waiter = (!wait.is_zero())
+        .then(|| client.waiter(&app.inbox.waiters, user))
+        .transpose()?;
     let (visit, cursor) = (visit(user, query.deliver), query.cursor.as_deref());
-    Ok(Json(
-        app.inbox
-            .sync(visit, cursor, limit, wait, || admission.lift_limits())
-            .await?,
-    ))
+    let (follower, page) = app
+        .inbox
+        .follow(visit, cursor, client.page_size(limit))
+        .await?;
+    let Some(waiter) = waiter else {
+        return Ok(Json(page));
+    };
+    admission.lift_limits();
+    let page = app
+        .inbox
+        .wait_for_items((follower, page), waiter, deadline)
+        .await?;
+    client.check_access()?;
+    Ok(Json(page))
 }
 
 /// Get one message of a user's

@@ -10,13 +10,14 @@ use fanfare_chat::{Addressee, Claim};
 use fanfare_http::{Idempotency, Json, Problem, Result, auth};
 use fanfare_inbox::check_reply;
 use fanfare_model::messaging::{MessageRequest, NewMessage};
-use fanfare_model::{IdempotencyKey, MessageId, Timestamp};
+use fanfare_model::{IdempotencyKey, Invalid, MessageId, Timestamp};
 use serde::Serialize;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::app::{App, Routes, Shared};
+use crate::devices::Client;
 
 const ASYNC: &str = "respond-async";
 const CHECK_PATIENCE: Duration = Duration::from_millis(500);
@@ -57,9 +58,17 @@ async fn send_message(
     State(app): Shared,
     Idempotency(key): Idempotency,
     headers: HeaderMap,
+    client: Client,
     Json(request): Json<MessageRequest>,
 ) -> Result<Response> {
     Idempotency::refuse_in_body(&request.idempotency_key)?;
+    client.check_acts_for(request.sender(), "sender_id")?;
+    if client.is_device() {
+        request.check_from_device()?;
+        if prefers_async(&headers) {
+            return Err(Invalid::field("Prefer", "only a backend may queue a message").into());
+        }
+    }
     if prefers_async(&headers) {
         let queued = Queued {
             id: enqueue(&app, request, key).await?,

@@ -12,6 +12,7 @@ mod download;
 mod groups;
 mod inbox;
 mod lists;
+mod live;
 mod messages;
 mod relations;
 mod results;
@@ -35,12 +36,16 @@ use crate::app::App;
 ))]
 struct Api;
 
-pub fn all(app: Arc<App>, console: ConsoleArgs) -> OpenApiRouter {
+pub fn with_console(app: Arc<App>, console: ConsoleArgs) -> OpenApiRouter {
+    api(app).merge(console::routes(console).into())
+}
+
+pub fn api(app: Arc<App>) -> OpenApiRouter {
     OpenApiRouter::with_openapi(Api::openapi())
         .merge(tagged("Chat", messages::routes().merge(actions::routes())))
         .merge(tagged("Groups", groups::routes()))
         .merge(tagged("Safety", safety::routes()))
-        .merge(tagged("Inboxes", inbox::routes()))
+        .merge(tagged("Inboxes", inbox::routes().merge(live::routes())))
         .merge(tagged("Accounts", accounts::routes()))
         .merge(tagged("Relations", relations::routes()))
         .merge(tagged(
@@ -56,7 +61,6 @@ pub fn all(app: Arc<App>, console: ConsoleArgs) -> OpenApiRouter {
             lists::routes().merge(audiences::routes()),
         ))
         .with_state(app)
-        .merge(console::routes(console).into())
 }
 
 /// A tag is a section in the viewer, and a module in a generated client.

@@ -13,4 +13,11 @@ CREATE TABLE IF NOT EXISTS reports (
     UNIQUE KEY by_reporter (reporter_id, message_id),
     KEY by_user (user_id),
     KEY by_age (resolved_at)
+) ENGINE = InnoDB CHARSET = utf8mb4;
+
+-- Tokens that were issued up to `at` are refused.
+CREATE TABLE IF NOT EXISTS sign_outs (
+    user_id BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+    at BIGINT NOT NULL,
+    KEY by_age (at)
 ) ENGINE = InnoDB CHARSET = utf8mb4

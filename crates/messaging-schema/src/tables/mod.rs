@@ -48,6 +48,7 @@ pub const ALL: &[Table] = &[
     safety::REQUESTS,
     safety::REQUESTS_MADE,
     safety::REPORTS,
+    safety::SIGN_OUTS,
     relations::BLOCKS,
     relations::OPT_OUTS,
     relations::FOLLOWS,

@@ -105,3 +105,24 @@ pub const REPORTS: Table = Table::new(
     },
 ])
 .mentioning(&["note", "resolution", "messages"]);
+
+pub const SIGN_OUTS: Table = Table::new(
+    "sign_outs",
+    Place::Control,
+    "When a user's devices were last signed out",
+    End::After {
+        column: "at",
+        age: Age::Of(Duration::from_hours(25)),
+    },
+)
+.owned_by(&[UserRows {
+    column: "user_id",
+    lookup: Lookup::InControl,
+    export: &[Export::Lines(Lines {
+        record: "sign_out",
+        condition: "TRUE",
+        order: &[Key::of::<Timestamp>("at")],
+        fields: &[Field::of::<Timestamp>("at", "at")],
+    })],
+    erasure: Erasure::Keeps("Their tokens must stay refused until those have expired"),
+}]);

@@ -52,6 +52,23 @@ pub struct NewMessage {
 }
 
 impl MessageRequest {
+    pub fn sender(&self) -> UserId {
+        self.sender_id
+    }
+
+    /// Refuses all that would let a user pass for the product, or decide for the recipient.
+    pub fn check_from_device(&self) -> Result<(), Invalid> {
+        let fields = [
+            ("biz_code", self.biz_code.is_some()),
+            ("recommended_account", self.recommended_account),
+            ("stranger", self.stranger.is_some()),
+        ];
+        match fields.into_iter().find(|&(_, is_given)| is_given) {
+            Some((field, _)) => Err(Invalid::field(field, "only a backend may give this")),
+            None => Part::check_from_device(&self.parts),
+        }
+    }
+
     /// For a Kafka record, which carries its key.
     pub fn validate_record(mut self) -> Result<NewMessage, Invalid> {
         let key = IdempotencyKey::required(self.idempotency_key.take())?;

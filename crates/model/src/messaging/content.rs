@@ -146,6 +146,25 @@ impl Content {
 }
 
 impl Part {
+    /// Refuses the parts with which a user could pass for the product.
+    pub fn check_from_device(parts: &[Self]) -> Result<(), Invalid> {
+        use PartType::{Custom, Link, Picture, Rich, Text};
+        for (index, part) in parts.iter().enumerate() {
+            let refuse =
+                |field, detail| Err(Invalid::field(format!("parts[{index}].{field}"), detail));
+            if !matches!(part.kind, Text | Picture | Link | Rich | Custom) {
+                return refuse(
+                    "type",
+                    "a device may send text, picture, link, rich and custom",
+                );
+            }
+            if part.strong_notify == Some(true) || part.strong_notify_until.is_some() {
+                return refuse("strong_notify", "only a backend may give this");
+            }
+        }
+        Ok(())
+    }
+
     fn validate(&self, index: usize) -> Result<(), Invalid> {
         let (name, required) = match self.kind {
             PartType::GroupChange => {

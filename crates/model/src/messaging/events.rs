@@ -6,6 +6,17 @@ use utoipa::ToSchema;
 use super::{Failure, Phase, Progress, State};
 use crate::{BroadcastId, MessageId, Name, Timestamp, UserId};
 
+/// Someone is typing. It passes between the replicas of dm-api, and is stored nowhere.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Typing {
+    /// Whose streams are told.
+    pub user_ids: Vec<UserId>,
+    /// The conversation as they have it: the typist, or a group.
+    pub peer_id: UserId,
+    pub user_id: UserId,
+    pub at: Timestamp,
+}
+
 /// A broadcast changed its state, or a request was repeated or rejected.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct BroadcastEvent {

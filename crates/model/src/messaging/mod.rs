@@ -34,7 +34,7 @@ pub use category::{Cap, Window};
 pub use chat::{MessageRequest, NewMessage};
 pub use content::{Content, Part, PartType};
 pub use delivery::{Delivery, DeliveryOption};
-pub use events::{BroadcastEvent, Notification, NotificationKind, Packet};
+pub use events::{BroadcastEvent, Notification, NotificationKind, Packet, Typing};
 pub use group::{
     ChangeKind, GroupChange, GroupDetails, GroupPatch, GroupRequest, MAX_MEMBERS, Role,
 };

@@ -139,12 +139,7 @@ impl Clients<'_> {
         user: u64,
         peer: &str,
     ) -> Vec<T> {
-        let cursor = self
-            .cursors
-            .borrow()
-            .get(&user)
-            .cloned()
-            .unwrap_or_default();
+        let cursor = self.cursor_of(user);
         let page = self
             .get(&self.dm, &format!("/v1/users/{user}/sync?cursor={cursor}"))
             .await;

@@ -93,6 +93,11 @@ async fn use_everything(world: &World, likes: &Client) {
         .member("DELETE", left, USER, Some(USER))
         .await
         .expect(204);
+    world
+        .api
+        .call("POST", &format!("/v1/users/{USER}/sign-out"))
+        .await
+        .expect(204);
     for user in [USER, 11] {
         world.prefer(user, "followed").await;
     }

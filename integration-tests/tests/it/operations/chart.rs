@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use fanfare_testkit::{Build, Child, Servers, free_port};
+use fanfare_testkit::{Build, Child, Client, Servers, free_port};
 use tempfile::TempDir;
 
 use super::*;
 
 const CHART: &str = "deploy/helm/fanfare";
 const COUNTER_KEY: &str = "a-key-for-counts-alone";
+const TOKEN_SECRET: &str = "a-secret-that-signs-tokens-for-the-chart";
 const OPTIONAL: &str = "keda.enabled=true,monitoring.serviceMonitor=true,monitoring.prometheusRule=true,monitoring.dashboard=true,tlsSecret=tls";
 
 struct Kubernetes {
@@ -307,6 +308,94 @@ async fn it_installs_with_no_warning_and_its_containers_start() {
         assert!(
             !refusal.status.success() && String::from_utf8(refusal.stderr).unwrap().contains(cause)
         );
+    }
+}
+
+#[tokio::test]
+#[cfg_attr(not(helm), ignore = "kube-apiserver and helm come from conda-forge")]
+async fn the_device_port_is_off_until_asked_for_and_is_exposed_alone() {
+    let (kubernetes, deployment) = (Kubernetes::start().await, whole().await);
+    let helm = |verb: &str, more: &str| {
+        kubernetes.command(&format!(
+            "helm {verb} trial {CHART} -f {CHART}/ci/example-values.yaml {more}"
+        ))
+    };
+    let (by_default, _) = run(&mut helm("template", ""));
+    assert!(!by_default.to_lowercase().contains("device"));
+    let without_keys = helm("template", "--set devices.enabled=true")
+        .output()
+        .unwrap();
+    let complaint = String::from_utf8(without_keys.stderr).unwrap();
+    assert!(complaint.contains("a way to check tokens"), "{complaint}");
+    let (with_key_set, _) = run(&mut helm(
+        "template",
+        "--set devices.enabled=true,devices.jwksUrl=https://login.example.com/keys",
+    ));
+    assert!(with_key_set.contains("FANFARE_TOKEN_JWKS_URL"));
+    assert!(!with_key_set.contains("token-secrets"));
+
+    let options = format!(
+        "--no-hooks -f {CHART}/ci/devices-values.yaml --set kafka.brokers={},kafka.prefix={}.",
+        Servers::shared().kafka_brokers(),
+        deployment.name
+    );
+    run(&mut helm("install", &options));
+    let installed = |kind: &str, name: &str| {
+        let mut objects = kubernetes.get(kind).into_iter();
+        objects
+            .find(|object| object["metadata"]["name"] == name)
+            .unwrap()
+    };
+    let ingress = installed("ingresses", "trial-dm-api-devices");
+    assert_eq!(
+        ingress["spec"]["rules"][0]["http"]["paths"][0]["backend"]["service"],
+        json!({"name": "trial-dm-api-devices", "port": {"name": "devices"}})
+    );
+    assert_eq!(
+        ingress["metadata"]["annotations"]["nginx.ingress.kubernetes.io/proxy-buffering"],
+        "off"
+    );
+    let service = installed("services", "trial-dm-api-devices");
+    let workload = installed("deployments", "trial-dm-api");
+    assert_eq!(
+        service["spec"]["selector"],
+        workload["spec"]["selector"]["matchLabels"]
+    );
+    assert_eq!(
+        service["spec"]["ports"],
+        json!([{"name": "devices", "port": 80, "protocol": "TCP", "targetPort": "devices"}])
+    );
+    let policy = installed("networkpolicies", "trial-dm-api");
+    let ports_open_to_devices: Vec<_> = policy["spec"]["ingress"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|rule| rule["from"].to_string().contains("public-ingress"))
+        .map(|rule| rule["ports"].clone())
+        .collect();
+    assert_eq!(
+        ports_open_to_devices,
+        [json!([{"port": "devices", "protocol": "TCP"}])]
+    );
+
+    let secret = json!({
+        "mysql-url": deployment.setting("FANFARE_MYSQL_URL"),
+        "api-keys": deployment.setting("FANFARE_API_KEYS"),
+        "token-secrets": TOKEN_SECRET,
+    });
+    let address = format!("127.0.0.1:{}", free_port());
+    let mut command = container(&workload, &secret);
+    command.env("FANFARE_DEVICE_LISTEN", &address);
+    let mut dm_api = Process::spawn(command);
+    dm_api.ready().await;
+    for (audience, status) in [("example-app", 200), ("fanfare", 401)] {
+        let (token, _) = run(deployment
+            .command("fanfare")
+            .args(["token", "7"])
+            .env("FANFARE_TOKEN_SECRETS", TOKEN_SECRET)
+            .env("FANFARE_TOKEN_AUDIENCE", audience));
+        let device = Client::new(&format!("http://{address}"), token.trim());
+        assert_eq!(device.get("/v1/users/7/unread").await.status, status);
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use fanfare_testkit::{Client, free_port};
+
 use super::*;
 
 fn file(path: &str) -> String {
@@ -54,6 +56,12 @@ async fn every_metric_that_they_name_is_exported() {
     let likes = world.deployment.start("like-graph-service", &[]).await;
     world.deliver(&broadcast(users([7]), "hi")).await;
     counters.api.get("/v1/counters/post/1").await.expect(200);
+    let address = format!("127.0.0.1:{}", free_port());
+    let secret = "a-secret-that-signs-no-token-in-this-test";
+    let flags = ["--device-listen", &address, "--token-secrets", secret];
+    let for_devices = world.deployment.start("dm-api", &flags).await;
+    let device = Client::new(&format!("http://{address}"), "not-a-token");
+    assert_eq!(device.get("/v1/users/7/unread").await.status, 401);
     // The gauge of shards that are set aside appears with the first.
     let _lock = world.hold("LOCK TABLES inbox_07 WRITE").await;
     assert_eq!(world.api.get("/v1/users/7/sync").await.status, 503);
@@ -65,7 +73,14 @@ async fn every_metric_that_they_name_is_exported() {
     let mut unseen: BTreeSet<_> = words.filter(|word| word.starts_with("fanfare_")).collect();
     assert!(unseen.len() > 10);
     until("every metric", async || {
-        for service in [&world.dm, &world.planner, &world.writer, &counters, &likes] {
+        for service in [
+            &world.dm,
+            &for_devices,
+            &world.planner,
+            &world.writer,
+            &counters,
+            &likes,
+        ] {
             for line in service.admin.get("/metrics").await.text.lines() {
                 unseen.remove(line.split(['{', ' ']).next().unwrap());
             }

@@ -2,7 +2,7 @@ use fanfare_bus::topics;
 use fanfare_model::json;
 use fanfare_model::messaging::TriggerRequest;
 use fanfare_model::messaging::{
-    BroadcastEvent, BroadcastRequest, MessageRequest, Notification, Packet,
+    BroadcastEvent, BroadcastRequest, MessageRequest, Notification, Packet, Typing,
 };
 use fanfare_testkit::Deployment;
 
@@ -56,6 +56,9 @@ fn messaging_topics() {
         &schema_of::<BroadcastEvent>(true),
         |it| json::parse::<BroadcastEvent>(it).is_ok(),
     );
+    assert_topic(topics::TYPING, &schema_of::<Typing>(true), |it| {
+        json::parse::<Typing>(it).is_ok()
+    });
     assert_topic(
         topics::INBOX_NOTIFICATIONS,
         &schema_of::<Notification>(true),

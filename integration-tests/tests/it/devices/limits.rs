@@ -1,0 +1,74 @@
+//! Devices that flood or stall.
+
+use fanfare_testkit::Socket;
+use futures::future::join_all;
+
+use super::*;
+
+#[tokio::test]
+async fn d5_streams_that_are_never_read_and_a_flood_leave_others_served() {
+    let world = start(&[
+        ("FANFARE_MAX_WAITING", "2"),
+        ("FANFARE_DEVICE_SENDS_PER_SECOND", "1"),
+    ])
+    .await;
+    let mut stalled = Vec::new();
+    for user in 1000..1100 {
+        for _ in 0..10 {
+            let mut socket =
+                Socket::get(&world.device(user), &format!("/v1/users/{user}/stream")).await;
+            assert_eq!(socket.status().await, 200);
+            stalled.push(socket);
+        }
+    }
+    world
+        .device(1000)
+        .get("/v1/users/1000/stream")
+        .await
+        .problem(429, "rate_limited");
+    // Together the streams are owed more than half a gigabyte.
+    for _ in 0..10 {
+        world
+            .deliver(&broadcast(users(1000..1100), &"x".repeat(60_000)))
+            .await;
+    }
+    for user in 2000..2300 {
+        stalled.push(Socket::post(&world.device(user), "/v1/messages", "", 100, b"{").await);
+    }
+
+    let (flooder, body) = (world.device(9), message(9, 10, "flood"));
+    let flood = join_all((0..100).map(|_| flooder.post("/v1/messages", &body))).await;
+    let statuses = flood.iter().map(|reply| reply.status).counts();
+    assert!(
+        statuses[&201] >= 4 && statuses[&429] > 50 && statuses.len() == 2,
+        "{statuses:?}"
+    );
+    world
+        .device(11)
+        .post("/v1/messages", &message(11, 10, &"x".repeat(200_000)))
+        .await
+        .problem(413, "too_large");
+
+    let streams = [
+        stream(&world.device(7), 7).await,
+        stream(&world.api, 7).await,
+    ];
+    world
+        .device(8)
+        .post("/v1/messages", &message(8, 7, "still here"))
+        .await
+        .expect(201);
+    for (mut events, _) in streams {
+        assert_eq!(texts_in(&events.next().await.unwrap()), ["still here"]);
+    }
+    assert!(
+        world.dm.peak_megabytes() < 300.0,
+        "{}",
+        world.dm.peak_megabytes()
+    );
+    drop(stalled);
+    until("the streams to close", async || {
+        world.dm.metric("fanfare_streams_open").await == 0.0
+    })
+    .await;
+}
