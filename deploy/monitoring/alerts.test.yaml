@@ -331,3 +331,45 @@ tests:
             exp_annotations:
               summary: Some members of groups are not getting their messages
               runbook_url: docs/operations.md#groups-are-behind
+
+  - name: the device port fails while the first port is well
+    interval: 1m
+    input_series:
+      - { series: 'fanfare_http_requests_total{job="fanfare/dm-api",status="200"}', values: 0+100000x40 }
+      - { series: 'fanfare_device_requests_total{job="fanfare/dm-api",status="200"}', values: 0+1000x40 }
+      - { series: 'fanfare_device_requests_total{job="fanfare/dm-api",status="429"}', values: 0+500x40 }
+      - { series: 'fanfare_device_requests_total{job="fanfare/dm-api",status="503"}', values: 0+1x20 120+100x19 }
+    alert_rule_test:
+      - { alertname: FanfareDeviceRequestsFailing, eval_time: 19m }
+      - { alertname: FanfareRequestsFailing, eval_time: 39m }
+      - alertname: FanfareDeviceRequestsFailing
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: Over 1% of requests from devices fail
+              runbook_url: docs/operations.md#requests-from-devices-are-failing
+
+  - name: a backend begins to sign with an unknown secret, while one user floods throughout
+    interval: 1m
+    input_series:
+      - { series: 'fanfare_device_requests_total{job="fanfare/dm-api"}', values: 0+6000x40 }
+      - { series: 'fanfare_device_refusals_total{reason="rate_limited"}', values: 0+2000x40 }
+      - { series: 'fanfare_device_refusals_total{reason="unauthorized"}', values: 0+100x20 5000+3000x19 }
+    alert_rule_test:
+      - { alertname: FanfareDeviceTokensRefused, eval_time: 19m }
+      - alertname: FanfareDeviceTokensRefused
+        eval_time: 39m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Over a quarter of requests from devices have a token that is refused
+              runbook_url: docs/operations.md#tokens-are-refused
+
+  - name: a quiet device port that gets only a few bad tokens
+    interval: 1m
+    input_series:
+      - { series: 'fanfare_device_requests_total{job="fanfare/dm-api"}', values: 0+10x40 }
+      - { series: 'fanfare_device_refusals_total{reason="unauthorized"}', values: 0+10x40 }
+    alert_rule_test:
+      - { alertname: FanfareDeviceTokensRefused, eval_time: 39m }

@@ -11,6 +11,7 @@ image:
 #   redis-url                         for counters and likes
 #   counter-key                       for likes: a key that is not among api-keys, and so opens only counter-service
 #   api-key                           for the console: one of api-keys, with every scope
+#   token-secrets                     with devices.tokenSecrets: what your backend signs tokens with
 # and optionally mysql-servers, mysql-shards, kafka-options, followers-token, api-key-names, webhook-url and webhook-secret.
 existingSecret: ""
 
@@ -132,8 +133,31 @@ ingress:
   tlsSecret: ""
   annotations: {}
 
+devices:
+  # dm-api's port for end users' devices, with a Service of its own; see docs/guides/devices.md.
+  # It needs `tokenSecrets`, `jwksUrl` or both. Its limits are variables of dm-api's `env`.
+  enabled: false
+  # Accept tokens that are signed with the Secret's token-secrets.
+  tokenSecrets: false
+  # Accept tokens that are signed with a key of this set.
+  jwksUrl: ""
+  # The `aud` that a token must have.
+  audience: fanfare
+  # The web pages that may call it, such as https://app.example.com.
+  origins: []
+  ingress:
+    # An Ingress for that port alone. Its annotations are for ingress-nginx.
+    enabled: false
+    className: nginx
+    host: ""
+    # The Secret of the host's certificate.
+    tlsSecret: ""
+    annotations: {}
+
 networkPolicy:
   # Admits only these peers. Egress is left open.
   enabled: false
   apiClients: []
+  # Who may reach the device port, such as your Ingress controller.
+  deviceClients: []
   scrapers: []

@@ -15,6 +15,21 @@ groups:
         annotations:
           summary: "Over 1% of requests to {{ $labels.job }} fail"
           runbook_url: docs/operations.md#requests-are-failing
+      - alert: FanfareDeviceRequestsFailing
+        expr: sum(rate(fanfare_device_requests_total{status=~"5.."}[5m])) / sum(rate(fanfare_device_requests_total[5m])) > 0.01
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Over 1% of requests from devices fail
+          runbook_url: docs/operations.md#requests-from-devices-are-failing
+      # Anyone can send a bad token, so a few on a quiet port are no cause for an alert.
+      - alert: FanfareDeviceTokensRefused
+        expr: sum(rate(fanfare_device_refusals_total{reason=~"unauthorized|token_expired"}[5m])) > 1 > 0.25 * sum(rate(fanfare_device_requests_total[5m]))
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Over a quarter of requests from devices have a token that is refused
+          runbook_url: docs/operations.md#tokens-are-refused
       - alert: FanfareChatSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(fanfare_http_request_seconds_bucket{route="/v1/messages"}[5m]))) > 0.5
         for: 10m

@@ -30,6 +30,11 @@ http://{{ include "fanfare.name" . }}
 {{ if has . (list "dm-api" "counter-service" "like-graph-service") }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if `.name` is the service with the device port, and that is on. */}}
+{{- define "fanfare.hasDevicePort" -}}
+{{ if and (eq .name "dm-api") (.root.Values.devices).enabled }}true{{ end }}
+{{- end }}
+
 {{/* What every pod has, apart from its container. `.volumes` is any of its own. */}}
 {{- define "fanfare.pod" -}}
 automountServiceAccountToken: false

@@ -22,6 +22,15 @@
 {{- if eq $name "like-graph-service" }}
   {{- $_ := set $defaults "FANFARE_COUNTER_URL" (include "fanfare.url" (dict "root" $ "name" "counter-service")) }}
 {{- end }}
+{{- $keys := get $secrets $name }}
+{{- if include "fanfare.hasDevicePort" $this }}
+  {{- $devices := $.Values.devices }}
+  {{- $_ := set $defaults "FANFARE_DEVICE_LISTEN" (print $anyAddress ":8081") }}
+  {{- with $devices.audience }}{{ $_ := set $defaults "FANFARE_TOKEN_AUDIENCE" . }}{{ end }}
+  {{- with $devices.jwksUrl }}{{ $_ := set $defaults "FANFARE_TOKEN_JWKS_URL" . }}{{ end }}
+  {{- with $devices.origins }}{{ $_ := set $defaults "FANFARE_DEVICE_ORIGINS" (join "," .) }}{{ end }}
+  {{- if $devices.tokenSecrets }}{{ $keys = append $keys "token-secrets" }}{{ end }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -55,11 +64,14 @@ spec:
         {{- end }}
       containers:
         - command: [{{ $name }}]
-          {{- include "fanfare.container" (merge (dict "defaults" $defaults "env" $service.env "secrets" (get $secrets $name) "optional" (get $optional $name)) $this) | nindent 10 }}
+          {{- include "fanfare.container" (merge (dict "defaults" $defaults "env" $service.env "secrets" $keys "optional" (get $optional $name)) $this) | nindent 10 }}
           ports:
             - { name: admin, containerPort: 9090 }
             {{- if include "fanfare.hasApi" $name }}
             - { name: http, containerPort: 8080 }
+            {{- end }}
+            {{- if include "fanfare.hasDevicePort" $this }}
+            - { name: devices, containerPort: 8081 }
             {{- end }}
           livenessProbe:
             httpGet: { path: /livez, port: admin }

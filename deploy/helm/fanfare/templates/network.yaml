@@ -36,6 +36,9 @@ spec:
     {{- if $hasApi }}
     - { ports: [{ port: http }], from: {{ toJson $clients }} }
     {{- end }}
+    {{- if and (include "fanfare.hasDevicePort" $this) $.Values.networkPolicy.deviceClients }}
+    - { ports: [{ port: devices }], from: {{ toJson $.Values.networkPolicy.deviceClients }} }
+    {{- end }}
     {{- with $.Values.networkPolicy.scrapers }}
     - { ports: [{ port: admin }], from: {{ toJson . }} }
     {{- end }}

@@ -3,14 +3,13 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use fanfare_testkit::{Build, Child, Client, Servers, free_port};
+use fanfare_testkit::{Build, Child, Servers, TOKEN_SECRET, free_port};
 use tempfile::TempDir;
 
 use super::*;
 
 const CHART: &str = "deploy/helm/fanfare";
 const COUNTER_KEY: &str = "a-key-for-counts-alone";
-const TOKEN_SECRET: &str = "a-secret-that-signs-tokens-for-the-chart";
 const OPTIONAL: &str = "keda.enabled=true,monitoring.serviceMonitor=true,monitoring.prometheusRule=true,monitoring.dashboard=true,tlsSecret=tls";
 
 struct Kubernetes {
@@ -331,6 +330,8 @@ async fn the_device_port_is_off_until_asked_for_and_is_exposed_alone() {
         "template",
         "--set devices.enabled=true,devices.jwksUrl=https://login.example.com/keys",
     ));
+    assert!(with_key_set.contains(r#""FANFARE_DEVICE_LISTEN", value: "0.0.0.0:8081""#));
+    assert!(with_key_set.contains("name: devices, containerPort: 8081"));
     assert!(with_key_set.contains("FANFARE_TOKEN_JWKS_URL"));
     assert!(!with_key_set.contains("token-secrets"));
 
@@ -383,10 +384,7 @@ async fn the_device_port_is_off_until_asked_for_and_is_exposed_alone() {
         "api-keys": deployment.setting("FANFARE_API_KEYS"),
         "token-secrets": TOKEN_SECRET,
     });
-    let address = format!("127.0.0.1:{}", free_port());
-    let mut command = container(&workload, &secret);
-    command.env("FANFARE_DEVICE_LISTEN", &address);
-    let mut dm_api = Process::spawn(command);
+    let mut dm_api = Process::spawn(container(&workload, &secret));
     dm_api.ready().await;
     for (audience, status) in [("example-app", 200), ("fanfare", 401)] {
         let (token, _) = run(deployment
@@ -394,7 +392,7 @@ async fn the_device_port_is_off_until_asked_for_and_is_exposed_alone() {
             .args(["token", "7"])
             .env("FANFARE_TOKEN_SECRETS", TOKEN_SECRET)
             .env("FANFARE_TOKEN_AUDIENCE", audience));
-        let device = Client::new(&format!("http://{address}"), token.trim());
+        let device = dm_api.devices.with_key(token.trim());
         assert_eq!(device.get("/v1/users/7/unread").await.status, status);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fanfare_testkit::{Client, free_port};
+use fanfare_testkit::{Events, TOKEN_SECRET, token};
 
 use super::*;
 
@@ -51,17 +51,21 @@ fn every_alert_is_tested_and_points_to_a_section_of_the_runbook() {
 
 #[tokio::test]
 async fn every_metric_that_they_name_is_exported() {
-    let world = World::of(whole().await).await;
+    let mut deployment = whole().await;
+    deployment.set("FANFARE_TOKEN_SECRETS", TOKEN_SECRET);
+    let world = World::of(deployment).await;
     let counters = world.deployment.start("counter-service", &[]).await;
     let likes = world.deployment.start("like-graph-service", &[]).await;
     world.deliver(&broadcast(users([7]), "hi")).await;
     counters.api.get("/v1/counters/post/1").await.expect(200);
-    let address = format!("127.0.0.1:{}", free_port());
-    let secret = "a-secret-that-signs-no-token-in-this-test";
-    let flags = ["--device-listen", &address, "--token-secrets", secret];
-    let for_devices = world.deployment.start("dm-api", &flags).await;
-    let device = Client::new(&format!("http://{address}"), "not-a-token");
-    assert_eq!(device.get("/v1/users/7/unread").await.status, 401);
+    // The metrics of devices appear with their first stream and their first refusal.
+    let stream = world
+        .dm
+        .devices
+        .with_key(&token(8))
+        .request("GET", "/v1/users/8/stream");
+    let _events = Events::open(stream).await.unwrap();
+    assert_eq!(world.dm.devices.get("/v1/users/8/sync").await.status, 401);
     // The gauge of shards that are set aside appears with the first.
     let _lock = world.hold("LOCK TABLES inbox_07 WRITE").await;
     assert_eq!(world.api.get("/v1/users/7/sync").await.status, 503);
@@ -73,14 +77,7 @@ async fn every_metric_that_they_name_is_exported() {
     let mut unseen: BTreeSet<_> = words.filter(|word| word.starts_with("fanfare_")).collect();
     assert!(unseen.len() > 10);
     until("every metric", async || {
-        for service in [
-            &world.dm,
-            &for_devices,
-            &world.planner,
-            &world.writer,
-            &counters,
-            &likes,
-        ] {
+        for service in [&world.dm, &world.planner, &world.writer, &counters, &likes] {
             for line in service.admin.get("/metrics").await.text.lines() {
                 unseen.remove(line.split(['{', ' ']).next().unwrap());
             }
