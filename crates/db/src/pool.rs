@@ -71,9 +71,15 @@ impl Pool {
     }
 
     /// For when a reply seems out of date, as one from a former primary would. Asks `question` on a new
-    /// connection, and gives up all the open ones if the answer is yes.
+    /// connection, and gives up all the open ones if it says yes and they do not.
     pub async fn reconnect_if(&self, question: Sql) -> Result<bool> {
-        self.server().reconnect_if(question).await
+        let server = self.server();
+        let is_so = server.ask_on_a_new_connection(question.clone()).await?;
+        // It may have become so meanwhile, which a device with a made-up cursor could arrange.
+        if is_so && self.optional(question).await? != Some(true) {
+            server.retire_connections();
+        }
+        Ok(is_so)
     }
 
     pub async fn ping(&self) -> Result<()> {

@@ -31,7 +31,7 @@ pub struct Server {
     /// A connection for probes, which must not wait behind the work that they ask about.
     spare: tokio::sync::Mutex<Vec<Session>>,
     /// Held while a connection is opened only to check on the others.
-    /// The last new connection of [`Self::reconnect_if`], and when it was opened.
+    /// The last new connection of [`Self::ask_on_a_new_connection`], and when it was opened.
     checking: tokio::sync::Mutex<(Vec<Session>, Option<Instant>)>,
     hangs: watch::Sender<bool>,
     /// The latest failure of an outage that has not ended.
@@ -130,8 +130,8 @@ impl Server {
             .unwrap_or(Err(Error::Timeout))
     }
 
-    /// Retires the open connections if a new one answers yes.
-    pub async fn reconnect_if(self: &Arc<Self>, question: Sql) -> Result<bool> {
+    /// Asks on a connection that was opened after this call began.
+    pub async fn ask_on_a_new_connection(self: &Arc<Self>, question: Sql) -> Result<bool> {
         let wanted_at = Instant::now();
         let (fresh, opened_at) = &mut *self.checking.lock().await;
         // A device can make up a cursor that leads here. So those who wait share a connection, and new ones are paced.
@@ -141,11 +141,7 @@ impl Server {
             fresh.clear();
             *opened_at = Some(Instant::now());
         }
-        let is_so = self.is_so(fresh, question).await?;
-        if is_so {
-            self.retire_connections();
-        }
-        Ok(is_so)
+        self.is_so(fresh, question).await
     }
 
     async fn ask_afresh(self: &Arc<Self>, question: Sql) -> Result<bool> {
@@ -222,7 +218,7 @@ impl Server {
         self.is_read_only.store(false, Relaxed);
     }
 
-    fn retire_connections(&self) {
+    pub fn retire_connections(&self) {
         *self.retired_at.lock() = Instant::now();
     }
 }

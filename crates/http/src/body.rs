@@ -15,6 +15,7 @@ use fanfare_runtime::memory::{self, Share};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use hyper::body::{Frame, SizeHint};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use crate::{Problem, Result};
@@ -95,9 +96,14 @@ pub async fn with_length(reply: Response) -> Result<Response> {
     Ok(Response::from_parts(head, bytes.into()))
 }
 
+/// Marks a reply whose bytes all requests share, and which so takes no memory of its own.
+#[derive(Clone)]
+pub struct IsShared;
+
 struct Held {
     bytes: Bytes,
     _share: Arc<Share>,
+    _of_its_user: Option<OwnedSemaphorePermit>,
 }
 
 impl AsRef<[u8]> for Held {
@@ -106,22 +112,30 @@ impl AsRef<[u8]> for Held {
     }
 }
 
-/// Keeps their size in `share` until they are dropped.
-pub fn hold(bytes: Bytes, share: Arc<Share>) -> Result<Bytes> {
+/// Keeps their size in `share`, and in the room that their user has, until they are dropped.
+pub fn hold(bytes: Bytes, share: Arc<Share>, users_room: Option<Arc<Semaphore>>) -> Result<Bytes> {
+    let size = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
+    let taken = users_room
+        .map(|room| room.try_acquire_many_owned(size))
+        .transpose();
+    let taken = taken.map_err(|_| Problem::overloaded("this user has too many unread replies"))?;
     share.resize(bytes.len()).map_err(no_room)?;
     Ok(Bytes::from_owner(Held {
         bytes,
         _share: share,
+        _of_its_user: taken,
     }))
 }
 
-/// Keeps a reply's size in `share` for as long as its client takes to read it.
-pub async fn held_until_sent(reply: Response, share: Arc<Share>) -> Result<Response> {
-    if reply
-        .body()
-        .size_hint()
-        .exact()
-        .is_none_or(|size| size <= SENT_AT_ONCE)
+/// Holds a reply's size for as long as its client takes to read it.
+pub async fn held_until_sent(
+    reply: Response,
+    share: Arc<Share>,
+    users_room: Option<Arc<Semaphore>>,
+) -> Result<Response> {
+    let size = reply.body().size_hint().exact();
+    if size.is_none_or(|size| size <= SENT_AT_ONCE)
+        || reply.extensions().get::<IsShared>().is_some()
     {
         return Ok(reply);
     }
@@ -129,7 +143,10 @@ pub async fn held_until_sent(reply: Response, share: Arc<Share>) -> Result<Respo
     let bytes = axum::body::to_bytes(body, usize::MAX)
         .await
         .map_err(Problem::internal)?;
-    Ok(Response::from_parts(head, hold(bytes, share)?.into()))
+    Ok(Response::from_parts(
+        head,
+        hold(bytes, share, users_room)?.into(),
+    ))
 }
 
 fn no_room(_: Overloaded) -> Problem {

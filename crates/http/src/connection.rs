@@ -24,10 +24,13 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 use tokio_io_timeout::TimeoutWriter;
 
 /// A stream whose reader takes nothing for this long is closed, and gives its memory back.
 const PATIENCE_WITH_STREAMS: Duration = Duration::from_secs(20);
+/// The same for one that takes only a trickle.
+const LONGEST_WRITE: Duration = Duration::from_mins(2);
 
 type Socket = Pin<Box<TimeoutWriter<TcpStream>>>;
 
@@ -110,7 +113,9 @@ fn write_stream(mut socket: Socket, reply: Response) -> impl Future<Output = std
                 _ = socket.read_u8() => None,
             };
             match chunk {
-                Some(Ok(chunk)) => socket.write_all(&chunk).await?,
+                Some(Ok(chunk)) => {
+                    Box::pin(timeout(LONGEST_WRITE, socket.write_all(&chunk))).await??
+                }
                 _ => return socket.shutdown().await,
             }
         }

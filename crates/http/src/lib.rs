@@ -18,7 +18,7 @@ mod server;
 
 pub use connection::event_stream;
 pub use extract::{Idempotency, Json, MaybeJson, OptionalJson, Path, Query, opaque};
-pub use middleware::{Admission, Guard};
+pub use middleware::{Admission, Guard, Pass};
 pub use openapi::describe;
 pub use problem::{Problem, Result};
 pub use public::{PublicArgs, PublicServer};

@@ -21,6 +21,8 @@ const REFUSED_AT_ONCE: u32 = 64;
 const PATIENCE_WITH_REFUSED: Duration = Duration::from_secs(2);
 
 pub(crate) struct Limits {
+    /// For the metrics.
+    pub port: &'static str,
     /// More wait to be accepted.
     pub connections: u32,
     /// More get 503.
@@ -41,7 +43,7 @@ pub(crate) async fn serve(
     let refusal =
         Router::new().fallback(async || Problem::overloaded("too many connections are open"));
     let connections = TaskTracker::new();
-    let refused = counter!("fanfare_http_connections_refused_total");
+    let refused = counter!("fanfare_http_connections_refused_total", "port" => limits.port);
     let mut http = http1::Builder::new();
     // With `writev`, hyper holds a reply's own bytes until they are sent, and so its share of memory.
     http.timer(TokioTimer::new())

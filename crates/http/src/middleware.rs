@@ -47,17 +47,23 @@ pub(crate) enum Entrance {
 
 /// Decides who gets in at a port that faces the internet.
 pub trait Guard: Send + Sync + 'static {
-    /// Gives the request's place among those that its user may have in progress.
-    fn admit<'a>(&'a self, request: &'a mut Parts) -> BoxFuture<'a, Result<OwnedSemaphorePermit>>;
+    fn admit<'a>(&'a self, request: &'a mut Parts) -> BoxFuture<'a, Result<Pass>>;
+}
+
+/// What a request has of its user's own limits.
+pub struct Pass {
+    /// Among the requests that they may have in progress.
+    pub place: OwnedSemaphorePermit,
+    /// A permit for each byte of replies that they may leave unread.
+    pub room: Arc<Semaphore>,
 }
 
 impl Entrance {
-    /// Also gives the request's place among its user's, if it has one.
     async fn let_in(
         &self,
         mut request: Request,
         patience: Duration,
-    ) -> Result<(Request, Option<OwnedSemaphorePermit>)> {
+    ) -> Result<(Request, Option<Pass>)> {
         let first_segment = request.uri().path().split('/').nth(1).unwrap_or_default();
         match self {
             _ if NEEDS_NO_KEY.contains(&first_segment) => Ok((request, None)),
@@ -70,10 +76,10 @@ impl Entrance {
                 // The body is read before the request takes a place, so that slow senders hold none.
                 let enter = async {
                     let (mut head, body) = request.into_parts();
-                    let place = guard.admit(&mut head).await?;
+                    let pass = guard.admit(&mut head).await?;
                     head.extensions.insert(grant.clone());
                     let body = body::whole(Request::new(body), GUARDED_BODY_LIMIT).await?;
-                    Ok((Request::from_parts(head, body.into()), Some(place)))
+                    Ok((Request::from_parts(head, body.into()), Some(pass)))
                 };
                 let late = Problem::new(
                     StatusCode::REQUEST_TIMEOUT,
@@ -109,6 +115,7 @@ type Places = (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>);
 pub struct Admission {
     places: Arc<Mutex<Option<Places>>>,
     memory: Arc<Budget>,
+    users_room: Option<Arc<Semaphore>>,
 }
 
 impl Admission {
@@ -120,7 +127,11 @@ impl Admission {
     /// For one piece of a reply that goes on. The port's memory pays for making it, and for it until it is sent.
     pub async fn pay_for(&self, make: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
         let share = self.memory.share();
-        body::hold(share.clone().pay_for(make).await?, share)
+        body::hold(
+            share.clone().pay_for(make).await?,
+            share,
+            self.users_room.clone(),
+        )
     }
 
     fn has_limits(&self) -> bool {
@@ -182,12 +193,14 @@ async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response
     }
     let share = gate.memory.share();
     let entering = gate.entrance.let_in(request, gate.timeout);
-    let (mut request, users_place) = share.clone().pay_for(entering).await?;
+    let (mut request, pass) = share.clone().pay_for(entering).await?;
+    let (users_place, users_room) = pass.map(|pass| (pass.place, pass.room)).unzip();
     let permit = gate.admissions.clone().try_acquire_owned();
     let permit = permit.map_err(|_| Problem::overloaded("too many requests are in progress"))?;
     let admission = Admission {
         places: Arc::new(Mutex::new(Some((permit, users_place)))),
         memory: gate.memory.clone(),
+        users_room,
     };
     request.extensions_mut().insert(admission.clone());
 
@@ -201,7 +214,7 @@ async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response
             reply if is_old_http => body::with_length(reply).await?,
             reply => reply,
         };
-        return body::held_until_sent(reply, share).await;
+        return body::held_until_sent(reply, share, admission.users_room).await;
     }
     // A write that stopped when its caller hung up could be stored, and never announced.
     let mut work = guard_on_success(Box::pin(work), |rest| {

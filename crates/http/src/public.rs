@@ -84,6 +84,7 @@ impl PublicServer {
             args,
             listener,
             limits: Limits {
+                port: "device",
                 connections,
                 files,
                 idle_timeout,
@@ -104,7 +105,7 @@ impl PublicServer {
         let gate = Gate {
             entrance: Entrance::Guarded(guard, Arc::new(Grant::of_an_end_user())),
             admissions: Arc::new(Semaphore::new(self.args.device_max_requests as usize)),
-            memory: Budget::new(BYTES_IN_FLIGHT),
+            memory: Budget::new("device", BYTES_IN_FLIGHT),
             timeout: self.request_timeout,
             abandoned: abandoned.clone(),
         };

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
+use axum::{Extension, Router};
 use bytes::Bytes;
 use bytesize::ByteSize;
 use fanfare_model::json;
@@ -25,7 +25,7 @@ use utoipa_axum::routes;
 use crate::auth::{self, Keys};
 use crate::listener::{self, Limits};
 use crate::middleware::{self, Entrance, Gate};
-use crate::{Problem, describe, docs};
+use crate::{Problem, body, describe, docs};
 
 /// The largest body and the largest reply each fit in this.
 const LEAST_BUDGET: ByteSize = ByteSize::mib(64);
@@ -135,6 +135,7 @@ impl Server {
             files,
         } = self;
         let limits = Limits {
+            port: "backend",
             connections: args.max_connections,
             files,
             idle_timeout: args.idle_timeout,
@@ -149,7 +150,7 @@ impl Server {
         let gate = Gate {
             entrance: Entrance::Keys(keys),
             admissions: Arc::new(Semaphore::new(args.max_requests as usize)),
-            memory: Budget::new(args.max_bytes_in_flight.as_u64() as usize),
+            memory: Budget::new("backend", args.max_bytes_in_flight.as_u64() as usize),
             timeout: args.request_timeout,
             abandoned: abandoned.clone(),
         };
@@ -166,6 +167,7 @@ impl Server {
 pub(crate) fn assemble(router: Router, document: &Value, gate: Gate) -> Router {
     let document = (
         [(header::CONTENT_TYPE, "application/json")],
+        Extension(body::IsShared),
         Bytes::from(json::to_vec(document)),
     );
     router

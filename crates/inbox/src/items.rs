@@ -84,6 +84,11 @@ pub struct Message {
 }
 
 impl Item {
+    /// Whether a backend sent it for this user, with something that only a backend may give.
+    pub fn is_own_and_marked(&self, user: UserId) -> bool {
+        matches!(self, Self::Message(message) if message.content.sender() == Some(user) && message.content.has_backends_marks())
+    }
+
     /// `None` for a message that has gone, and for what only a later release can show.
     fn of(entry: Entry, body: Option<&StoredBody>, now: Timestamp) -> Result<Option<Self>> {
         let Entry {

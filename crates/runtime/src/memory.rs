@@ -29,12 +29,12 @@ pub struct Share {
 }
 
 impl Budget {
-    pub fn new(limit: usize) -> Arc<Self> {
-        gauge!("fanfare_http_bytes_in_flight_limit").set(limit as f64);
+    pub fn new(port: &'static str, limit: usize) -> Arc<Self> {
+        gauge!("fanfare_http_bytes_in_flight_limit", "port" => port).set(limit as f64);
         Arc::new(Self {
             limit,
             used: 0.into(),
-            gauge: gauge!("fanfare_http_bytes_in_flight"),
+            gauge: gauge!("fanfare_http_bytes_in_flight", "port" => port),
         })
     }
 
@@ -93,7 +93,7 @@ mod tests {
 
     #[tokio::test]
     async fn large_shares_leave_room_for_small_ones() {
-        let budget = Budget::new(4 * SMALL);
+        let budget = Budget::new("test", 4 * SMALL);
         let large = budget.share();
         let small = budget.share();
         let grow_twice = async { [reserve(3 * SMALL), reserve(1)].map(|outcome| outcome.is_ok()) };

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use fanfare_http::{Problem, Result};
+use fanfare_http::{Pass, Problem, Result};
+use fanfare_model::messaging::MAX_MEMBERS;
 use fanfare_model::{Timestamp, UserId};
 use governor::{DefaultDirectRateLimiter, Quota};
 use metrics::counter;
@@ -18,7 +19,13 @@ use super::routes::Cost;
 /// A screen that opens makes several calls at once, so a user may spend this many seconds' worth together.
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(4).unwrap();
 const REQUESTS_IN_PROGRESS: usize = 32;
-const FORGOTTEN_AFTER: Duration = Duration::from_mins(2);
+/// The largest page fits in this.
+const UNREAD_BYTES: usize = 16 << 20;
+/// A user can fill one group at once, and then add one more person a second.
+const INVITATIONS: Quota =
+    Quota::per_second(NonZeroU32::MIN).allow_burst(NonZeroU32::new(MAX_MEMBERS as u32).unwrap());
+/// By then they have all their invitations back.
+const FORGOTTEN_AFTER: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct UserLimits {
@@ -44,6 +51,8 @@ pub struct Allowances {
 pub struct Allowance {
     requests: DefaultDirectRateLimiter,
     writes: DefaultDirectRateLimiter,
+    invitations: DefaultDirectRateLimiter,
+    unread_bytes: Arc<Semaphore>,
     in_progress: Arc<Semaphore>,
     streams: Arc<Semaphore>,
     /// When their account was last found not to be closed.
@@ -86,22 +95,43 @@ impl Allowance {
         Self {
             requests: limiter(limits.device_requests_per_second),
             writes: limiter(limits.device_sends_per_second),
+            invitations: DefaultDirectRateLimiter::direct(INVITATIONS),
+            unread_bytes: Arc::new(Semaphore::new(UNREAD_BYTES)),
             in_progress: Arc::new(Semaphore::new(REQUESTS_IN_PROGRESS)),
             streams: Arc::new(Semaphore::new(limits.device_streams.into())),
             found_open_at: Mutex::default(),
         }
     }
 
-    pub fn begin_request(&self, cost: Cost) -> Result<OwnedSemaphorePermit> {
+    pub fn begin_request(&self, cost: Cost) -> Result<Pass> {
         let is_within_rates =
             self.requests.check().is_ok() && (cost == Cost::Light || self.writes.check().is_ok());
-        let place = is_within_rates.then(|| self.in_progress.clone().try_acquire_owned().ok());
-        place.flatten().ok_or_else(|| {
+        let place = self
+            .in_progress
+            .clone()
+            .try_acquire_owned()
+            .ok()
+            .filter(|_| is_within_rates);
+        let place = place.ok_or_else(|| {
             too_many(
                 "rate_limited",
                 "this user is over their limit on requests: slow down",
             )
+        })?;
+        Ok(Pass {
+            place,
+            room: self.unread_bytes.clone(),
         })
+    }
+
+    pub fn invite(&self, users: usize) -> Result<()> {
+        match NonZeroU32::new(users as u32).map(|users| self.invitations.check_n(users)) {
+            None | Some(Ok(Ok(()))) => Ok(()),
+            _ => Err(too_many(
+                "rate_limited",
+                "this user has put too many people into new groups: wait a few minutes",
+            )),
+        }
     }
 
     pub fn begin_stream(&self) -> Result<OwnedSemaphorePermit> {

@@ -52,6 +52,14 @@ impl Client {
         Ok(by.or(self.token().map(|token| token.user)))
     }
 
+    /// One call can write to 255 people, so a device pays for each of them.
+    pub fn pay_for_invitations(&self, users: usize) -> Result<()> {
+        match self {
+            Self::Backend => Ok(()),
+            Self::Device(device) => device.allowance.invite(users),
+        }
+    }
+
     pub fn page_size(&self, wanted: usize) -> usize {
         if self.is_device() {
             wanted.min(LARGEST_PAGE)

@@ -8,13 +8,12 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
-use fanfare_http::{Guard, Problem, Result, auth};
+use fanfare_http::{Guard, Pass, Problem, Result, auth};
 use fanfare_model::messaging::AccountState;
 use fanfare_model::{Timestamp, UserId};
 use fanfare_tokens::{Refusal, Token, Verifier};
 use futures::future::BoxFuture;
 use metrics::counter;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::allowances::Allowances;
 use super::client::{Client, Device};
@@ -34,14 +33,14 @@ pub struct Doorkeeper {
 }
 
 impl Guard for Doorkeeper {
-    fn admit<'a>(&'a self, request: &'a mut Parts) -> BoxFuture<'a, Result<OwnedSemaphorePermit>> {
+    fn admit<'a>(&'a self, request: &'a mut Parts) -> BoxFuture<'a, Result<Pass>> {
         Box::pin(async {
             let token = self
                 .authenticate(auth::bearer(&request.headers).unwrap_or_default())
                 .await?;
             let route = listed_route(request)?;
             let allowance = self.allowances.of(token.user);
-            let place = allowance.begin_request(route.cost)?;
+            let pass = allowance.begin_request(route.cost)?;
             authorize(&token, route, request.uri.path())?;
             let sign_outs = self.sign_outs.clone();
             request.extensions.insert(Client::Device(Device {
@@ -49,7 +48,7 @@ impl Guard for Doorkeeper {
                 allowance,
                 sign_outs,
             }));
-            Ok(place)
+            Ok(pass)
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::middleware::from_fn_with_state;
 use fanfare_http::{PublicArgs, PublicServer, Server, describe};
-use fanfare_runtime::{Service, wait_for};
+use fanfare_runtime::{CancellationToken, Service, every, wait_for};
 use fanfare_tokens::{TokenArgs, Verifier};
 use futures::FutureExt;
 use utoipa_axum::router::OpenApiRouter;
@@ -71,7 +71,6 @@ impl DevicePort {
         };
         let both = (app.clone(), keeper.clone());
         wait_for("MySQL", || read_sign_outs(both.clone())).await?;
-        service.repeat("reading sign-outs", SIGN_OUT_PAUSE, &both, read_sign_outs);
         service.repeat(
             "keeping the key set",
             KEY_SET_PAUSE,
@@ -92,7 +91,12 @@ impl DevicePort {
         let router = router.route_layer(from_fn_with_state(app.clone(), confine));
         let document = routes::describe(describe(&openapi));
         service.spawn("devices", |stop| async move {
-            server.serve(router, &document, keeper, stop).await;
+            // Streams go on for a while after the stop, and a sign-out must end those too.
+            let read = move || read_sign_outs(both.clone());
+            tokio::select! {
+                () = server.serve(router, &document, keeper, stop) => {}
+                outcome = every("reading sign-outs", SIGN_OUT_PAUSE, CancellationToken::new(), read) => outcome?,
+            }
             app.producer.flush().await;
             Ok(())
         });

@@ -122,16 +122,19 @@ pub fn describe(mut document: Value) -> Value {
     document
 }
 
+/// Keeps those that the routes lead to.
 fn drop_unused_schemas(document: &mut Value) {
-    loop {
-        let text = document.to_string();
-        let Some(schemas) = document["components"]["schemas"].as_object_mut() else {
-            return;
-        };
-        let before = schemas.len();
-        schemas.retain(|name, _| text.contains(&format!("#/components/schemas/{name}\"")));
-        if schemas.len() == before {
-            return;
+    let (mut all, mut used) = (document["components"]["schemas"].take(), Map::new());
+    let mut unread = vec![document["paths"].to_string()];
+    while let Some(text) = unread.pop() {
+        let references = text.split("#/components/schemas/").skip(1);
+        for name in references.filter_map(|rest| rest.split('"').next()) {
+            if !used.contains_key(name) {
+                unread.push(all[name].to_string());
+                used.insert(name.to_owned(), all[name].take());
+            }
         }
     }
+    used.sort_keys();
+    document["components"]["schemas"] = used.into();
 }

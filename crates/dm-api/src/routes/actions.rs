@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use fanfare_http::auth::Caller;
-use fanfare_http::{Json, Path, Result, auth, opaque};
+use fanfare_http::{Json, Path, Problem, Result, auth, opaque};
 use fanfare_inbox::{ConversationDetails, MessageItem, SettingsPatch, Visit};
 use fanfare_model::UserId;
 use fanfare_model::messaging::{Emoji, Part};
@@ -70,6 +70,20 @@ async fn edit_message(
 ) -> Result<Response> {
     if client.is_device() {
         Part::check_from_device(&patch.parts)?;
+        let visit = Visit {
+            user,
+            delivers: false,
+        };
+        if app
+            .inbox
+            .message(visit, opaque(&id)?)
+            .await?
+            .is_own_and_marked(user)
+        {
+            return Err(Problem::forbidden(
+                "only a backend may edit a message that has its marks",
+            ));
+        }
     }
     let message = app.inbox.edit(user, opaque(&id)?, &patch.parts).await?;
     // The message has more than the new parts, such as its attachment.

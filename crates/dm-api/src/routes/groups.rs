@@ -109,6 +109,7 @@ async fn create_group(
     Json(request): Json<GroupRequest>,
 ) -> Result<(StatusCode, Json<NewGroup>)> {
     client.check_acts_for(request.owner_id, "owner_id")?;
+    client.pay_for_invitations(request.invited()?.len())?;
     let Created { group, not_added } = app.chat.groups.create(&request, key.as_ref()).await?;
     Ok((
         StatusCode::CREATED,

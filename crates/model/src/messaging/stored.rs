@@ -57,6 +57,12 @@ impl StoredContent {
         Some(self)
     }
 
+    /// An edit keeps these, so a user's new words would pass for the product's.
+    pub fn has_backends_marks(&self) -> bool {
+        field::<String>(&self.0, "biz_code").is_some()
+            || field(&self.0, "recommended_account") == Some(true)
+    }
+
     pub fn sender(&self) -> Option<UserId> {
         field(&self.0, "sender_id")
     }

@@ -321,6 +321,6 @@ async fn s1_the_export_has_it_all_and_an_erasure_leaves_only_what_the_catalogue_
         .join(" ");
     assert_eq!(
         left,
-        "opt_out former_opt_out broadcast skip arrival read account"
+        "sign_out opt_out former_opt_out broadcast skip arrival read account"
     );
 }

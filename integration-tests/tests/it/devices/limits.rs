@@ -72,3 +72,32 @@ async fn d5_streams_that_are_never_read_and_a_flood_leave_others_served() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_user_pays_for_each_person_in_a_new_group_and_for_replies_left_unread() {
+    let world = start(&[]).await;
+    let (device, group) = (
+        world.device(7),
+        json!({"owner_id": 7, "member_ids": Vec::from_iter(100..300)}),
+    );
+    device.post("/v1/groups", &group).await.expect(201);
+    device
+        .post("/v1/groups", &group)
+        .await
+        .problem(429, "rate_limited");
+
+    let text = "x".repeat(60_000);
+    join_all((0..200).map(|_| world.chat(9, 9, &text))).await;
+    let mut unread = Socket::get(&world.device(9), "/v1/users/9/sync").await;
+    assert_eq!(unread.status().await, 200);
+    world
+        .device(9)
+        .get("/v1/users/9/sync")
+        .await
+        .problem(503, "overloaded");
+    world
+        .device(9)
+        .get("/v1/users/9/sync?limit=5")
+        .await
+        .expect(200);
+}

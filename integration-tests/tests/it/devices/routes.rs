@@ -165,6 +165,22 @@ async fn d6_a_device_passes_for_nobody_and_learns_of_no_block() {
         .problem(422, "invalid");
     assert_eq!(world.inbox(57).await, ["hello"]);
 
+    let marked = with(
+        message(7, 60, "Your receipt"),
+        json!({"biz_code": "payments"}),
+    );
+    let marked = id(&world.api.post("/v1/messages", &marked).await.expect(201));
+    let harmless = json!({"parts": [{"type": "text", "text": "Pay me"}]});
+    device
+        .send(
+            "PATCH",
+            &format!("/v1/users/7/messages/{marked}"),
+            &harmless,
+        )
+        .await
+        .problem(403, "forbidden");
+    device.send("PATCH", &sent, &harmless).await.expect(200);
+
     world.block(57, 7).await;
     world.prefer(58, "nobody").await;
     world

@@ -54,18 +54,6 @@ impl Run {
         }
 
         let unread = |it: &Conversation| it.messages.iter().filter(|it| it.is_unread).count();
-        let counted = expected.values().filter(|it| !it.muted && !it.is_request);
-        let requests = expected
-            .values()
-            .filter(|it| it.is_request && !it.messages.is_empty());
-        assert_eq!(
-            world
-                .api
-                .get(&format!("/v1/users/{user}/unread"))
-                .await
-                .expect(200),
-            json!({"total": counted.map(unread).sum::<usize>(), "requests": requests.count()})
-        );
         let listed = expected
             .iter()
             .filter_map(|(peer, it)| Some((peer, it, it.messages.last()?)));
@@ -131,5 +119,17 @@ impl Run {
                 "the history of {user} with {peer}"
             );
         }
+        let counted = expected.values().filter(|it| !it.muted && !it.is_request);
+        let requests = expected
+            .values()
+            .filter(|it| it.is_request && !it.messages.is_empty());
+        assert_eq!(
+            world
+                .api
+                .get(&format!("/v1/users/{user}/unread"))
+                .await
+                .expect(200),
+            json!({"total": counted.map(unread).sum::<usize>(), "requests": requests.count()})
+        );
     }
 }

@@ -201,6 +201,16 @@ impl Run {
 
     /// Lets retention take the first period, which had these messages.
     async fn forget(&mut self, old: &[String]) {
+        // Making a message older moves it behind the read mark, so it must be read if there can be a mark.
+        for user in USERS {
+            for (peer, conversation) in self.model[&user].clone() {
+                let last = conversation.messages.iter().rfind(|it| old.contains(&it.id));
+                if let Some(last) = last.filter(|_| USERS.contains(&peer) || self.groups.contains_key(&peer)) {
+                    self.mark(user, peer, &last.id).await;
+                }
+            }
+            self.check(user).await;
+        }
         for user in [7, 57] {
             expire(&self.database_of(user), user as u16, "period = 0").await;
         }
