@@ -126,7 +126,7 @@ impl Admission {
 
     /// For one piece of a reply that goes on. The port's memory pays for making it, and for it until it is sent.
     pub async fn pay_for(&self, make: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
-        let share = self.memory.share();
+        let share = self.memory.share_that_can_wait();
         body::hold(
             share.clone().pay_for(make).await?,
             share,

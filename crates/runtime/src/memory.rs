@@ -26,6 +26,7 @@ pub struct Budget {
 pub struct Share {
     budget: Arc<Budget>,
     held: AtomicUsize,
+    can_wait: bool,
 }
 
 impl Budget {
@@ -39,9 +40,19 @@ impl Budget {
     }
 
     pub fn share(self: &Arc<Self>) -> Arc<Share> {
+        self.new_share(false)
+    }
+
+    /// For work that tries again by itself. However much of it comes at once, it leaves requests an eighth.
+    pub fn share_that_can_wait(self: &Arc<Self>) -> Arc<Share> {
+        self.new_share(true)
+    }
+
+    fn new_share(self: &Arc<Self>, can_wait: bool) -> Arc<Share> {
         Arc::new(Share {
             budget: self.clone(),
             held: 0.into(),
+            can_wait,
         })
     }
 }
@@ -58,10 +69,10 @@ impl Share {
         if bytes == held {
             return Ok(());
         }
-        let limit = if bytes <= SMALL {
-            *limit
-        } else {
-            limit / 4 * 3
+        let limit = match bytes {
+            ..=SMALL if self.can_wait => limit / 8 * 7,
+            ..=SMALL => *limit,
+            _ => limit / 4 * 3,
         };
         let resized = |used: usize| {
             Some(used - held + bytes).filter(|&wanted| wanted <= limit || wanted < used)

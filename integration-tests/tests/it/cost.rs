@@ -278,6 +278,18 @@ async fn g3_g5_no_route_of_dm_api_costs_more_for_a_user_with_ten_times_as_much()
             r#"PATCH /v1/users/USER/messages/SENT {"parts":[{"type":"text","text":"edited"}]}"#,
             Steady,
         ),
+        (
+            r#"PUT /v1/users/USER/messages/RECEIVED/reaction {"reaction":"👍"}"#,
+            Steady,
+        ),
+        ("DELETE /v1/users/USER/messages/RECEIVED/reaction", Steady),
+        (
+            r#"POST /v1/users/USER/reports {"message_id":"RECEIVED","reason":"spam"}"#,
+            Steady,
+        ),
+        ("POST /v1/users/USER/conversations/5/typing", Steady),
+        ("GET /v1/users/USER/groups", Steady),
+        ("POST /v1/users/USER/sign-out", Steady),
         ("POST /v1/users/USER/messages/SENT/recall", Steady),
         ("DELETE /v1/users/USER/messages/RECEIVED", Steady),
         (&chat, Steady),
@@ -294,6 +306,11 @@ async fn g3_g5_no_route_of_dm_api_costs_more_for_a_user_with_ten_times_as_much()
         ("GET /v1/users/USER/opt-outs", InProportion),
         ("PUT /v1/users/USER/opt-outs/newPEER", InProportion),
         ("DELETE /v1/users/USER/opt-outs/newPEER", InProportion),
+        ("GET /v1/users/USER/preferences", Steady),
+        (
+            r#"PUT /v1/users/USER/preferences {"messages_from":"followed"}"#,
+            InProportion,
+        ),
         ("GET /v1/users/USER/state", Steady),
         ("GET /v1/users/USER/export", InProportion),
         (r#"PUT /v1/users/USER/state {"state":"suspended"}"#, Steady),
@@ -318,10 +335,12 @@ async fn g3_g5_no_route_of_dm_api_costs_more_for_a_user_with_ten_times_as_much()
         too_costly(&world.deployment, &world.api, &routes, fill).await,
         [""; 0]
     );
-    // An erasure goes on in the background, and `make bench` counts its statements.
+    // An erasure goes on in the background, and `make bench` counts its statements. A stream is a sync that never ends.
     assert_eq!(
         unmeasured(&world.api, "/users/", &routes).await,
-        ["DELETE /v1/users/{id}".to_owned()].into()
+        ["DELETE /v1/users/{id}", "GET /v1/users/{id}/stream"]
+            .map(str::to_owned)
+            .into()
     );
 }
 

@@ -70,7 +70,7 @@ async fn a8_nothing_that_others_do_adds_to_an_erased_inbox() {
     assert_eq!(device.sync(&world.api).await, [Value::Null; 0]);
     assert_eq!(
         (world.exported(7).await, world.unread(7).await),
-        ("account".to_owned(), json!(0))
+        ("sign_out account".to_owned(), json!(0))
     );
 }
 
@@ -280,7 +280,7 @@ async fn s4_after_the_horizon_the_cut_off_alone_keeps_every_replay_out() {
     .await
     .unwrap();
 
-    assert_eq!(world.exported(7).await, "opt_out");
+    assert_eq!(world.exported(7).await, "sign_out opt_out");
     assert_eq!(
         (world.inbox(7).await, world.unread(7).await),
         (vec![], json!(0))

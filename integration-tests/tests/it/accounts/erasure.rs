@@ -132,7 +132,7 @@ async fn m6_a_user_is_erased_mid_send_through_a_restart_and_nothing_brings_them_
             world.inbox(7).await,
             world.unread(7).await
         ),
-        ("opt_out arrival", vec![], json!(0))
+        ("sign_out opt_out arrival", vec![], json!(0))
     );
     assert_eq!(
         texts(&device.sync(&api).await)
@@ -237,7 +237,7 @@ async fn a6_an_erasure_has_one_moment() {
     world.set_state(7, "active").await.expect(200);
     assert_eq!(
         (world.exported(7).await, world.inbox(7).await),
-        (String::new(), vec![])
+        ("sign_out".to_owned(), vec![])
     );
     let cleared = device
         .sync(&world.api)
@@ -313,7 +313,7 @@ async fn a7_a_stuck_erasure_shows_in_health_holds_up_no_other_and_goes_on_after_
         .execute("RENAME TABLE out_of_reach TO imported_messages")
         .await;
     assert!(!problems(&world).await.contains("is stuck"));
-    assert_eq!(world.exported(7).await, "account");
+    assert_eq!(world.exported(7).await, "sign_out account");
     let mut cleared = 0;
     loop {
         let (items, has_more) = device.page(&world.api, "limit=1000").await;

@@ -341,7 +341,7 @@ async fn the_command_shows_exports_and_erases_messages_and_likes_together() {
                 .stderr
                 .starts_with(b"This erases user 7's likes, messages")
     );
-    assert_eq!(world.exported(7).await, "account");
+    assert_eq!(world.exported(7).await, "sign_out account");
     let state = async |words: &[&str]| {
         world
             .deployment

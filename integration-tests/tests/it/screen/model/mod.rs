@@ -204,8 +204,13 @@ impl Run {
         // Making a message older moves it behind the read mark, so it must be read if there can be a mark.
         for user in USERS {
             for (peer, conversation) in self.model[&user].clone() {
-                let last = conversation.messages.iter().rfind(|it| old.contains(&it.id));
-                if let Some(last) = last.filter(|_| USERS.contains(&peer) || self.groups.contains_key(&peer)) {
+                let last = conversation
+                    .messages
+                    .iter()
+                    .rfind(|it| old.contains(&it.id));
+                if let Some(last) =
+                    last.filter(|_| USERS.contains(&peer) || self.groups.contains_key(&peer))
+                {
                     self.mark(user, peer, &last.id).await;
                 }
             }
