@@ -3,10 +3,12 @@
 //! A tombstone hides one. No row of the log leads to it, so a list by broadcast lets it go when its
 //! broadcast does.
 
+use std::collections::HashSet;
+
 use fanfare_chat::tombstones;
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Executor, Pool, Result, Sql, retry, sql};
-use fanfare_model::{BroadcastId, UserId};
+use fanfare_model::{BroadcastId, MessageId, UserId};
 use fanfare_shard::UserTransaction;
 use fanfare_shard::log::Entry;
 
@@ -29,6 +31,22 @@ pub fn hide(user: UserId, announcements: &[Entry]) -> Sql {
         tombstones::insert(announcements.iter().map(|&entry| (user, entry))),
         note,
     ])
+}
+
+/// Leaves out those that hide a message to all users, which may be live for longer than retention keeps a row.
+pub(crate) async fn others(
+    pool: &Pool,
+    mut tombstones: Vec<(UserId, MessageId)>,
+) -> Result<Vec<(UserId, MessageId)>> {
+    let query = list(tombstones.iter().map(|&(user, id)| (id, user.shard(), user))).if_any(|keys| {
+        sql!(
+            "SELECT user_id, broadcast_id FROM hidden_announcements WHERE (broadcast_id, shard, user_id) IN ({keys})",
+            keys,
+        )
+    });
+    let hiding = HashSet::<(UserId, MessageId)>::from_iter(pool.all(query).await?);
+    tombstones.retain(|key| !hiding.contains(key));
+    Ok(tombstones)
 }
 
 /// Removes the tombstones of the broadcasts that have been cleaned up.

@@ -13,6 +13,7 @@ use fanfare_shard::{UserTransaction, directory, log_table};
 use itertools::Itertools;
 use metrics::counter;
 
+use crate::hidden_announcements;
 use crate::{imported, view};
 
 const ROWS_IN_A_STEP: usize = 2000;
@@ -87,10 +88,11 @@ impl<'a> Expiry<'a> {
         let entries = rows
             .iter()
             .map(|&(user, _, kind, id, peer, at)| (user, Entry::new(kind, id, peer, at)));
-        let recalls: Vec<_> = entries
+        let recalls = entries
             .clone()
-            .filter(|(_, entry)| entry.kind == Kind::Recall)
-            .collect();
+            .filter(|(_, entry)| entry.kind == Kind::Recall);
+        let recalls = recalls.map(|(user, entry)| (user, entry.id)).collect();
+        let recalls = hidden_announcements::others(self.pool, recalls).await?;
         let messages: Vec<_> = entries
             .filter(|(_, entry)| entry.kind.body().is_some())
             .collect();
@@ -110,9 +112,7 @@ impl<'a> Expiry<'a> {
             view::forget(&mut transaction, &messages).await?;
             transaction.write(delete_copies(&messages));
             // The tombstone of a deleted broadcast has no other row to go with.
-            transaction.write(tombstones::delete(
-                recalls.iter().map(|(user, entry)| (*user, entry.id)),
-            ));
+            transaction.write(tombstones::delete(recalls.iter().copied()));
             transaction.write(Clock::note_expiry(self.shard, expired_through));
             transaction.commit().await
         })

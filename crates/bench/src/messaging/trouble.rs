@@ -124,7 +124,7 @@ pub async fn slow_clients(report: &mut Report) {
     };
     // Each alone, so that each gets the whole budget, and then together.
     let misbehave = async {
-        let is_free = async || fanfare.dm.metric("fanfare_http_bytes_in_flight ").await < 1e6;
+        let is_free = async || fanfare.dm.metric("fanfare_http_bytes_in_flight{").await < 1e6;
         drop((replies().await, sleep(Duration::from_secs(2)).await));
         until("the budget to be free", is_free).await;
         drop((bodies().await, sleep(Duration::from_secs(2)).await));

@@ -6,7 +6,7 @@ mod streams;
 mod tokens;
 
 use fanfare_testkit::{
-    Client, Deployment, Event, Events, Reply, TOKEN_SECRET, claims, sign, token, until,
+    Client, Deployment, Event, Events, Reply, TOKEN_SECRET, claims, eventually, sign, token, until,
 };
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -31,10 +31,16 @@ impl World {
     }
 }
 
-/// Gives the stream after its first event, and that event.
+/// Gives the stream after its first event, and that event. After a 503 it tries again, as a device does.
 async fn stream(client: &Client, user: u64) -> (Events, Event) {
-    let request = client.request("GET", &format!("/v1/users/{user}/stream"));
-    let mut events = Events::open(request).await.unwrap();
+    let open =
+        async || match Events::open(client.request("GET", &format!("/v1/users/{user}/stream")))
+            .await
+        {
+            Err(Some(503)) => None,
+            opened => Some(opened.unwrap()),
+        };
+    let mut events = eventually("room for a stream", open).await;
     let first = events.next().await.unwrap();
     (events, first)
 }

@@ -100,7 +100,7 @@ async fn one_shows_like_any_message_until_it_is_no_longer_live() {
         let item = device.sync(&world.api).await.remove(0);
         assert_eq!(
             get("conversations").await[0],
-            json!({"peer_id": "1", "unread": 1, "last_message": item, "muted": false, "pinned": false, "seen_message_id": null})
+            json!({"peer_id": "1", "unread": 1, "last_message": item, "folder": "inbox", "muted": false, "pinned": false, "seen_message_id": null})
         );
         assert_eq!(get("conversations/1/messages").await, json!([item]));
         assert_eq!([world.unread(7).await, world.unread(1).await], [2, 0]);

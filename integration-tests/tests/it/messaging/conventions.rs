@@ -37,17 +37,22 @@ async fn keys_have_scopes_and_rate_limits_and_stay_out_of_logs() {
                 ("writer", "write"),
                 ("caster", "broadcast"),
             ] {
-                let reply = world
-                    .api
-                    .with_key(&format!("{key}-0123456789"))
-                    .call(&method.to_uppercase(), &path)
-                    .await;
+                let api = world.api.with_key(&format!("{key}-0123456789"));
+                // The body is not read, since it may be a stream.
+                let reply = api
+                    .request(&method.to_uppercase(), &path)
+                    .send()
+                    .await
+                    .unwrap();
                 assert_eq!(
-                    reply.status != 403,
+                    reply.status() != 403,
                     allowed.contains(scope) || path == "/v1/key",
                     "{method} {path} with {scope}"
                 );
-                assert!(reply.status < 500, "{method} {path}: {reply:?}");
+                assert!(
+                    !reply.status().is_server_error(),
+                    "{method} {path}: {reply:?}"
+                );
             }
         }
     }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::*;
 
-const IN_FLIGHT: &str = "fanfare_http_bytes_in_flight ";
+const IN_FLIGHT: &str = "fanfare_http_bytes_in_flight{";
 const MIB: usize = 1 << 20;
 
 async fn with_small_budget() -> World {
