@@ -172,7 +172,8 @@ impl Rounds {
             )
             .await?;
         progress.missed = progress.missed.with(set_aside);
-        Ok(vec![Arc::new(progress); sources.len()])
+        let shared = Arc::new(progress);
+        Ok(vec![shared; sources.len()])
     }
 
     async fn run(

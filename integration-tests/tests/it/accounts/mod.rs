@@ -352,7 +352,8 @@ async fn the_command_shows_exports_and_erases_messages_and_likes_together() {
         [state(&[]).await, state(&["active"]).await, state(&[]).await],
         ["closed\n", "active\n", "active\n"]
     );
-    assert_eq!(world.deployment.cli(&["user", "export", "7"]).await, "");
+    let left = world.deployment.cli(&["user", "export", "7"]).await;
+    assert_eq!(left.parse::<Value>().unwrap()["record"], "sign_out");
     assert_eq!(world.status(&live, 7).await, "pending");
 }
 
