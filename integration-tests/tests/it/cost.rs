@@ -181,7 +181,7 @@ impl Account {
                 "followee_id,follower_id",
                 peers
                     .clone()
-                    .map(|peer| format!("{user},{peer}"))
+                    .map(|peer| format!("{user},{peer}\n2{peer},{user}"))
                     .join("\n"),
             ),
             (
@@ -300,6 +300,7 @@ async fn g3_g5_no_route_of_dm_api_costs_more_for_a_user_with_ten_times_as_much()
         ("GET /v1/users/USER/blocks/PEER", Steady),
         ("DELETE /v1/users/USER/blocks/PEER", InProportion),
         ("GET /v1/users/USER/followers?limit=5", Steady),
+        ("GET /v1/users/USER/following?limit=5", Steady),
         ("GET /v1/users/USER/followers/PEER", Steady),
         ("DELETE /v1/users/USER/followers/PEER", Steady),
         ("PUT /v1/users/USER/followers/PEER", Steady),
@@ -366,6 +367,15 @@ async fn no_route_of_likes_costs_more_for_a_user_or_an_item_with_ten_times_as_ma
     for attempt in 0..TRIES {
         graph.await_likes(LARGE + attempt, LARGE as usize).await;
     }
+    // Of the items that those users like, the small owner has the first tenth and the large one the rest.
+    let owner_of = |number: u64| if number < SMALL { SMALL } else { LARGE };
+    let owners = (0..LARGE).map(|number| format!("{},{}", 10_000 + number, owner_of(number)));
+    let file = format!("item_id,owner_id\n{}", owners.format("\n"));
+    let api = &graph.service.api;
+    api.post_csv("/v1/items/post/import", file)
+        .await
+        .expect(200);
+    graph.await_idle().await;
 
     let routes = [
         // The first look at a user reads up to 1,000 of their likes into the cache.
@@ -379,11 +389,22 @@ async fn no_route_of_likes_costs_more_for_a_user_or_an_item_with_ten_times_as_ma
         ("GET /v1/users/ONE/likes", InProportion),
         ("PUT /v1/likes/post/ONE/users/ONE", Steady),
         ("DELETE /v1/likes/post/ONE/users/ONE", Steady),
+        (
+            r#"POST /v1/likes/post/among {"ids":[ONE],"user_ids":[10001,10002,3]}"#,
+            Steady,
+        ),
+        ("GET /v1/users/OWNER/received", Steady),
+        ("GET /v1/users/OWNER/items?limit=5", Steady),
+        ("GET /v1/users/OWNER/activity?limit=5", Steady),
+        ("GET /v1/users/OWNER/activity/unread", Steady),
+        ("POST /v1/users/OWNER/activity/read", Steady),
+        (r#"PUT /v1/items/post/ONE {"owner_id":OWNER}"#, Steady),
     ];
     let fill = |template: &str, size: u64, attempt: u64| {
-        template.replace("ONE", &(size + attempt).to_string())
+        template
+            .replace("ONE", &(size + attempt).to_string())
+            .replace("OWNER", &size.to_string())
     };
-    let api = &graph.service.api;
     assert_eq!(
         too_costly(&graph.setup.deployment, api, &routes, fill).await,
         [""; 0]
@@ -391,5 +412,15 @@ async fn no_route_of_likes_costs_more_for_a_user_or_an_item_with_ten_times_as_ma
     assert_eq!(
         unmeasured(api, "/users", &routes).await,
         ["DELETE /v1/users/{user}/likes".to_owned()].into()
+    );
+    // A deletion goes on in the background, and an import follows its file.
+    assert_eq!(
+        unmeasured(api, "/items/", &routes).await,
+        [
+            "DELETE /v1/items/{type}/{id}",
+            "POST /v1/items/{type}/import"
+        ]
+        .map(str::to_owned)
+        .into()
     );
 }

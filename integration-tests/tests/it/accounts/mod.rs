@@ -319,7 +319,7 @@ async fn the_command_shows_exports_and_erases_messages_and_likes_together() {
     let live = world.offer(&broadcast(users([7]), "unseen")).await;
 
     let shown = format!(
-        "state: active\nunread: 1\nconversations:\n  with 8, 1 unread\ngroups: none\ntakes messages from: everyone\ndeliveries:\n  {live}  pending\nblocks: none\nopt-outs: none\nlikes:\n  1 of post\n"
+        "state: active\nunread: 1\nconversations:\n  with 8, 1 unread\ngroups: none\ntakes messages from: everyone\ndeliveries:\n  {live}  pending\nblocks: none\nopt-outs: none\nlikes:\n  1 of post\nreceived: none\n"
     );
     assert_eq!(world.deployment.cli(&["user", "show", "7"]).await, shown);
     let export = world.deployment.cli(&["user", "export", "7"]).await;

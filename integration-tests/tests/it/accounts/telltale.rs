@@ -157,6 +157,10 @@ async fn use_everything(world: &World, likes: &Client) {
     .await;
     world.set_state(USER, "suspended").await.expect(200);
 
+    likes
+        .send("PUT", "/v1/items/post/1", &json!({"owner_id": USER}))
+        .await
+        .expect(204);
     for item in 1..=3 {
         likes
             .call("PUT", &format!("/v1/likes/post/{item}/users/{USER}"))

@@ -249,8 +249,11 @@ async fn an_import_sets_values_and_leaves_blank_cells_alone() {
         "\u{feff}Counts, all time\r\n\r\nComment; Item ID ;VIEW\r\n-1;1;\"7\"\r\n3;2\r\n;;\r\n0;3;0",
     ] {
         assert_eq!(import(file).await.expect(200)["imported"], 3);
-        await_count(&service, "comment", 2, 3).await;
-        assert_eq!(read(&service, "view", 1..=3).await, [7, 50, 0]);
+        fanfare_testkit::until("every imported value", async || {
+            read(&service, "view", 1..=3).await == [7, 50, 0]
+                && read(&service, "comment", 1..=3).await == [-1, 3, 0]
+        })
+        .await;
     }
     for (file, code, cause) in [
         ("item_id,like\n1,1\n", "invalid", "like graph"),

@@ -94,7 +94,7 @@ pub async fn users_see_their_own_changes_at_once_on_any_replica() {
 
 #[tokio::test]
 pub async fn l4_likes_with_one_timestamp_page_once_each_in_both_lists() {
-    let graph = Graph::new().await;
+    let graph = Graph::without_archive().await;
     let rows = (0..100).flat_map(|id| {
         [
             format!("{id},500,1365029107"),
@@ -216,7 +216,9 @@ async fn bad_requests_are_refused_and_unknown_ids_have_empty_lists() {
     for (method, path) in [
         ("DELETE", "/v1/users/1/likes"),
         ("DELETE", "/v1/likes/post/1"),
+        ("DELETE", "/v1/items/post/1"),
         ("POST", "/v1/likes/post/import"),
+        ("POST", "/v1/items/post/import"),
         ("PUT", "/v1/reactions/post/love"),
     ] {
         limited

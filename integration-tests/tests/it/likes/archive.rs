@@ -1,9 +1,10 @@
 //! Packing, and packed edges.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use fanfare_bus::topics::{DEAD_LETTERS, LIKE_EVENTS};
+use fanfare_bus::topics::LIKE_EVENTS;
 use fanfare_db::Executor;
 use fanfare_model::scramble;
 use fanfare_testkit::{Deployment, until};
@@ -11,7 +12,6 @@ use futures::{StreamExt, stream};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::packed::{pack_everything, store_of};
 use super::{Graph, ids, like_all, liked, likers, set, status};
 
 pub const ARCHIVING: &[&str] = &["--archive-after", "30d"];
@@ -68,7 +68,7 @@ impl Graph {
 /// `make bench ONLY=packed-reads` does the same with a million.
 #[tokio::test]
 async fn a2_paging_through_likers_that_are_being_packed_gives_each_who_stays_once() {
-    let graph = Graph::new().await;
+    let graph = Graph::without_archive().await;
     let rows = (0..6000).map(|user| format!("{user},7,{}", 1_400_000_000 + scramble(user) % 3000));
     let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
     graph
@@ -153,7 +153,7 @@ async fn a2_paging_through_likers_that_are_being_packed_gives_each_who_stays_onc
 
 #[tokio::test]
 async fn a3_a_packed_unlike_keeps_out_an_import_and_a_replay() {
-    let graph = Graph::new().await;
+    let graph = Graph::without_archive().await;
     like_all(&graph.service, (0..300).map(|item| (1, item))).await;
     let old = graph
         .setup
@@ -191,7 +191,7 @@ async fn a3_a_packed_unlike_keeps_out_an_import_and_a_replay() {
 
 #[tokio::test]
 async fn a4_a_killed_packer_resumes_and_erasures_reach_packed_edges() {
-    let graph = Graph::new().await;
+    let graph = Graph::without_archive().await;
     graph
         .import(
             (0..2500)
@@ -227,97 +227,27 @@ async fn a4_a_killed_packer_resumes_and_erasures_reach_packed_edges() {
 }
 
 #[tokio::test]
-async fn a_damaged_block_is_named_fails_only_its_owner_and_is_restored_from_the_other_side() {
-    let graph = Graph::new().await;
-    graph
-        .import(
-            (0..400)
-                .map(|user| (user, 7))
-                .chain((0..400).map(|user| (user, 8))),
-        )
-        .await;
-    graph.await_idle().await;
-    pack_everything(&store_of(&graph.setup.deployment).await).await;
-    let all = likers(&graph.service, 8).await;
-    for (id, statement) in [
-        (
-            399,
-            "UPDATE like_blocks_NN SET edges = INSERT(edges, 9, 1, '!') WHERE side = 0 AND owner_id = 399",
-        ),
-        (
-            7,
-            "UPDATE like_blocks_NN SET edges = '' WHERE side = 1 AND owner_id = 7 AND series = 0 LIMIT 1",
-        ),
-        (
-            8,
-            "DELETE FROM like_blocks_NN WHERE side = 1 AND owner_id = 8 AND series = 2 ORDER BY lowest DESC LIMIT 1",
-        ),
-    ] {
-        graph.corrupt(id, statement).await;
+async fn a_popular_item_with_likes_at_scattered_times_is_packed_whole_and_keeps_its_list() {
+    let graph = Graph::without_archive().await;
+    let liked_at = |user: u64| 1_400_000_000 + scramble(user) % 10_000_000;
+    let mut expected = Vec::new();
+    // Each half takes more than one step, and the second falls between the likes of the first.
+    for half in 0..2 {
+        let users = (half..4400).step_by(2);
+        let rows = users
+            .clone()
+            .map(|user| format!("{user},7,{}", liked_at(user)));
+        let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
+        let import = graph.service.api.post_csv("/v1/likes/post/import", file);
+        import.await.expect(200);
+        assert_eq!(graph.live_rows().await, [2200, 2200]);
+        graph.pack().await;
+
+        expected.extend(users);
+        expected.sort_by_key(|&user| Reverse((liked_at(user), user)));
+        graph.await_likes(7, expected.len()).await;
+        assert_eq!(likers(&graph.service, 7).await, expected);
     }
-    let api = &graph.service.api;
-    api.get("/v1/users/399/likes/post")
-        .await
-        .problem(500, "internal");
-    let (damaged, sound) = tokio::join!(
-        api.call("PUT", "/v1/likes/post/9/users/399"),
-        set(&graph.service, 2, 9, true)
-    );
-    assert!(damaged.status == 500 && sound);
-    assert!(
-        graph
-            .service
-            .log()
-            .contains("user 399's likes of post are damaged: block 1/0")
-    );
-
-    // The item side sets aside what it cannot apply, and goes on with other items.
-    like_all(&graph.service, [(0, 10), (500, 7)]).await;
-    let letters = graph
-        .setup
-        .deployment
-        .records_until(DEAD_LETTERS, |_| true)
-        .await;
-    assert!(String::from_utf8_lossy(&letters[0].value).contains("500"));
-    graph.await_likes(10, 1).await;
-
-    let check = graph.setup.deployment.try_cli(&["likes", "check"]).await;
-    let report = String::from_utf8(check.stdout).unwrap();
-    assert_eq!(check.status.code(), Some(1));
-    for finding in [
-        "user 399's likes of post: block 1/0",
-        "post:7: block 0/0",
-        "post:8: they disagree",
-    ] {
-        assert!(report.contains(finding), "{finding} is not in:\n{report}");
-    }
-    graph
-        .setup
-        .deployment
-        .cli(&["likes", "check", "--repair"])
-        .await;
-    graph.assert_no_drift().await;
-    assert_eq!(liked(&graph.service, 399).await, [8, 7]);
-    graph.await_likes(7, 401).await;
-    assert_eq!(likers(&graph.service, 8).await, all);
-
-    // An unlike in a row that lies over a packed edge, as a restore can leave one.
-    graph
-        .corrupt(
-            5,
-            "INSERT INTO user_likes_NN VALUES (5, 'post', 8, 0, 9000000000000000, 1, '')",
-        )
-        .await;
-    let report = graph
-        .setup
-        .deployment
-        .cli(&["likes", "check", "--repair"])
-        .await;
-    assert!(
-        report.contains("user 5's likes of post: an edge in them is also a row"),
-        "{report}"
-    );
-    graph.await_likes(8, 399).await;
     graph.assert_no_drift().await;
 
     let too_soon = graph

@@ -15,9 +15,11 @@ use crate::counters::await_count;
 impl Graph {
     /// An import's events come round through Kafka after its 200, and would mend what is corrupted.
     pub async fn await_idle(&self) {
-        let Deployment { db, .. } = &self.setup.deployment;
-        let outbox = || db.one::<u64>(sql!("SELECT COUNT(*) FROM like_outbox"));
-        until("the outbox", async || outbox().await.unwrap() == 0).await;
+        let cluster = self.setup.deployment.cluster();
+        for server in cluster.servers() {
+            let outbox = || server.one::<u64>(sql!("SELECT COUNT(*) FROM like_outbox"));
+            until("the outbox", async || outbox().await.unwrap() == 0).await;
+        }
         let bus = self.setup.deployment.bus().await;
         for topic in [LIKE_EVENTS, LIKE_COUNTS] {
             until(topic.name, async || {
@@ -29,11 +31,11 @@ impl Graph {
 
     /// Runs a statement on the shard of `id`, whose number stands in for `NN`.
     pub async fn corrupt(&self, id: u64, statement: &str) {
-        let statement = statement.replace("NN", &Shard::by_hash(id, 4).to_string());
-        let changed = self
-            .setup
-            .deployment
-            .db
+        let shard = Shard::by_hash(id, 4);
+        let statement = statement.replace("NN", &shard.to_string());
+        let cluster = self.setup.deployment.cluster();
+        let changed = cluster
+            .shard(shard)
             .execute(Deployment::raw(&statement))
             .await;
         assert_eq!(changed.unwrap(), 1, "{statement}");

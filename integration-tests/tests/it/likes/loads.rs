@@ -8,8 +8,8 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::archive::ARCHIVING;
-use super::{Graph, liked, likers, pages, set};
-use crate::counters::read;
+use super::{Graph, PARTS, liked, likers, pages, set};
+use crate::counters::{Setup, read};
 use crate::files::assert_refused;
 
 const QUIETLY: &str = "/v1/likes/post/import?events=false";
@@ -25,9 +25,8 @@ fn old_likes() -> String {
 
 #[tokio::test]
 async fn a_first_load_writes_blocks_and_no_events_and_yields_to_what_came_before() {
-    let mut graph = Graph::new().await;
-    graph.service.kill();
-    graph.service = graph.replica(ARCHIVING).await;
+    // With the defaults, which have the archive on.
+    let graph = Graph::new().await;
     set(&graph.service, 1, 0, false).await;
     for path in ["/v1/users/2/likes", "/v1/likes/post/14"] {
         graph.await_erasure(&graph.erase(path).await).await;
@@ -96,7 +95,9 @@ async fn a_first_load_writes_blocks_and_no_events_and_yields_to_what_came_before
 
 #[tokio::test]
 async fn a_load_that_is_killed_between_the_sides_is_finished_beside_live_likes() {
-    let graph = Graph::split().await;
+    let mut setup = Setup::split(PARTS).await;
+    setup.deployment.set("FANFARE_ARCHIVE_AFTER", "never");
+    let graph = Graph::on(setup).await;
     let (mut doomed, trap) = graph.trapped("INSERT INTO like_totals", ARCHIVING).await;
     let load = Reply::try_to(doomed.api.request("POST", QUIETLY).body(old_likes()));
     assert!(trap.around(load, async { doomed.kill() }).await.is_err());

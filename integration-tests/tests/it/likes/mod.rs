@@ -1,15 +1,23 @@
 //! like-graph-service, with counter-service behind it.
 
+mod activity;
+mod among;
 mod api;
 mod archive;
 mod check;
+pub mod creators;
+mod damage;
+mod deletion;
 mod erasure;
 mod faults;
 mod feed;
 mod import;
 mod jobs;
 mod loads;
+mod locks;
+mod owners;
 mod packed;
+mod races;
 mod reactions;
 mod tombstones;
 
@@ -32,6 +40,13 @@ pub struct Graph {
 impl Graph {
     pub async fn new() -> Self {
         Self::on(Setup::install(fanfare_testkit::Deployment::new().await, PARTS).await).await
+    }
+
+    /// With imports that make rows however old their likes are, and no packer but a test's own.
+    pub async fn without_archive() -> Self {
+        let mut deployment = fanfare_testkit::Deployment::new().await;
+        deployment.set("FANFARE_ARCHIVE_AFTER", "never");
+        Self::on(Setup::install(deployment, PARTS).await).await
     }
 
     /// With users and items spread over two servers.

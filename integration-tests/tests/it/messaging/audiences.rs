@@ -264,3 +264,31 @@ async fn twitch_friendships_as_follows() {
     world.deliver(&broadcast(nested, "hi")).await;
     world.assert_one_each(&expected | &friends[&a]).await;
 }
+
+#[tokio::test]
+async fn whom_a_user_follows_is_one_list_by_id_from_two_servers() {
+    let (world, _proxy) = World::split().await;
+    for (method, followee) in [
+        ("PUT", 155),
+        ("PUT", 3),
+        ("PUT", 60),
+        ("PUT", 4),
+        ("DELETE", 60),
+        ("DELETE", 4),
+    ] {
+        let path = format!("/v1/users/{followee}/followers/7");
+        world.api.call(method, &path).await.expect(204);
+    }
+    let file = "follower_id,followee_id\n7,104\n7,99\n7,1000\n8,5\n9,7";
+    world
+        .api
+        .post_csv("/v1/follows/import", file)
+        .await
+        .expect(200);
+    let expected = ["3", "99", "104", "155", "1000"].map(|user| json!({"user_id": user}));
+    for limit in [1, 2, 50] {
+        let path = format!("/v1/users/7/following?limit={limit}");
+        assert_eq!(world.all_of(&path).await, expected);
+    }
+    assert!(world.all_of("/v1/users/3/following").await.is_empty());
+}

@@ -30,7 +30,13 @@ async fn topics_lists_the_rights_of_the_command_itself() {
     let needs: Value = serde_json::from_str(&Deployment::new().await.cli(&args).await).unwrap();
     let (both, all) = (
         ["like-events", "like-counts"],
-        ["like-events", "journal", "like-counts", "dead-letters"],
+        [
+            "like-events",
+            "journal",
+            "like-counts",
+            "activity-notifications",
+            "dead-letters",
+        ],
     );
     let rights = json!({
         "read": ["dead-letters"], "write": both, "groups": ["tail"],

@@ -11,6 +11,9 @@ use super::doctor::{doctor, line};
 use super::*;
 use crate::accounts::tables_with;
 use crate::counters::{INCREMENTS, views};
+use crate::likes::creators::{
+    Entry, await_activity, await_deleted, await_received, delete_item, set_owner,
+};
 use crate::messaging::{Device, delivered, rows, texts, with};
 use crate::whole::Whole;
 
@@ -83,6 +86,11 @@ async fn t5_e8_killed_at_each_step_with_frozen_replicas_it_loses_nothing_and_lea
     let values = "user_id,name\n8,of those who leave\n78,of those who stay";
     let list = world.api.post_csv("/v1/lists?keep=name", values).await;
     list.expect(201);
+    for item in 0..8 {
+        set_owner(&whole.likes, item, 500 + item).await;
+    }
+    let deleted = 20..24;
+    join_all(deleted.clone().map(|item| delete_item(&whole.likes, item))).await;
     let b = site.replicate().await;
     let outdated = deployment.cluster();
     let frozen = join_all(SERVICES.map(|service| deployment.start(service, &[]))).await;
@@ -141,8 +149,15 @@ async fn t5_e8_killed_at_each_step_with_frozen_replicas_it_loses_nothing_and_lea
     }
     for item in 0..8 {
         let likes = (0..rounds.get()).filter(|round| round % 8 == item);
-        whole.await_likes(item, likes.count()).await;
+        let likes = likes.count() as u64;
+        whole.await_likes(item, likes as usize).await;
+        await_received(&whole.likes, 500 + item, likes).await;
+        let entry = (likes > 0).then(|| Entry::unread(item, likes));
+        await_activity(&whole.likes, 500 + item, entry.as_slice()).await;
         whole.await_count("view", item, rounds.get() as usize).await;
+    }
+    for item in deleted {
+        await_deleted(&whole.likes, item).await;
     }
     assert_eq!(delivered(&world.reaches(&send, "completed").await), 2000);
     assert_eq!(world.audit(&send).await["exactly_once"], 2000);

@@ -1,7 +1,7 @@
 //! The routes and topics of counters and likes.
 
 use fanfare_bus::topics;
-use fanfare_model::engagement::{IncrementRecord, LikeCount, LikeEvent};
+use fanfare_model::engagement::{ActivityNotification, IncrementRecord, LikeCount, LikeEvent};
 use fanfare_model::json::parse;
 use fanfare_testkit::Deployment;
 
@@ -38,5 +38,10 @@ fn like_topics() {
         topics::LIKE_EVENTS,
         &schema_of::<LikeEvent>(true),
         |record| parse::<LikeEvent>(record).is_ok(),
+    );
+    assert_topic(
+        topics::ACTIVITY_NOTIFICATIONS,
+        &schema_of::<ActivityNotification>(true),
+        |record| parse::<ActivityNotification>(record).is_ok(),
     );
 }

@@ -6,6 +6,9 @@ use fanfare_model::Timestamp;
 use super::*;
 use crate::accounts::tables_with;
 use crate::counters::{add, await_redis};
+use crate::likes::creators::{
+    Entry, await_activity, await_deleted, await_received, delete_item, set_owner,
+};
 use crate::likes::liked;
 use crate::messaging::delivered;
 use crate::whole::Whole;
@@ -186,11 +189,16 @@ async fn an_erasure_is_whole_when_the_servers_are_restored_apart() {
 async fn caches_notice_a_restore_and_the_command_brings_back_what_kafka_has() {
     let whole = Whole::of(Deployment::new().await, "4").await;
     let Whole { world, counter, .. } = &whole;
-    add(counter, [(1, 1)]).await;
+    add(counter, [(1, 1), (2, 1)]).await;
+    for item in [1, 2] {
+        set_owner(&whole.likes, item, 90).await;
+    }
+    whole.like(6, 2).await;
     for user in [5, 6] {
         whole.like(user, 1).await;
     }
     whole.await_likes(1, 2).await;
+    await_received(&whole.likes, 90, 3).await;
     whole.await_count("view", 1, 1).await;
     let (at, dump) = (Timestamp::now(), world.dump().await);
 
@@ -200,6 +208,7 @@ async fn caches_notice_a_restore_and_the_command_brings_back_what_kafka_has() {
         .produce(topics::COUNTER_INCREMENTS, [increment])
         .await;
     world.deployment.cli(&["user", "erase", "5"]).await;
+    delete_item(&whole.likes, 2).await;
     for user in [7, 8] {
         whole.like(user, 1).await;
     }
@@ -223,6 +232,11 @@ async fn caches_notice_a_restore_and_the_command_brings_back_what_kafka_has() {
         assert!(said.contains("Lost on every server") && said.contains("Chat that was sent"));
         whole.await_count("view", 1, 101).await;
         whole.await_likes(1, 3).await;
+        await_deleted(&whole.likes, 2).await;
+        whole.await_likes(2, 0).await;
+        whole.await_count("view", 2, 0).await;
+        await_received(&whole.likes, 90, 3).await;
+        await_activity(&whole.likes, 90, &[Entry::unread(1, 3)]).await;
         until("both messages", async || world.unread(7).await == 2).await;
     }
     assert_eq!(world.history(7, 8).await, ["queued"]);
@@ -246,8 +260,19 @@ async fn t4_one_server_is_restored_while_the_other_goes_on() {
     let edited = world.chat(7, 77, "first").await;
     world.chat(78, 8, "to be erased").await;
     let recalled = id(&world.deliver(&broadcast(users([9, 79]), "regretted")).await);
+    // Each of ten owners has an item, and the first also has those that will be deleted.
+    let deleted = 20..24;
+    for item in 0..10 {
+        set_owner(&whole.likes, item, 300 + item).await;
+    }
+    for item in deleted.clone() {
+        set_owner(&whole.likes, item, 300).await;
+        whole.like(0, item).await;
+    }
+    await_received(&whole.likes, 300, 4).await;
     let (at, dump) = (Timestamp::now(), mysql.dump(&name).await);
 
+    join_all(deleted.clone().map(|item| delete_item(&whole.likes, item))).await;
     edit(&edited, "second").await;
     let sent = id(&world.deliver(&broadcast(users(100..200), "to all")).await);
     world.act(&recalled, "recall").await;
@@ -300,6 +325,18 @@ async fn t4_one_server_is_restored_while_the_other_goes_on() {
     for item in 0..10 {
         whole.await_likes(item, 10).await;
     }
+    for item in deleted {
+        await_deleted(&whole.likes, item).await;
+        whole.await_likes(item, 0).await;
+    }
+    for item in 0..10 {
+        await_received(&whole.likes, 300 + item, 10).await;
+        await_activity(&whole.likes, 300 + item, &[Entry::unread(item, 10)]).await;
+    }
+    until("the deleted items to leave their liker", async || {
+        liked(&whole.likes, 0).await.len() == 10
+    })
+    .await;
     for user in 0..10 {
         assert_eq!(liked(&whole.likes, user).await.len(), 10);
     }

@@ -1,7 +1,11 @@
 //! Tables that a release wrote, under today's binaries.
 
-use fanfare_releases::{Erasure, LikeLoad, LiveSend, ParkedSend, Recording, Services, Unfinished};
-use fanfare_testkit::{Deployment, Process, until};
+use fanfare_db::{Executor, sql};
+use fanfare_model::Timestamp;
+use fanfare_releases::{
+    Erasure, Exchange, LikeLoad, LiveSend, ParkedSend, Recording, Services, Unfinished,
+};
+use fanfare_testkit::{Deployment, Process, eventually, until};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -16,12 +20,20 @@ async fn u1_replies_cursors_and_keys_hold_and_unfinished_work_finishes() {
 async fn open_and_go_on(release: &Recording) {
     let mut deployment = Deployment::new().await;
     release.load_tables(&deployment);
+    // The record of an erasure of likes goes after 90 days, and no setting changes that.
+    let renew = sql!(
+        "UPDATE like_erasures SET stepped_at = {now}",
+        now = Timestamp::now()
+    );
+    deployment.db.execute(renew).await.unwrap();
     deployment.cli(&["migrate"]).await;
+    // Tests share few cores, and a slow moment must not pass for an outage.
+    deployment.set("FANFARE_REDIS_TIMEOUT", "5s");
     let services = Services::start(&mut deployment).await;
     let exchanges = release.exchanges();
     assert!(exchanges.len() > 50);
     for recorded in exchanges {
-        let today = recorded.with(&services).await;
+        let today = ask_again(&recorded, &services).await;
         assert!(
             recorded.is_kept_by(&today),
             "in {}, {recorded:#?}\nis now {today:#?}",
@@ -48,10 +60,21 @@ async fn open_and_go_on(release: &Recording) {
     }
 }
 
+/// Repeats a request only while the reply says that a server was too slow. Any other reply is judged.
+async fn ask_again(recorded: &Exchange, services: &Services) -> Exchange {
+    eventually(&format!("an answer to {}", recorded.path), async || {
+        let today = recorded.with(services).await;
+        let lacks_counts = today.reply["items"][0].get("counts") == Some(&Value::Null);
+        (today.status != 503 && !lacks_counts).then_some(today)
+    })
+    .await
+}
+
 async fn finish_load(counters: &Process, load: &LikeLoad) {
     let path = format!("/v1/counters/post/{}", load.item);
     until("the load to finish", async || {
-        counters.api.get(&path).await.expect(200)["counts"]["like"] == load.likes
+        let reply = counters.api.insist(|api| api.request("GET", &path)).await;
+        reply.expect(200)["counts"]["like"] == load.likes
     })
     .await;
 }
@@ -71,12 +94,15 @@ async fn go_on_counting(deployment: &Deployment, services: &Services) {
     })
     .await;
     deployment.cli(&["likes", "check"]).await;
-    let page = likes.api.get("/v1/engagement/post?ids=1&viewer=7").await;
-    let item = page.expect(200)["items"][0].take();
-    assert!(
-        item["reaction"] == "like" && item["reactions"] == json!({"like": 4}),
-        "{item}"
-    );
+    // The page has a cache of its own, which can be behind the counter.
+    until("the feed page to have the new like", async || {
+        let path = "/v1/engagement/post?ids=1&viewer=7";
+        let page = likes.api.insist(|api| api.request("GET", path)).await;
+        let item = page.expect(200)["items"][0].take();
+        assert_eq!(item["reaction"], "like", "{item}");
+        item["reactions"] == json!({"like": 4})
+    })
+    .await;
     deployment
         .cli(&["likes", "pack", "--older-than", "0s"])
         .await;
@@ -120,7 +146,10 @@ async fn deliver_parked(world: &World, send: &ParkedSend) {
 }
 
 async fn finish_erasure(world: &World, Erasure { id, user, peer }: &Erasure) {
-    let get = async |path: String| world.api.get(&path).await.expect(200);
+    let get = async |path: String| {
+        let reply = world.api.insist(|api| api.request("GET", &path)).await;
+        reply.expect(200)
+    };
     until("the erasure", async || {
         get(format!("/v1/erasures/{id}")).await["state"] == "completed"
     })
