@@ -73,6 +73,13 @@ enum Benchmark {
     FirstLoad,
     PackedReads,
     LikesAsBefore,
+    OwnedLikes,
+    Activity,
+    Among,
+    FourLoads,
+    PackPopular,
+    Packing,
+    LockedLikes,
     Limits,
 }
 
@@ -136,6 +143,13 @@ async fn main() {
             Benchmark::FirstLoad => likes::archive::first_load(report).await,
             Benchmark::PackedReads => likes::archive::packed_reads(report).await,
             Benchmark::LikesAsBefore => likes::before::run(report).await,
+            Benchmark::OwnedLikes => likes::owners::owned_likes(report).await,
+            Benchmark::Activity => likes::owners::activity(report).await,
+            Benchmark::Among => likes::among::run(report).await,
+            Benchmark::FourLoads => likes::archive::four_loads(report).await,
+            Benchmark::PackPopular => likes::packing::popular_item(report).await,
+            Benchmark::Packing => likes::packing::beside_live_likes(report).await,
+            Benchmark::LockedLikes => likes::locked::run(report).await,
             Benchmark::Limits => limits::run(report).await,
         }
     }

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
-use std::fmt::Write;
 use std::time::Instant;
 
 use fanfare_db::Executor;
@@ -12,13 +11,12 @@ use itertools::Itertools;
 use rand::seq::SliceRandom;
 
 use super::writes::path;
-use super::{Bench, SPAN, item, user};
+use super::{Bench, DEFAULTS, Edge, ROWS, SPAN, file_of, item, user};
 use crate::load;
 use crate::report::Report;
 use crate::report::Target::{AtLeast, AtMost};
 use crate::zipf::Zipf;
 
-const ARCHIVING: &[&str] = &["--archive-after", "30d"];
 const LIKES_EACH: usize = 100;
 const MILLION: u64 = 1_000_000;
 
@@ -33,41 +31,63 @@ fn tastes(users: u64, items: usize) -> impl Iterator<Item = (u64, usize)> {
     })
 }
 
-pub async fn first_load(report: &mut Report) {
-    const ITEMS: usize = 500_000;
+/// A time in five years that ended long ago, in microseconds.
+pub(super) fn old_time(number: u64) -> u64 {
     const FIVE_YEARS: u64 = 5 * 365 * 86_400 * MILLION;
-    let mut bench = Bench::start("").await;
-    bench.service.stop().await;
-    bench.service = bench
-        .deployment
-        .start("like-graph-service", ARCHIVING)
-        .await;
-    let (mut counts, mut edges) = (vec![0; ITEMS], Vec::new());
-    for (number, (user, rank)) in (0..).zip(tastes(100_000, ITEMS)) {
+    1_500_000_000 * MILLION + scramble(number) % FIVE_YEARS
+}
+
+/// The users' likes in no order, and how many each item has, by its rank.
+pub(super) fn old_likes(users: u64, items: usize) -> (Vec<Edge>, Vec<u64>) {
+    let mut counts = vec![0; items];
+    let mut edges = Vec::new();
+    for (number, (user, rank)) in (0..).zip(tastes(users, items)) {
         counts[rank] += 1;
-        edges.push([
-            user,
-            item(rank),
-            1_500_000_000 * MILLION + scramble(number) % FIVE_YEARS,
-        ]);
+        edges.push([user, item(rank), old_time(number)]);
     }
     edges.shuffle(&mut rand::rng());
-    let mut file = "user_id,item_id,liked_at\n".to_owned();
-    edges
-        .iter()
-        .for_each(|[user, item, at]| writeln!(file, "{user},{item},{at}").unwrap());
+    (edges, counts)
+}
+
+/// Each load is a random quarter of the likes, so the later ones add to blocks that exist.
+pub async fn four_loads(report: &mut Report) {
+    let bench = Bench::start("", DEFAULTS).await;
+    let (edges, _) = old_likes(10_000, 50_000);
+    for quarter in edges.chunks(250_000) {
+        bench.load(quarter).await;
+    }
+    let each = |bytes: u64| bytes as f64 / edges.len() as f64;
+    let all = bench.plain.bytes(".").await;
+    report.check(
+        "MySQL for each packed like, in all tables, after four loads of 250,000",
+        each(all),
+        "B",
+        AtMost(80.0),
+    );
+    let mut rest = all;
+    for (what, tables) in [
+        ("blocks", "^like_blocks"),
+        ("items' totals", "^like_totals"),
+        ("users", "^like_users"),
+        ("counters", "^counters_"),
+        ("the empty tables of rows", "^(user|item)_likes"),
+        ("the spool and the outbox", "^like_(spool|outbox)"),
+    ] {
+        let bytes = bench.plain.bytes(tables).await;
+        rest = rest.saturating_sub(bytes);
+        report.note(&format!("  {what}"), each(bytes), "B");
+    }
+    report.note("  all other tables", each(rest), "B");
+}
+
+pub async fn first_load(report: &mut Report) {
+    const ITEMS: usize = 500_000;
+    let bench = Bench::start("", DEFAULTS).await;
+    let (edges, counts) = old_likes(100_000, ITEMS);
+    let file = file_of(&edges);
 
     let started = Instant::now();
-    let reply = bench
-        .service
-        .api
-        .post_csv(
-            "/v1/likes/post/import?events=false&time_format=unix_us",
-            file,
-        )
-        .await;
-    assert_eq!(reply.expect(200)["added"], edges.len());
-    bench.await_counts().await;
+    bench.load_file(file, edges.len()).await;
     let rate = edges.len() as f64 / started.elapsed().as_secs_f64();
     for ranks in (0..ITEMS).collect_vec().chunks(200) {
         let path = format!(
@@ -139,8 +159,8 @@ pub async fn first_load(report: &mut Report) {
 pub async fn packed_reads(report: &mut Report) {
     const USERS: u64 = 5000;
     const ITEMS: usize = 20_000;
-    let live = Bench::start("").await;
-    let (sides, large) = ([&live, &live.beside(Build::Today, &[]).await], item(ITEMS));
+    let live = Bench::start("", ROWS).await;
+    let (sides, large) = ([&live, &live.beside(Build::Today, ROWS).await], item(ITEMS));
     let mut pairs = tastes(USERS, ITEMS)
         .map(|(user, rank)| (user, item(rank)))
         .collect_vec();
@@ -212,7 +232,10 @@ pub async fn packed_reads(report: &mut Report) {
     let start = async |bench: &Bench| {
         bench
             .deployment
-            .start("like-graph-service", &["--read-budget", "1000000"])
+            .start(
+                "like-graph-service",
+                &[ROWS, &["--read-budget", "1000000"]].concat(),
+            )
             .await
     };
     let unlimited = [start(sides[0]).await, start(sides[1]).await];

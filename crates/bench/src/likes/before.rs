@@ -6,16 +6,16 @@ use fanfare_testkit::Build;
 use itertools::Itertools;
 
 use super::writes::{ITEMS, path};
-use super::{Bench, SPAN, item, user};
+use super::{Bench, DEFAULTS, SPAN, item, user};
 use crate::load;
 use crate::report::Target::AtLeast;
 use crate::report::{Report, medians};
 use crate::zipf::Zipf;
 
 pub async fn run(report: &mut Report) {
-    let today = Bench::start("").await;
+    let today = Bench::start("", DEFAULTS).await;
     let (sides, fans) = (
-        [&today, &today.beside(Build::Released, &[]).await],
+        [&today, &today.beside(Build::Released, DEFAULTS).await],
         Cell::new(0),
     );
     let go_viral = async |bench: &Bench| {

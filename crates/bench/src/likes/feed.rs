@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use super::writes::{ITEMS, Traffic};
-use super::{Bench, SPAN, item, user};
+use super::{Bench, ROWS, SPAN, item, user};
 use crate::load;
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Report, medians};
@@ -20,7 +20,7 @@ const CLIENTS: usize = 64;
 
 pub async fn run(report: &mut Report) {
     let (bench, zipf, traffic) = (
-        Bench::start("").await,
+        Bench::start("", ROWS).await,
         Zipf::new(ITEMS, 0.8),
         Traffic::new(0.8),
     );

@@ -1,12 +1,18 @@
 //! like-graph-service, with counter-service behind it.
 
+pub mod among;
 pub mod archive;
 pub mod before;
 pub mod feed;
+pub mod locked;
+pub mod owners;
+pub mod packing;
 mod plain;
 pub mod reads;
 pub mod writes;
 
+use std::cell::Cell;
+use std::fmt::Write;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -20,12 +26,23 @@ use self::plain::Plain;
 use crate::load;
 
 const SPAN: Duration = Duration::from_secs(4);
+/// How many shards likes and counters have by default.
+const SHARDS: u16 = 100;
+const DEFAULTS: &[&str] = &[];
+/// Keeps imported likes as rows. The released binaries do so by default, and do not know `never`.
+const ROWS: &[&str] = &["--archive-after", "never"];
+/// How long a probe waits before it looks again for its change.
+const PROBE_PAUSE: Duration = Duration::from_millis(10);
+
+/// A user, an item, and the time of the like in microseconds.
+type Edge = [u64; 3];
 
 struct Bench {
     service: Process,
     counter: Process,
     plain: Plain,
     baseline: Client,
+    fresh_items_taken: Cell<usize>,
     deployment: Deployment,
     servers: Rc<Servers>,
 }
@@ -39,11 +56,19 @@ fn user(number: u64) -> u64 {
     scramble(!number)
 }
 
+fn file_of(edges: &[Edge]) -> String {
+    let mut file = "user_id,item_id,liked_at\n".to_owned();
+    for [user, item, at] in edges {
+        writeln!(file, "{user},{item},{at}").unwrap();
+    }
+    file
+}
+
 impl Bench {
-    async fn start(mysql_options: &str) -> Self {
+    async fn start(mysql_options: &str, args: &[&str]) -> Self {
         let options = [("FANFARE_STACK_MYSQL_OPTIONS", mysql_options)];
         let servers = Servers::start_with(&["mysql", "redis", "kafka"], &options);
-        Self::on(Rc::new(servers), Build::Today, &[]).await
+        Self::on(Rc::new(servers), Build::Today, args).await
     }
 
     /// With tables and topics of its own. `args` are for like-graph-service.
@@ -65,6 +90,7 @@ impl Bench {
             counter,
             plain,
             baseline,
+            fresh_items_taken: Cell::new(0),
             deployment,
             servers,
         }
@@ -92,6 +118,25 @@ impl Bench {
         self.await_counts().await;
     }
 
+    /// Imports new likes as a first load does, and returns once they are in their counts.
+    async fn load(&self, edges: &[Edge]) {
+        self.load_file(file_of(edges), edges.len()).await;
+    }
+
+    async fn load_file(&self, file: String, likes: usize) {
+        let path = "/v1/likes/post/import?events=false&time_format=unix_us";
+        let reply = self.service.api.post_csv(path, file).await;
+        assert_eq!(reply.expect(200)["added"], likes);
+        self.await_counts().await;
+    }
+
+    /// An item that nothing else in the run has touched.
+    fn fresh_item(&self) -> u64 {
+        let taken = self.fresh_items_taken.get();
+        self.fresh_items_taken.set(taken + 1);
+        item(2 * writes::ITEMS + taken)
+    }
+
     /// Returns once every acknowledged change is in its count.
     async fn await_counts(&self) {
         let outbox = || {
@@ -102,19 +147,22 @@ impl Bench {
         until("the outbox", async || outbox().await.unwrap() == 0).await;
         for (process, topic) in [(&self.service, LIKE_EVENTS), (&self.counter, LIKE_COUNTS)] {
             let records = self.deployment.count(topic).await as f64;
+            let handled = format!("fanfare_kafka_records_total{{topic=\"{}\"", topic.name);
             until(topic.name, async || {
-                process.metric("fanfare_kafka_records_total").await >= records
+                process.metric(&handled).await >= records
             })
             .await;
         }
     }
 
     async fn count(&self, item: u64) -> u64 {
-        let reply = self
-            .counter
-            .api
-            .get(&format!("/v1/counters/post/{item}"))
-            .await;
-        reply.expect(200)["counts"]["like"].as_u64().unwrap()
+        self.counter_value(item, "like").await
+    }
+
+    async fn counter_value(&self, item: u64, field: &str) -> u64 {
+        let path = format!("/v1/counters/post/{item}");
+        let counters = &self.counter.api;
+        let reply = counters.insist(|api| api.request("GET", &path)).await;
+        reply.expect(200)["counts"][field].as_u64().unwrap()
     }
 }

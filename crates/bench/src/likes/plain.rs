@@ -1,15 +1,18 @@
 //! The baseline: a transaction per like, and a query per read.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use axum::extract::{Path, Query, State};
-use axum::routing::{get, put};
+use axum::routing::{get, post, put};
 use axum::{Json, Router};
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions};
-use sqlx::{AssertSqlSafe, MySqlPool};
+use sqlx::{AssertSqlSafe, MySql, MySqlPool};
+
+use super::Edge;
 
 const TABLES: &str = "
     CREATE TABLE plain_likes (
@@ -28,6 +31,12 @@ struct Statuses {
 struct Status {
     id: String,
     liked: bool,
+}
+
+#[derive(Deserialize)]
+struct Among {
+    ids: Vec<u64>,
+    user_ids: Vec<u64>,
 }
 
 impl Plain {
@@ -52,15 +61,22 @@ impl Plain {
                 put(set::<true>).delete(set::<false>),
             )
             .route("/v1/users/{user}/likes/post/status", get(status))
+            .route("/v1/likes/post/among", post(among))
             .with_state(self.0.clone())
     }
 
     /// Stores pairs of a user and an item, and returns the bytes that their table then takes.
     pub async fn load(&self, pairs: &[(u64, u64)]) -> u64 {
-        for chunk in pairs.chunks(20_000) {
+        let edges = pairs.iter().map(|&(user, item)| [user, item, 0]);
+        self.load_edges(&edges.collect_vec()).await
+    }
+
+    /// The same, for likes with their times.
+    pub async fn load_edges(&self, edges: &[Edge]) -> u64 {
+        for chunk in edges.chunks(20_000) {
             let rows = chunk
                 .iter()
-                .map(|(user, item)| format!("({user},{item},0)"))
+                .map(|[user, item, at]| format!("({user},{item},{at})"))
                 .join(",");
             let insert = AssertSqlSafe(format!("INSERT INTO plain_likes VALUES {rows}"));
             sqlx::raw_sql(insert).execute(&self.0).await.unwrap();
@@ -69,7 +85,7 @@ impl Plain {
     }
 
     /// Stores users, items and times in a table for each side, with no second index, on two connections.
-    pub async fn insert_both_sides(&self, edges: &[[u64; 3]]) {
+    pub async fn insert_both_sides(&self, edges: &[Edge]) {
         let side = async |table: &str, key: &str| {
             let create = format!(
                 "CREATE TABLE {table} (user_id BIGINT UNSIGNED, item_id BIGINT UNSIGNED, liked_at BIGINT NOT NULL,
@@ -175,4 +191,26 @@ async fn status(
     Json(Statuses {
         items: items.collect(),
     })
+}
+
+/// One prepared query for each item. MySQL chooses between the users' keys and the item's index,
+/// and the sorting is done here so that no `ORDER BY` draws it to the index of a large item.
+async fn among(pool: State<MySqlPool>, Json(asked): Json<Among>) -> Json<Value> {
+    let marks = asked.user_ids.iter().map(|_| "?").join(",");
+    let text = format!(
+        "SELECT user_id, liked_at FROM plain_likes WHERE item_id = ? AND user_id IN ({marks})"
+    );
+    let mut connection = pool.acquire().await.unwrap();
+    let mut items = Vec::new();
+    for &id in &asked.ids {
+        let mut query = sqlx::query_as::<MySql, (u64, i64)>(AssertSqlSafe(text.clone())).bind(id);
+        for &user in &asked.user_ids {
+            query = query.bind(user);
+        }
+        let mut likes = query.fetch_all(&mut *connection).await.unwrap();
+        likes.sort_unstable_by_key(|&(_, liked_at)| Reverse(liked_at));
+        let newest = Vec::from_iter(likes.iter().take(3).map(|(user, _)| user.to_string()));
+        items.push(json!({"id": id.to_string(), "count": likes.len(), "recent_likers": newest}));
+    }
+    Json(json!({"items": items}))
 }

@@ -6,7 +6,7 @@ use fanfare_db::{Executor, sql};
 use fanfare_testkit::{Client, until};
 use itertools::Itertools;
 
-use super::{Bench, SPAN, item, user};
+use super::{Bench, ROWS, SPAN, item, user};
 use crate::load;
 use crate::report::{Report, Target, medians};
 use crate::zipf::Zipf;
@@ -17,9 +17,11 @@ const CLIENTS: usize = 64;
 
 pub async fn has_liked(report: &mut Report) {
     // Small chunks let the buffer pool shrink to a few megabytes.
-    let bench =
-        Bench::start("--innodb-buffer-pool-chunk-size=1M --loose-innodb-buffer-pool-instances=1")
-            .await;
+    let bench = Bench::start(
+        "--innodb-buffer-pool-chunk-size=1M --loose-innodb-buffer-pool-instances=1",
+        ROWS,
+    )
+    .await;
     let zipf = Zipf::new(20_000, 0.74);
     let items = || std::iter::repeat_with(|| item(zipf.sample()));
     let likes = (0..USERS)
@@ -110,7 +112,7 @@ pub async fn has_liked(report: &mut Report) {
 
 pub async fn likers(report: &mut Report) {
     const MANY: u64 = 1_000_000;
-    let bench = Bench::start("").await;
+    let bench = Bench::start("", ROWS).await;
     let [small, large] = [(0, 100), (1, MANY)].map(|(rank, likes)| (item(rank), likes));
     let mut cursors = Vec::new();
     for (item, likes) in [small, large] {

@@ -4,23 +4,25 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use fanfare_testkit::{Client, until};
+use fanfare_testkit::{Client, Reply, until};
 
-use super::{Bench, SPAN, item, user};
+use super::{Bench, DEFAULTS, PROBE_PAUSE, SPAN, item, user};
 use crate::load;
 use crate::report::{Report, Target, medians};
 use crate::zipf::Zipf;
 
-const CLIENTS: usize = 256;
+pub const CLIENTS: usize = 256;
 pub const ITEMS: usize = 100_000;
 const USERS: u64 = 1_000_000;
 /// The likes a second that go on beside the measurement of delay.
-const STEADY_RATE: u32 = 500;
+pub const STEADY_RATE: u32 = 500;
 
 /// Three likes to each unlike, which takes back an earlier like.
 pub(super) struct Traffic {
     zipf: Zipf,
     liked: RefCell<VecDeque<String>>,
+    /// How many likes its calls have added, less those that they have taken back.
+    pub net_likes: Cell<i64>,
 }
 
 impl Traffic {
@@ -28,6 +30,7 @@ impl Traffic {
         Self {
             zipf: Zipf::new(ITEMS, exponent),
             liked: RefCell::default(),
+            net_likes: Cell::new(0),
         }
     }
 
@@ -38,11 +41,18 @@ impl Traffic {
             None
         };
         if let Some(path) = old {
-            return assert_eq!(api.call("DELETE", &path).await.status, 200);
+            return self.tally(&api.call("DELETE", &path).await, -1);
         }
         let path = path(item(self.zipf.sample()), user(rand::random_range(0..USERS)));
-        assert_eq!(api.call("PUT", &path).await.status, 200);
+        self.tally(&api.call("PUT", &path).await, 1);
         self.liked.borrow_mut().push_back(path);
+    }
+
+    fn tally(&self, reply: &Reply, change: i64) {
+        assert_eq!(reply.status, 200, "{}", reply.text);
+        if reply.text.contains("\"changed\":true") {
+            self.net_likes.set(self.net_likes.get() + change);
+        }
     }
 }
 
@@ -51,7 +61,7 @@ pub fn path(item: u64, user: u64) -> String {
 }
 
 pub async fn run(report: &mut Report) {
-    let bench = Bench::start("").await;
+    let bench = Bench::start("", DEFAULTS).await;
     let (api, [ours, theirs]) = (&bench.service.api, [0.74; 2].map(Traffic::new));
     let (viral, fans) = (item(ITEMS), Cell::new(0));
     let go_viral = async |api: &Client| {
@@ -100,7 +110,7 @@ pub async fn run(report: &mut Report) {
     }
 
     let steady = async |number| ours.call(api, number).await;
-    let (_, delays) = load::open(STEADY_RATE, bench.delays(), steady).await;
+    let (_, delays) = load::open(STEADY_RATE, bench.delays(2 * SPAN), steady).await;
     report.note(
         "Likes: delay to the count, median",
         delays.percentile(50.0),
@@ -132,18 +142,17 @@ impl Bench {
     }
 
     /// From sending a like until a read of the count shows it.
-    async fn delays(&self) -> load::Timings {
-        let probe = async |number: u64| {
-            let item = item(2 * ITEMS + number as usize);
-            self.service
-                .api
-                .call("PUT", &path(item, 1))
-                .await
-                .expect(200);
-            while self.count(item).await == 0 {
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-        };
-        load::open(40, tokio::time::sleep(2 * SPAN), probe).await.0
+    pub(super) async fn delays(&self, span: Duration) -> load::Timings {
+        let probe = async |_| self.like_until_counted(self.fresh_item()).await;
+        load::open(40, tokio::time::sleep(span), probe).await.0
+    }
+
+    /// The item must have no likes yet.
+    pub(super) async fn like_until_counted(&self, item: u64) {
+        let reply = self.service.api.call("PUT", &path(item, 1)).await;
+        reply.expect(200);
+        while self.count(item).await == 0 {
+            tokio::time::sleep(PROBE_PAUSE).await;
+        }
     }
 }
