@@ -5,6 +5,7 @@
 pub mod bystanders;
 pub mod campaigns;
 pub mod couples;
+pub mod creators;
 pub mod engagement;
 pub mod groups;
 pub mod lost_history;

@@ -5,13 +5,15 @@ use std::time::{Duration, Instant};
 
 use fanfare_bus::Topic;
 use fanfare_checker::{Violation, bystanders};
-use fanfare_db::Executor;
+use fanfare_db::{Executor, Transaction};
+use fanfare_model::Shard;
 use fanfare_testkit::{Deployment, Proxy, SERVICES, signal};
 use itertools::iproduct;
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
 use crate::bystanders::Bystanders;
+use crate::count_probes::CountProbes;
 use crate::dice::Dice;
 use crate::moves::move_shards;
 use crate::stack::{Services, Stack};
@@ -47,6 +49,8 @@ enum ServerFault {
     CutRepliesToClients,
     HangUpOnRequests,
     LockInbox(u64),
+    /// One shard's table of likers, of their totals or of counters, by the stem of its name.
+    LockItemTable(&'static str, u16),
     SecondMysqlReadOnly,
     SecondMysqlFailsOver,
 }
@@ -91,6 +95,9 @@ pub async fn inject(
         CutRepliesOfServer(2),
         LockInbox(3),
         LockInbox(53),
+        LockItemTable("item_likes", 1),
+        LockItemTable("like_totals", 4),
+        LockItemTable("counters", 5),
         SecondMysqlReadOnly,
         SecondMysqlFailsOver,
     ];
@@ -209,19 +216,15 @@ impl Injector<'_> {
                 return upset(&Vec::from_iter(doors), Proxy::hang_up_on_some_requests).await;
             }
             ServerFault::LockInbox(shard) => {
-                let lock = async {
-                    let mut session = self.stack.database_of(shard).begin().await.unwrap();
-                    let lock = format!(
-                        "SET SESSION wait_timeout = 600, lock_wait_timeout = 60; LOCK TABLES inbox_{shard:02} WRITE"
-                    );
-                    session.execute(Deployment::raw(lock)).await.unwrap();
-                    session
-                };
+                let lock = self.lock_table("inbox", shard);
                 // On the same server, and one that is busy too.
                 return drop(
                     self.confine(fault, [shard - 1, if shard == 3 { 54 } else { 4 }], lock)
                         .await,
                 );
+            }
+            ServerFault::LockItemTable(stem, shard) => {
+                return self.lock_item_table(fault, stem, shard).await;
             }
             ServerFault::SecondMysqlReadOnly => {
                 self.confine(fault, [2, 54], second.set_read_only(true))
@@ -240,6 +243,32 @@ impl Injector<'_> {
             Blow::Restart => servers.control("stop", member).await,
         }
         servers.control("start", member).await;
+    }
+
+    /// The lock lasts until the session is dropped.
+    async fn lock_table(&self, stem: &str, shard: u64) -> Transaction {
+        let mut session = self.stack.database_of(shard).begin().await.unwrap();
+        let lock = format!(
+            "SET SESSION wait_timeout = 600, lock_wait_timeout = 60; LOCK TABLES {stem}_{shard:02} WRITE"
+        );
+        session.execute(Deployment::raw(lock)).await.unwrap();
+        session
+    }
+
+    /// Holds the lock for a while, and watches the counts of the other shards.
+    async fn lock_item_table(&self, fault: ServerFault, stem: &str, shard: u16) {
+        // Pods of the released commit make every shard wait, so only the final verdict applies.
+        if self.stack.is_rolling {
+            let _session = self.lock_table(stem, shard.into()).await;
+            return sleep(CONFINED_TROUBLE).await;
+        }
+        let _services = self.services.lock().await;
+        let probes = CountProbes::away_from(self.stack, Shard(shard)).await;
+        let _session = self.lock_table(stem, shard.into()).await;
+        let requests = probes.watch(CONFINED_TROUBLE).await;
+        self.violations
+            .borrow_mut()
+            .extend(bystanders::check(&format!("{fault:?}"), &requests));
     }
 
     /// Begins trouble that must not reach two other shards, and watches those for a while.

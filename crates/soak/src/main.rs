@@ -6,6 +6,7 @@
 
 mod bystanders;
 mod clients;
+mod count_probes;
 mod dice;
 mod faults;
 mod moves;

@@ -17,6 +17,8 @@ use futures::future::join_all;
 use tokio::sync::Mutex;
 
 pub const RETENTION: Duration = Duration::from_hours(14 * 24);
+/// How many shards likes and counters have.
+pub const ITEM_SHARDS: u16 = 8;
 /// All but one of the second server's, with three shards of likes and counters among them.
 pub const MOVING_SHARDS: RangeInclusive<u64> = 5..=53;
 
@@ -104,7 +106,10 @@ impl Stack {
             )
             .set("FANFARE_ARCHIVE_AFTER", "30d");
         deployment.build = build;
-        deployment.cli(&["migrate", "--item-shards", "8"]).await;
+        let item_shards = ITEM_SHARDS.to_string();
+        deployment
+            .cli(&["migrate", "--item-shards", &item_shards])
+            .await;
 
         let (mut services, mut doors) = (Vec::new(), Vec::new());
         for service in SERVICES {

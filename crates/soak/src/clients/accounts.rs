@@ -120,15 +120,12 @@ impl Clients<'_> {
         life.expect(&text, [is_due; 2]);
     }
 
-    /// Insists, and says whether the first try was answered.
+    /// Insists on dm-api, and says whether the first try was answered.
     pub(super) async fn ask(
         &self,
         expected: &[u16],
         request: impl Fn(&Client) -> RequestBuilder,
     ) -> (Value, bool) {
-        match self.attempt(&self.dm, expected, &request).await {
-            Some(reply) => (reply, true),
-            None => (self.insist(&self.dm, expected, request).await, false),
-        }
+        self.ask_of(&self.dm, expected, request).await
     }
 }

@@ -6,6 +6,7 @@ mod broadcasts;
 mod campaigns;
 mod chat;
 mod couples;
+mod creators;
 mod devices;
 mod engagement;
 mod groups;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use fanfare_bus::{Outgoing, Topic};
 use fanfare_checker::couples::Couple;
+use fanfare_checker::creators::Creator;
 use fanfare_checker::groups::Group;
 use fanfare_checker::triggers::TriggeredSend;
 use fanfare_checker::{Kind, Violation, engagement as likes, messages};
@@ -76,6 +78,9 @@ pub struct Clients<'a> {
     campaigns: RefCell<fanfare_checker::campaigns::History>,
     couples: RefCell<Vec<Couple>>,
     groups: RefCell<Vec<Group>>,
+    /// Those whose lives have ended.
+    creators: RefCell<Vec<Creator>>,
+    creators_begun: Cell<u64>,
     triggered: RefCell<TriggeredSend>,
     engagement: RefCell<likes::History>,
     cursors: RefCell<BTreeMap<u64, String>>,
@@ -100,6 +105,8 @@ impl<'a> Clients<'a> {
             campaigns: RefCell::default(),
             couples: RefCell::default(),
             groups: RefCell::default(),
+            creators: RefCell::default(),
+            creators_begun: Cell::default(),
             triggered: RefCell::default(),
             engagement: RefCell::default(),
             cursors: RefCell::default(),
@@ -190,6 +197,7 @@ impl<'a> Clients<'a> {
             self.repeat(dice.fork(), 1000, async |dice| self.glance(dice).await)
                 .boxed_local(),
         );
+        // Pods of the released commit know no triggers, groups or owners of items.
         if !self.stack.is_rolling {
             tasks.push(
                 self.repeat(dice.fork(), 300, async |dice| self.trigger(dice).await)
@@ -199,6 +207,12 @@ impl<'a> Clients<'a> {
                 tasks.push(
                     self.repeat(dice.fork(), 1000, async |dice| {
                         self.live_as_a_group(dice).await
+                    })
+                    .boxed_local(),
+                );
+                tasks.push(
+                    self.repeat(dice.fork(), 1000, async |dice| {
+                        self.live_as_a_creator(dice).await
                     })
                     .boxed_local(),
                 );
@@ -241,6 +255,7 @@ impl<'a> Clients<'a> {
         for replica in 0..2 {
             let view = self.read_engagement(replica).await;
             violations.extend(self.engagement.borrow().check(&view));
+            violations.extend(self.check_creators(replica).await);
         }
         violations
     }
@@ -307,6 +322,19 @@ impl<'a> Clients<'a> {
             if let Some(body) = self.attempt(replicas, expected, &request).await {
                 return body;
             }
+        }
+    }
+
+    /// Insists, and says whether the first try was answered.
+    async fn ask_of(
+        &self,
+        replicas: &[Client],
+        expected: &[u16],
+        request: impl Fn(&Client) -> RequestBuilder,
+    ) -> (Value, bool) {
+        match self.attempt(replicas, expected, &request).await {
+            Some(reply) => (reply, true),
+            None => (self.insist(replicas, expected, request).await, false),
         }
     }
 
