@@ -1,17 +1,21 @@
 //! The consumer loop: it owns polling, batching, retries, dead letters and offsets.
 
-use std::time::Instant;
+use std::time::Duration;
 
-use backon::Retryable;
-use fanfare_model::{Invalid, Timestamp};
+use backon::BackoffBuilder;
+use fanfare_model::{Invalid, Shard, Timestamp};
 use fanfare_runtime::{CancellationToken, Monitor, backoff, is_news};
-use futures::FutureExt;
-use metrics::{counter, histogram};
-use tokio::time::sleep;
+use futures::future::BoxFuture;
+use metrics::{counter, gauge, histogram};
+use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use crate::member::GroupMember;
+use crate::waiting::Waiting;
 use crate::{Bus, Record, Rejection, Topic, dead_letter};
+
+/// How often records that wait for their shard are looked at, if nothing else arrives.
+const PAUSE_WHILE_WAITING: Duration = Duration::from_millis(50);
 
 /// What a service does with the records of one topic.
 pub trait Handler: Sync {
@@ -22,7 +26,7 @@ pub trait Handler: Sync {
 
     /// Makes the batch's effects durable, and returns the records that can never be processed.
     ///
-    /// A partition's records come in order. Any of them may come again, even while another
+    /// A partition's records come in order, within each shard at least. Any of them may come again, even while another
     /// process is still handling them.
     fn handle<'a>(
         &self,
@@ -33,14 +37,44 @@ pub trait Handler: Sync {
     fn rejected(&self, _: &[Rejection<'_>]) -> impl Future<Output = Result<(), Failure>> + Send {
         async { Ok(()) }
     }
+
+    /// The shard that a record changes. A handler needs this to fail with [`Failure::ShardWaits`].
+    fn shard_of(&self, _: &Record) -> Option<Shard> {
+        None
+    }
 }
 
-#[derive(Debug)]
 pub enum Failure {
     /// The batch is tried again, for as long as it takes.
     Passing(anyhow::Error),
+    /// The shard's records are set aside until then, and the rest are tried again at once.
+    ShardWaits {
+        shard: Shard,
+        until: BoxFuture<'static, ()>,
+        cause: anyhow::Error,
+    },
     /// The process exits.
     Fatal(anyhow::Error),
+}
+
+impl Failure {
+    pub fn shard_waits(
+        shard: Shard,
+        until: impl Future<Output = ()> + Send + 'static,
+        cause: impl Into<anyhow::Error>,
+    ) -> Self {
+        Self::ShardWaits {
+            shard,
+            until: Box::pin(until),
+            cause: cause.into(),
+        }
+    }
+
+    fn into_cause(self) -> anyhow::Error {
+        match self {
+            Self::Passing(cause) | Self::ShardWaits { cause, .. } | Self::Fatal(cause) => cause,
+        }
+    }
 }
 
 impl<E: std::error::Error + Send + Sync + 'static> From<E> for Failure {
@@ -58,12 +92,18 @@ impl Bus {
     ) -> anyhow::Result<()> {
         dead_letter::export_counts(H::TOPIC);
         // An alert sees a counter's first step only if it was exported at 0.
-
         counter!("fanfare_kafka_retries_total", "topic" => H::TOPIC.name).absolute(0);
-        let monitor = Monitor::of(format_args!("consuming {}", H::TOPIC.name));
+        let waiting_records = gauge!("fanfare_kafka_waiting_records", "topic" => H::TOPIC.name);
         let join = || GroupMember::join(&self, H::TOPIC, H::GROUP, H::MAX_BATCH);
         let mut member = join()?;
-        while let Some(batch) = stop.run_until_cancelled(member.next_batch()).await {
+        let mut consumer = Consumer {
+            bus: &self,
+            handler,
+            waiting: Waiting::default(),
+            monitor: Monitor::of(format_args!("consuming {}", H::TOPIC.name)),
+            stop: &stop,
+        };
+        while let Some(batch) = stop.run_until_cancelled(consumer.next(&mut member)).await {
             let batch = batch?;
             if batch.is_empty() && member.is_stranded() {
                 if is_news(format_args!("stranded on {}", H::TOPIC.name)) {
@@ -74,19 +114,21 @@ impl Bus {
                 }
                 member.leave().await;
                 member = join()?;
+                consumer.waiting = Waiting::default();
                 continue;
             }
             let handled = tokio::select! {
-                handled = self.handle_until_done(&handler, &batch, &monitor, &stop) => handled?,
+                handled = consumer.handle_until_done(batch) => handled?,
                 error = member.stand_by() => return Err(error),
             };
             if !handled {
                 break;
             }
-            monitor.worked();
-            member.acknowledge(&batch);
+            member.acknowledge(consumer.waiting.first_offsets());
+            waiting_records.set(consumer.waiting.len() as f64);
         }
-        monitor.forget();
+        consumer.monitor.forget();
+        waiting_records.set(0);
         member.leave().await;
         Ok(())
     }
@@ -97,51 +139,7 @@ impl Bus {
         handler: &H,
         batch: &[Record],
     ) -> anyhow::Result<()> {
-        let outcome = self.attempt(handler, batch).await;
-        outcome.map_err(|(Failure::Passing(error) | Failure::Fatal(error))| error)
-    }
-
-    /// Tries until the batch is handled. Returns false if told to stop first.
-    async fn handle_until_done<H: Handler>(
-        &self,
-        handler: &H,
-        batch: &[Record],
-        monitor: &Monitor,
-        stop: &CancellationToken,
-    ) -> anyhow::Result<bool> {
-        let topic = H::TOPIC.name;
-        let started = Instant::now();
-        let attempt = || async {
-            if stop.is_cancelled() {
-                Ok(false)
-            } else {
-                self.attempt(handler, batch).await.map(|()| true)
-            }
-        };
-        let outcome = attempt
-            .retry(backoff())
-            .sleep({
-                let stop = stop.clone();
-                move |pause| {
-                    stop.clone()
-                        .run_until_cancelled_owned(sleep(pause))
-                        .map(drop)
-                }
-            })
-            .when(|failure| matches!(failure, Failure::Passing(_)))
-            .notify(|(Failure::Passing(error) | Failure::Fatal(error)), _| {
-                counter!("fanfare_kafka_retries_total", "topic" => topic).increment(1);
-                monitor.failed(error);
-            });
-        if !outcome
-            .await
-            .map_err(|(Failure::Passing(error) | Failure::Fatal(error))| error)?
-        {
-            return Ok(false);
-        }
-        counter!("fanfare_kafka_records_total", "topic" => topic).increment(batch.len() as u64);
-        histogram!("fanfare_kafka_batch_seconds", "topic" => topic).record(started.elapsed());
-        Ok(true)
+        (self.attempt(handler, batch).await).map_err(Failure::into_cause)
     }
 
     async fn attempt<H: Handler>(&self, handler: &H, batch: &[Record]) -> Result<(), Failure> {
@@ -161,5 +159,80 @@ impl Bus {
 
         handler.rejected(&rejections).await?;
         Ok(self.dead_letter(H::TOPIC, rejections).await?)
+    }
+}
+
+struct Consumer<'a, H> {
+    bus: &'a Bus,
+    handler: H,
+    waiting: Waiting,
+    monitor: Monitor,
+    stop: &'a CancellationToken,
+}
+
+impl<H: Handler> Consumer<'_, H> {
+    /// The new records whose shard does not wait, and old ones whose wait is over. There may be none.
+    async fn next(&mut self, member: &mut GroupMember) -> anyhow::Result<Vec<Record>> {
+        let give_up_at = (!self.waiting.is_empty()).then(|| Instant::now() + PAUSE_WHILE_WAITING);
+        let new = member.next_batch(give_up_at).await?;
+        self.waiting.forget(&member.take_revoked());
+        let mut batch = self.waiting.sift(new, |it| self.handler.shard_of(it));
+        batch.extend(self.waiting.take_ready(H::MAX_BATCH));
+        Ok(batch)
+    }
+
+    /// Tries until every record is handled or set aside, and more could be set aside.
+    /// Returns false if told to stop first.
+    async fn handle_until_done(&mut self, batch: Vec<Record>) -> anyhow::Result<bool> {
+        let mut is_done = self.handle_or_set_aside(batch).await?;
+        while is_done && self.waiting.is_full() {
+            let ready = self.waiting.take_ready(H::MAX_BATCH);
+            if ready.is_empty() {
+                sleep(PAUSE_WHILE_WAITING).await;
+            }
+            is_done = self.handle_or_set_aside(ready).await? && !self.stop.is_cancelled();
+        }
+        Ok(is_done)
+    }
+
+    async fn handle_or_set_aside(&mut self, mut batch: Vec<Record>) -> anyhow::Result<bool> {
+        let topic = H::TOPIC.name;
+        let started = Instant::now();
+        let mut pauses = backoff().build();
+        while !batch.is_empty() {
+            if self.stop.is_cancelled() {
+                return Ok(false);
+            }
+            let cause = match self.bus.attempt(&self.handler, &batch).await {
+                Ok(()) => {
+                    let count = batch.len() as u64;
+                    counter!("fanfare_kafka_records_total", "topic" => topic).increment(count);
+                    histogram!("fanfare_kafka_batch_seconds", "topic" => topic)
+                        .record(started.elapsed());
+                    self.monitor.worked();
+                    break;
+                }
+                Err(Failure::ShardWaits {
+                    shard,
+                    until,
+                    cause,
+                }) => {
+                    let is_its = |record: &mut Record| self.handler.shard_of(record) == Some(shard);
+                    let its = Vec::from_iter(batch.extract_if(.., is_its));
+                    if !its.is_empty() {
+                        self.waiting.put_back(shard, its, until);
+                        continue;
+                    }
+                    cause
+                }
+                Err(Failure::Passing(cause)) => cause,
+                Err(Failure::Fatal(cause)) => return Err(cause),
+            };
+            counter!("fanfare_kafka_retries_total", "topic" => topic).increment(1);
+            self.monitor.failed(&cause);
+            let pause = pauses.next().ok_or(cause)?;
+            self.stop.run_until_cancelled(sleep(pause)).await;
+        }
+        Ok(true)
     }
 }

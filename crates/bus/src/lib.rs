@@ -19,6 +19,7 @@ mod stretch;
 mod tail;
 mod topic_settings;
 pub mod topics;
+mod waiting;
 mod watch;
 
 pub use client::Bus;

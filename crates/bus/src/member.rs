@@ -1,10 +1,11 @@
 //! A member of a consumer group.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use anyhow::bail;
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{
@@ -102,6 +103,11 @@ pub(crate) struct GroupMember {
     bytes: usize,
     paused: BTreeSet<i32>,
     pass_markers_at: Instant,
+    /// For each partition whose offset has yet to catch up, the one after its last record handed out.
+    handed_out: BTreeMap<i32, i64>,
+    /// The first record that has been set aside in each partition. No offset moves past it.
+    unhandled: BTreeMap<i32, i64>,
+    revoked: Vec<i32>,
 }
 
 impl GroupMember {
@@ -136,6 +142,9 @@ impl GroupMember {
             bytes: 0,
             paused,
             pass_markers_at: Instant::now(),
+            handed_out: BTreeMap::new(),
+            unhandled: BTreeMap::new(),
+            revoked: Vec::new(),
         })
     }
 
@@ -146,8 +155,8 @@ impl GroupMember {
 
     /// Waits for a record, and takes with it all that have arrived. Gives up if it is stranded.
     ///
-    /// Every earlier batch must have been handled, because this moves the offsets past them.
-    pub async fn next_batch(&mut self) -> anyhow::Result<Vec<Record>> {
+    /// Every earlier batch must have been acknowledged, because this moves the offsets past them.
+    pub async fn next_batch(&mut self, give_up_at: Option<Instant>) -> anyhow::Result<Vec<Record>> {
         // Pausing outlives an assignment, so this includes partitions that have since left.
         if !self.paused.is_empty() {
             let paused = std::mem::take(&mut self.paused);
@@ -157,13 +166,21 @@ impl GroupMember {
             tokio::select! {
                 biased;
                 () = sleep_until(self.pass_markers_at) => self.pass_markers(),
+                Some(()) = OptionFuture::from(give_up_at.map(sleep_until)) => break,
                 polled = self.poll() => polled?,
             }
         }
         while !self.is_full() && self.poll().now_or_never().transpose()?.is_some() {}
         self.forget_revoked();
         self.bytes = 0;
+        let ends = self.buffer.iter().map(|it| (it.partition, it.offset + 1));
+        self.handed_out.extend(ends);
         Ok(self.buffer.drain(..).collect())
+    }
+
+    /// The partitions that it has lost since the last call.
+    pub fn take_revoked(&mut self) -> Vec<i32> {
+        std::mem::take(&mut self.revoked)
     }
 
     /// A transaction's marker and aborted records take offsets but are never delivered, so they
@@ -200,19 +217,21 @@ impl GroupMember {
         self.poll().await
     }
 
-    /// Marks a batch as handled. It is committed in the background.
-    pub fn acknowledge(&self, batch: &[Record]) {
-        let mut seen = BTreeSet::new();
-        for last in batch
-            .iter()
-            .rev()
-            .filter(|record| seen.insert(record.partition))
-        {
-            self.store(last.partition, last.offset + 1);
+    /// Marks all that it has handed out as handled, but for the records from these offsets on.
+    /// That is committed in the background.
+    pub fn acknowledge(&mut self, unhandled: BTreeMap<i32, i64>) {
+        self.unhandled = unhandled;
+        for (&partition, &next) in &self.handed_out {
+            self.store(partition, next);
         }
+        (self.handed_out).retain(|partition, _| self.unhandled.contains_key(partition));
     }
 
     fn store(&self, partition: i32, next: i64) {
+        let next = self
+            .unhandled
+            .get(&partition)
+            .map_or(next, |it| next.min(*it));
         let mut list = TopicPartitionList::new();
         let stored = list
             .add_partition_offset(&self.topic, partition, Offset::Offset(next))
@@ -258,6 +277,8 @@ impl GroupMember {
         if !revoked.is_empty() {
             self.buffer
                 .retain(|record| !revoked.contains(&record.partition));
+            (self.handed_out).retain(|partition, _| !revoked.contains(partition));
+            self.revoked.extend(revoked);
         }
     }
 

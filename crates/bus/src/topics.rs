@@ -51,6 +51,7 @@ pub const LIKE_EVENTS: Topic = Topic::durable("like-events", 8);
 /// The consumer group that applies those to the item side.
 pub const ITEM_SIDE_GROUP: &str = "like-events";
 pub const LIKE_COUNTS: Topic = Topic::durable("like-counts", 8);
+pub const ACTIVITY_NOTIFICATIONS: Topic = Topic::transient("activity-notifications", 4);
 pub const DEAD_LETTERS: Topic = Topic {
     retention: Some(Duration::from_hours(30 * 24)),
     ..Topic::durable("dead-letters", 1)

@@ -16,7 +16,7 @@ use crate::shared_queries::SharedQueries;
 use crate::{Budget, ItemCache, Key, Redis};
 
 /// Rises when a release changes the form of any value, so that releases ignore each other's.
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 const LARGEST_IN_MEMORY: usize = 1024;
 
 pub struct Snapshots {

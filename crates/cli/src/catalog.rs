@@ -104,7 +104,13 @@ const LIKES: &[Service] = &[Service {
     consumes: &[(LIKE_EVENTS, ITEM_SIDE_GROUP)],
     may_consume: &[],
     tails: &[JOURNAL],
-    writes: &[LIKE_EVENTS, LIKE_COUNTS, JOURNAL, DEAD_LETTERS],
+    writes: &[
+        LIKE_EVENTS,
+        LIKE_COUNTS,
+        JOURNAL,
+        ACTIVITY_NOTIFICATIONS,
+        DEAD_LETTERS,
+    ],
 }];
 
 impl Part {

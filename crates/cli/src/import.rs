@@ -36,6 +36,10 @@ pub enum Command {
         of: ImportOfItems,
     },
 
+    /// Say who owns items, from the columns item_id and owner_id
+    #[command(mut_arg("url", |url| url.env("FANFARE_LIKES_URL").help("Where like-graph-service is")))]
+    Owners(ImportOfItems),
+
     /// Set counts, from the column item_id and one for each field
     #[command(mut_arg("url", |url| url.env("FANFARE_COUNTER_URL").help("Where counter-service is")))]
     Counters {
@@ -87,6 +91,9 @@ impl Command {
                 import
                     .send(request.query(&[("events", no_events.then_some(false))]))
                     .await
+            }
+            Self::Owners(ImportOfItems { kind, import }) => {
+                import.run(&["items", kind.as_str(), "import"]).await
             }
             Self::Counters {
                 existing,

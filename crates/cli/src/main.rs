@@ -5,6 +5,7 @@ mod ask;
 mod catalog;
 mod counters;
 mod download;
+mod erasure;
 mod import;
 mod likes;
 mod messaging;

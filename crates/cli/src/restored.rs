@@ -275,7 +275,10 @@ impl Restored {
                      - Blocks, opt-outs, follows, settings, clicks and imports. Set them again from your own records."
                 }
                 Part::Counters => "- Increments and imports of counters that came over HTTP.",
-                Part::Likes => "- Imports of likes that published no events.",
+                Part::Likes => {
+                    "- Imports of likes that published no events.\n\
+                     - Read marks of activity, and items' owners. Set those again from your own records."
+                }
             });
         }
         if parts.contains(&Part::Messaging) {

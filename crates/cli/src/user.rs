@@ -1,22 +1,19 @@
 //! `fanfare user`: one person's data, in messaging and likes together.
 
-use fanfare_model::messaging::AccountState;
 use std::io::Write;
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use fanfare_model::UserId;
+use fanfare_model::messaging::AccountState;
 use itertools::Itertools;
 use reqwest::{Method, Url};
 use serde_json::{Map, Value, json};
 
 use crate::api::{Access, Api, call, open};
-use crate::ask;
 use crate::catalog::{Part, Parts};
 use crate::download::{self, Destination};
 use crate::output::plain;
-
-const POLL: Duration = Duration::from_millis(250);
+use crate::{ask, erasure};
 
 /// Show, export or erase a user's messages and likes, or set their account's state
 #[derive(clap::Subcommand)]
@@ -199,6 +196,8 @@ impl Services {
         if let Some(likes) = &self.likes {
             let counts = likes.get(&["users", &self.user, "likes"]).await?;
             all.insert("likes".to_owned(), counts);
+            let received = likes.get(&["users", &self.user, "received"]).await?;
+            all.insert("received".to_owned(), received);
         }
         self.access.print(&all.into(), describe)
     }
@@ -217,24 +216,26 @@ impl Services {
     async fn export_likes(&self, likes: &Api, to: &mut dyn Write) -> anyhow::Result<()> {
         let counts = likes.get(&["users", &self.user, "likes"]).await?;
         for kind in items(&counts).map(|count| plain(&count["type"])) {
-            let mut cursor = Some(String::new());
-            while let Some(after) = cursor {
-                let request = likes.request(Method::GET, &["users", &self.user, "likes", &kind])?;
-                let page = call(request.query(&[("limit", "200"), ("cursor", &after)])).await?;
-                for like in items(&page) {
-                    let record = json!({
-                        "record": "like",
-                        "type": kind,
-                        "item_id": like["item_id"],
-                        "liked_at": like["liked_at"],
-                        "reaction": like["reaction"],
-                    });
-                    writeln!(to, "{record}")?;
-                }
-                cursor = page["next_cursor"].as_str().map(str::to_owned);
-            }
+            let like = |like: &Value| {
+                json!({
+                    "record": "like",
+                    "type": kind,
+                    "item_id": like["item_id"],
+                    "liked_at": like["liked_at"],
+                    "reaction": like["reaction"],
+                })
+            };
+            export_list(likes, &["users", &self.user, "likes", &kind], like, to).await?;
         }
-        Ok(())
+        let owned = |item: &Value| {
+            json!({
+                "record": "owned_item",
+                "type": item["type"],
+                "item_id": item["item_id"],
+                "likes": item["likes"],
+            })
+        };
+        export_list(likes, &["users", &self.user, "items"], owned, to).await
     }
 
     async fn erase(&self, unsends: bool, is_confirmed: bool) -> anyhow::Result<()> {
@@ -256,16 +257,9 @@ impl Services {
             begun.push(("likes", likes, call(request).await?));
         }
         let mut finished = Map::new();
-        for (part, api, mut erasure) in begun {
-            let id = plain(&erasure["id"]);
-            eprintln!(
-                "Waiting for erasure {id} of {part}, which goes on even if this command ends."
-            );
-            while erasure["state"] != "completed" {
-                tokio::time::sleep(POLL).await;
-                erasure = api.get(&["erasures", &id]).await?;
-            }
-            finished.insert(part.to_owned(), erasure);
+        for (part, api, begun) in begun {
+            let last = erasure::await_completed(api, part, begun).await?;
+            finished.insert(part.to_owned(), last);
         }
         let extent = match (&self.messaging, &self.likes) {
             (Some(_), Some(_)) => "",
@@ -280,9 +274,13 @@ impl Services {
     fn describe_erasure(&self, unsends: bool) -> String {
         let user = &self.user;
         if self.messaging.is_none() {
-            return format!("This erases user {user}'s likes, for good.");
+            return format!("This erases user {user}'s likes and activity, for good.");
         }
-        let likes = if self.likes.is_some() { "likes, " } else { "" };
+        let likes = if self.likes.is_some() {
+            "likes, activity, "
+        } else {
+            ""
+        };
         let peers = if unsends {
             "Every chat message that they sent is unsent, and their broadcasts are recalled."
         } else {
@@ -292,6 +290,25 @@ impl Services {
             "This erases user {user}'s {likes}messages, settings, blocks, follows and personal values, for good, and closes their account. {peers}"
         )
     }
+}
+
+/// Writes a line for each entry of a list that comes in pages.
+async fn export_list(
+    api: &Api,
+    path: &[&str],
+    record: impl Fn(&Value) -> Value,
+    to: &mut dyn Write,
+) -> anyhow::Result<()> {
+    let mut cursor = Some(String::new());
+    while let Some(after) = cursor {
+        let request = api.request(Method::GET, path)?;
+        let page = call(request.query(&[("limit", "200"), ("cursor", &after)])).await?;
+        for entry in items(&page) {
+            writeln!(to, "{}", record(entry))?;
+        }
+        cursor = page["next_cursor"].as_str().map(str::to_owned);
+    }
+    Ok(())
 }
 
 /// Leaves out the sections of a part that was not asked.
@@ -322,6 +339,13 @@ fn describe(user: &Value) -> String {
         section("opt_outs", |opt_out| plain(&opt_out["category"])),
         section("likes", |likes| {
             format!("{} of {}", likes["count"], plain(&likes["type"]))
+        }),
+        user["received"]["counts"].as_object().map(|counts| {
+            let lines = counts
+                .iter()
+                .map(|(kind, likes)| format!("\n  {likes} of {kind}"));
+            let none = if counts.is_empty() { " none" } else { "" };
+            format!("received:{none}{}", lines.format(""))
         }),
     ];
     sections.into_iter().flatten().join("\n")

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use fanfare_bus::{Bus, Failure, Handler, Record, Rejection, Topic, topics};
 use fanfare_counter_store::{Catalog, Change, Claim, Edit, Offset, Write};
+use fanfare_db::Error;
 use fanfare_model::engagement::{IncrementRecord, LikeCount};
-use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Timestamp};
+use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Shard, Timestamp};
 
 use crate::counters::{Counters, ItemWrite};
 
@@ -81,11 +82,34 @@ impl Handler for Increments {
         }
         // Before their offsets move, or a retry could find them valid and already handled.
         self.1.dead_letter(Self::TOPIC, rejections).await?;
-        let conflicts = self.0.write_batch(writes).await?;
+        let conflicts = write_all(&self.0, writes).await?;
         Ok(conflicts
             .into_iter()
             .map(|it| (it, IdempotencyKey::conflict()))
             .collect())
+    }
+
+    fn shard_of(&self, record: &Record) -> Option<Shard> {
+        let increment: IncrementRecord = record.parse().ok()?;
+        Some(self.0.writes.shards.of(increment.id.0))
+    }
+}
+
+/// Returns the tags of the writes that are in conflict. A locked table stops only its own shard.
+async fn write_all<T: Send>(
+    counters: &Counters,
+    writes: Vec<ItemWrite<T>>,
+) -> Result<Vec<T>, Failure> {
+    match counters
+        .write_batch(&counters.impatient_writes, writes)
+        .await
+    {
+        Err(Error::Locked(lock)) => Err(Failure::shard_waits(
+            lock.shard(),
+            lock.clone().released(),
+            lock,
+        )),
+        outcome => Ok(outcome?),
     }
 }
 
@@ -128,6 +152,11 @@ impl Handler for LikeCounts {
         }
         Ok(rejections)
     }
+
+    fn shard_of(&self, record: &Record) -> Option<Shard> {
+        let count: LikeCount = record.parse().ok()?;
+        Some(self.0.writes.shards.of(count.item_id.0))
+    }
 }
 
 impl LikeCounts {
@@ -135,7 +164,7 @@ impl LikeCounts {
         &self,
         catalog: &Catalog,
         counts: Vec<(&'a Record, LikeCount)>,
-    ) -> fanfare_db::Result<Vec<Rejection<'a>>> {
+    ) -> Result<Vec<Rejection<'a>>, Failure> {
         let mut writes = Vec::with_capacity(counts.len());
         let mut rejections = Vec::new();
         for (
@@ -160,7 +189,7 @@ impl LikeCounts {
                 Err(why) => rejections.push((record, why)),
             }
         }
-        self.0.write_batch(writes).await?;
+        write_all(&self.0, writes).await?;
         Ok(rejections)
     }
 }

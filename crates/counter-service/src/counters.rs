@@ -41,6 +41,8 @@ pub struct Counters {
     pub requests: Requests,
     pub reads: Store,
     pub writes: Store,
+    /// The same for consumers, who do not wait for a table that is locked.
+    pub impatient_writes: Store,
     pub cache: ItemCache,
     pub budget: Budget,
 }
@@ -69,13 +71,17 @@ impl Counters {
     }
 
     /// Applies writes of one item each, and returns the tags of those that are in conflict.
-    pub async fn write_batch<T: Send>(&self, writes: Vec<ItemWrite<T>>) -> Result<Vec<T>> {
+    pub async fn write_batch<T: Send>(
+        &self,
+        store: &Store,
+        writes: Vec<ItemWrite<T>>,
+    ) -> Result<Vec<T>> {
         self.cache.keep_pace().await;
         let mut transactions = Vec::new();
-        for (server, writes) in self.writes.shards.by_server(writes, |it| it.item.0) {
+        for (server, writes) in store.shards.by_server(writes, |it| it.item.0) {
             let (writes, tags): (Vec<_>, Vec<_>) =
                 writes.into_iter().map(|it| (it.write, it.tag)).unzip();
-            transactions.push(async move { (self.writes.write(&server, &writes).await, tags) });
+            transactions.push(async move { (store.write(&server, &writes).await, tags) });
         }
         let mut conflicts = Vec::new();
         for (outcomes, tags) in join_all(transactions).await {

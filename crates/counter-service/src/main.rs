@@ -133,6 +133,9 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
         reads: Store {
             shards: shards.on(map.pools("reads", args.counters.read_connections)),
         },
+        impatient_writes: Store {
+            shards: shards.impatient(),
+        },
         writes: Store { shards },
         cache,
         budget,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fanfare_model::engagement::Existing;
+use fanfare_model::engagement::{Existing, LikeCount};
 use fanfare_model::{Fingerprint, ItemId, Shard, Timestamp};
 
 use crate::gaps::Gaps;
@@ -33,7 +33,7 @@ pub enum Edit {
         value: i64,
         existing: Option<Existing>,
     },
-    /// Ignored unless its version is the highest so far.
+    /// Ignored unless its version is the highest so far. [`LikeCount::DELETED`] ends all the item's counts.
     Likes {
         count: i64,
         version: u64,
@@ -194,6 +194,16 @@ impl Item {
         }: &Change,
     ) {
         let value = match *edit {
+            Edit::Likes {
+                version: LikeCount::DELETED,
+                ..
+            } => {
+                self.like_version = LikeCount::DELETED;
+                self.counts = Counts::default();
+                return;
+            }
+            // So no late view and no replay brings a deleted item back.
+            _ if self.like_version == LikeCount::DELETED => return,
             Edit::Add(delta) => self.counts.get(*index).saturating_add(delta),
             Edit::Set(value) => value,
             Edit::Import { value, existing } => imported(self.counts.get(*index), value, existing),
@@ -307,6 +317,19 @@ mod tests {
             }
             prop_assert_eq!(-total(&ledger) as u64, versions.into_iter().max().unwrap());
         }
+    }
+
+    #[test]
+    fn a_deleted_item_has_no_counts_whatever_comes_before_or_after() {
+        let deletion = Edit::Likes {
+            count: 0,
+            version: LikeCount::DELETED,
+        };
+        let mut ledger = Ledger::default();
+        for edit in [Edit::Add(3), deletion, Edit::Add(4), Edit::Set(5)] {
+            ledger.apply(&write(1, edit), shard_of);
+        }
+        assert_eq!(total(&ledger), 0);
     }
 
     #[test]

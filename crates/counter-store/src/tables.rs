@@ -17,8 +17,8 @@ pub const TABLES: &[Table] = &[
         Place::EachShard,
         "An item's counts",
         End::When(
-            "A row goes when all its counts are 0, unless the item has been liked. \
-             That row keeps an older count of likes from replacing a newer one",
+            "A row goes when all its counts are 0, unless the item has been liked or deleted. \
+             That row keeps older counts out",
         ),
     ),
     Table::new(

@@ -66,6 +66,7 @@ impl Store {
         transaction: &mut Transaction,
         writes: &[Write],
     ) -> Result<(Ledger, Option<TablePlace>)> {
+        let changes = writes.iter().flat_map(|write| &write.changes);
         let offsets = writes.iter().filter_map(|write| write.offset);
         let pairs = |offsets: &mut dyn Iterator<Item = Offset>| {
             list(BTreeSet::from_iter(
@@ -74,12 +75,15 @@ impl Store {
         };
         let replayed = pairs(&mut offsets.clone().filter(|it| it.is_replay));
         let lock = pairs(&mut offsets.clone()).if_any(|pairs| {
-            sql!(
+            // A table that is locked must be met before the offsets of all shards are held.
+            let mut lock = (self.shards).claim(changes.clone().map(|it| it.item.0), counters);
+            lock.push(sql!(
                 "SELECT kafka_partition, shard, last_offset, latest_at, place
                  FROM counter_offsets FORCE INDEX (PRIMARY)
                  WHERE (kafka_partition, shard) IN ({pairs}) FOR UPDATE",
                 pairs,
-            )
+            ));
+            lock
         });
         let has_offsets = !lock.is_empty();
         let offsets: Vec<((i32, Shard), Progress, Option<TablePlace>)> =
@@ -96,7 +100,6 @@ impl Store {
             .collect();
         let gaps = Gaps::read(transaction, replayed).await?;
 
-        let changes = writes.iter().flat_map(|write| &write.changes);
         let items = BTreeSet::from_iter(changes.map(|it| (it.item.0, (it.field.kind, it.item))));
         let items = union(self.shards.each(items, |shard, items| {
             sql!(

@@ -8,7 +8,7 @@ use fanfare_runtime::CancellationToken;
 use futures::future::BoxFuture;
 use itertools::Itertools;
 
-use crate::connections::Connections;
+use crate::connections::{Connections, Patience};
 use crate::map::{CONTROL, MAX_SHARDS, Route, ShardMap};
 use crate::pool::Lane;
 use crate::{Executor, Pool, Result, Sql, retry};
@@ -16,6 +16,7 @@ use crate::{Executor, Pool, Result, Sql, retry};
 #[derive(Clone)]
 pub struct Cluster {
     lane: Arc<Lane>,
+    patience: Patience,
     servers: Arc<[Pool]>,
     shards: Arc<[Pool]>,
 }
@@ -30,17 +31,27 @@ impl ShardMap {
             map: self.clone(),
             servers: self.lookouts().map(connections).collect(),
         });
-        let server = |number| Pool::new(&lane, Route::Server(number));
-        let shard = |number| Pool::new(&lane, Route::Shards([Shard(number)].into()));
-        Cluster {
-            servers: (0..lane.servers.len()).map(server).collect(),
-            shards: (0..MAX_SHARDS).map(shard).collect(),
-            lane,
-        }
+        Cluster::new(lane, Patience::Usual)
     }
 }
 
 impl Cluster {
+    fn new(lane: Arc<Lane>, patience: Patience) -> Self {
+        let server = |number| Pool::new(&lane, Route::Server(number), patience);
+        let shard = |number| Pool::new(&lane, Route::Shards([Shard(number)].into()), patience);
+        Self {
+            servers: (0..lane.servers.len()).map(server).collect(),
+            shards: (0..MAX_SHARDS).map(shard).collect(),
+            lane,
+            patience,
+        }
+    }
+
+    /// The same connections, where every pool is [impatient](Pool::impatient).
+    pub fn impatient(&self) -> Self {
+        Self::new(self.lane.clone(), Patience::None)
+    }
+
     pub fn map(&self) -> &ShardMap {
         &self.lane.map
     }
@@ -93,7 +104,7 @@ impl Cluster {
         let with_pool = |items: Vec<T>| {
             let shards = items.iter().map(&shard_of).sorted_unstable().dedup();
             let route = Route::Shards(shards.collect());
-            (Pool::new(&self.lane, route), items)
+            (Pool::new(&self.lane, route, self.patience), items)
         };
         groups.into_values().map(with_pool).collect()
     }

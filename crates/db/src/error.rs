@@ -37,7 +37,7 @@ pub enum Error {
     Busy,
     #[error("a stored value cannot be read: {0}")]
     Corrupt(&'static str),
-    /// The same, where it is known which value, and what mends it.
+    /// The same, where it is known which value, and something is going to mend it.
     #[error("{0}")]
     Damaged(Arc<str>),
 }
@@ -158,7 +158,7 @@ impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         match error {
             Error::Busy => Self::Overloaded(error.to_string()),
-            Error::Corrupt(_) | Error::Damaged(_) => Self::Internal(error.to_string()),
+            Error::Corrupt(_) => Self::Internal(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }
     }

@@ -1,6 +1,6 @@
 //! Tables that are sharded by a hash of an id, in a number that is fixed at install.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{anyhow, ensure};
 use fanfare_model::Shard;
@@ -8,7 +8,7 @@ use fanfare_runtime::NotReady;
 use futures::future::try_join_all;
 
 use crate::migrate::Schema;
-use crate::{Cluster, Executor, FromRow, Pool, Result, Sql, sql};
+use crate::{Cluster, Executor, FromRow, Pool, Result, Sql, claim, sql};
 
 impl Schema {
     /// Settles the number of shards before the first migration: `wanted`, or else the default.
@@ -94,6 +94,11 @@ impl Shards {
         }
     }
 
+    /// The same shards through [impatient](Pool::impatient) pools.
+    pub fn impatient(&self) -> Self {
+        self.on(self.cluster.impatient())
+    }
+
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
     }
@@ -149,6 +154,12 @@ impl Shards {
             reads.push(async move { server.all(query).await });
         }
         Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+    }
+
+    /// [Claims](crate::claim) the table that each of these ids has on its shard.
+    pub fn claim(&self, ids: impl IntoIterator<Item = u64>, table: impl Fn(Shard) -> Sql) -> Sql {
+        let shards = BTreeSet::from_iter(ids.into_iter().map(|id| self.of(id)));
+        claim(shards.into_iter().map(table))
     }
 
     /// A statement for each shard that has any of `rows`, in the order of the shards.

@@ -30,6 +30,11 @@ impl Locked {
         *self.state.borrow()
     }
 
+    /// Resolves when the lock ends, however long that takes.
+    pub async fn released(mut self) {
+        _ = self.state.wait_for(|it| *it == TableState::Released).await;
+    }
+
     /// Waits for a lock that is recent, and fails for one that lasts.
     pub(crate) async fn outwait(mut self) -> Result<(), Self> {
         _ = self.state.wait_for(|it| *it != TableState::Recent).await;

@@ -28,11 +28,11 @@ pub(crate) struct Lane {
 }
 
 impl Pool {
-    pub(crate) fn new(lane: &Arc<Lane>, route: Route) -> Self {
+    pub(crate) fn new(lane: &Arc<Lane>, route: Route, patience: Patience) -> Self {
         Self {
             lane: lane.clone(),
             route,
-            patience: Patience::Usual,
+            patience,
         }
     }
 
@@ -44,7 +44,8 @@ impl Pool {
         }
     }
 
-    /// The same connections, for [`SharedWork`](crate::SharedWork). Write only in transactions.
+    /// The same connections, for work that many shards share. It fails as soon as a table turns out
+    /// to be locked, so that it can go on without that shard. Write only in transactions.
     pub fn impatient(&self) -> Self {
         Self {
             patience: Patience::None,

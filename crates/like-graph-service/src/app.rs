@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fanfare_cache::Budget;
+use fanfare_cache::{Budget, Permit};
 use fanfare_like_store::Store;
 use fanfare_recovery::Journal;
 
@@ -14,6 +14,9 @@ use crate::reactions::Reactions;
 use crate::status::Status;
 use crate::writer::Writer;
 
+/// A range of rows costs MySQL about as much as this many to one lookup.
+const ROWS_PER_LOOKUP: usize = 20;
+
 pub struct Likes {
     pub writer: Writer,
     pub status: Arc<Status>,
@@ -24,7 +27,16 @@ pub struct Likes {
     pub pipeline: Pipeline,
     pub journal: Journal,
     pub reads: Store,
+    /// For calls that set an owner or mark activity read. They must not take the pipeline's connections.
+    pub owners: Store,
     pub budget: Budget,
+}
+
+impl Likes {
+    /// Takes a range of this many rows from the read budget.
+    pub fn admit_rows(&self, rows: usize) -> fanfare_db::Result<Permit> {
+        self.budget.admit(rows.div_ceil(ROWS_PER_LOOKUP))
+    }
 }
 
 pub type App = axum::extract::State<Arc<Likes>>;

@@ -11,7 +11,8 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Client, StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+
+use crate::item_counts::PackedCounts;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "counter-service")]
@@ -45,7 +46,7 @@ struct Page {
 
 #[derive(Deserialize)]
 struct Item {
-    counts: Box<RawValue>,
+    counts: PackedCounts,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +59,7 @@ pub struct ChangedCounts {
 pub struct ChangedItem {
     pub r#type: Name,
     pub id: ItemId,
-    pub counts: Box<RawValue>,
+    pub counts: PackedCounts,
 }
 
 impl CounterClient {
@@ -78,8 +79,8 @@ impl CounterClient {
         }))
     }
 
-    /// Each item's counts, as JSON.
-    pub async fn counts(&self, kind: &Name, ids: &[ItemId]) -> anyhow::Result<Vec<Vec<u8>>> {
+    /// Each item's counts, in the order asked.
+    pub async fn counts(&self, kind: &Name, ids: &[ItemId]) -> anyhow::Result<Vec<PackedCounts>> {
         let page: Page = self
             .get(format!("counters/{kind}?ids={}", ids.iter().join(",")))
             .await?;
@@ -87,11 +88,7 @@ impl CounterClient {
             page.items.len() == ids.len(),
             "counter-service left out an item"
         );
-        Ok(page
-            .items
-            .into_iter()
-            .map(|item| item.counts.get().into())
-            .collect())
+        Ok(page.items.into_iter().map(|item| item.counts).collect())
     }
 
     pub async fn changes(&self, cursor: &str) -> anyhow::Result<ChangedCounts> {

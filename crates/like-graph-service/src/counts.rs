@@ -1,6 +1,5 @@
 //! The counts on a feed page: hot items' from memory, and the others' from counter-service.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -11,14 +10,12 @@ use fanfare_model::engagement::Name;
 use fanfare_runtime::Monitor;
 use itertools::izip;
 use metrics::{Counter, counter, gauge};
-use serde::ser::Error;
-use serde::{Serialize, Serializer};
 use tokio::time::sleep;
 
 use crate::counter_client::{CounterClient, Refused};
+use crate::item_counts::PackedCounts;
 
 const READS: &str = "fanfare_cache_reads_total";
-const LIKE: &str = "like";
 const FOLLOWING_PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// A replica that serves no feed pages has no use for the changes.
@@ -31,31 +28,6 @@ pub struct Counts {
     monitor: Monitor,
     /// Items answered by memory, and by counter-service.
     answered: [Counter; 2],
-}
-
-/// An item's counts from counter-service, but with the `like` count of its own page.
-pub struct ItemCounts {
-    /// A JSON object, which is the form that memory holds.
-    pub from_counter_service: Vec<u8>,
-    pub likes: i64,
-}
-
-impl ItemCounts {
-    fn by_field(&self) -> serde_json::Result<BTreeMap<&str, i64>> {
-        let mut counts: BTreeMap<&str, i64> = serde_json::from_slice(&self.from_counter_service)?;
-        // A type that nobody has liked has no such field, and gets none.
-        if self.likes != 0 || counts.contains_key(LIKE) {
-            counts.insert(LIKE, self.likes);
-        }
-        Ok(counts)
-    }
-}
-
-impl Serialize for ItemCounts {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let counts = self.by_field().map_err(S::Error::custom)?;
-        counts.serialize(serializer)
-    }
 }
 
 impl Counts {
@@ -71,19 +43,19 @@ impl Counts {
         }
     }
 
-    /// Each item's counts as JSON, or none at all.
-    pub async fn of(&self, kind: &Name, ids: &[ItemId]) -> Vec<Vec<u8>> {
+    /// Each item's counts, or none at all.
+    pub async fn of(&self, kind: &Name, ids: &[ItemId]) -> Vec<PackedCounts> {
         let Some(client) = &self.client else {
             return Vec::new();
         };
         self.was_read.store(true, Ordering::Relaxed);
         let scope = scope(kind);
         let now = Instant::now();
-        let mut values = vec![Vec::new(); ids.len()];
+        let mut values = vec![PackedCounts::default(); ids.len()];
         let mut misses = Vec::new();
         for (place, id) in ids.iter().enumerate() {
             match self.memory.get(Key::new(id.0, &scope), now) {
-                Ok(value) => values[place] = value,
+                Ok(value) => values[place] = PackedCounts(value),
                 Err(miss) => misses.push((place, miss)),
             }
         }
@@ -104,7 +76,7 @@ impl Counts {
         };
         self.answered[1].increment(misses.len() as u64);
         for ((place, miss), answer) in izip!(misses, answers) {
-            self.memory.fill(miss, &answer, Instant::now());
+            self.memory.fill(miss, &answer.0, Instant::now());
             values[place] = answer;
         }
         values
@@ -136,7 +108,7 @@ impl Counts {
                 Ok(changes) => {
                     let items = changes.items.into_iter().map(|item| {
                         let key = Key::new(item.id.0, &scope(&item.r#type));
-                        (key, item.counts.get().into())
+                        (key, item.counts.0)
                     });
                     self.memory.follow(items.collect(), asked, Instant::now());
                     cursor = changes.next_cursor;
@@ -151,35 +123,6 @@ impl Counts {
                     sleep(PAUSE_AFTER_FAILURE).await;
                 }
             }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_pages_own_like_count_takes_the_counters_place() {
-        for (theirs, likes, ours) in [
-            (
-                r#"{"dislike":-1,"like":-20,"view":3}"#,
-                5,
-                r#"{"dislike":-1,"like":5,"view":3}"#,
-            ),
-            (r#"{"like":7}"#, 0, r#"{"like":0}"#),
-            (r#"{"view":3}"#, 1, r#"{"like":1,"view":3}"#),
-            ("{}", 1, r#"{"like":1}"#),
-            ("{}", 0, "{}"),
-        ] {
-            assert_eq!(
-                serde_json::to_string(&ItemCounts {
-                    from_counter_service: theirs.into(),
-                    likes
-                })
-                .unwrap(),
-                ours
-            );
         }
     }
 }

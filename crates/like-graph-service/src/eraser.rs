@@ -8,7 +8,7 @@ use fanfare_bus::topics;
 use fanfare_db::Pool;
 use fanfare_fleet::jobs::{self, Progress, Worker};
 use fanfare_like_store::erasures::{Erasure, Stage, Subject};
-use fanfare_like_store::{Edge, Pair, Store};
+use fanfare_like_store::{Edge, FOREVER, Pair, Store};
 use fanfare_runtime::{Batcher, Service};
 use metrics::{counter, gauge};
 use uuid::Uuid;
@@ -33,8 +33,12 @@ pub struct Page {
 }
 
 impl PacedEdges {
+    fn limit(&self) -> usize {
+        self.rate.get().min(MOST_EDGES_IN_A_STEP) as usize
+    }
+
     pub async fn next(&self, subject: &Subject, after: Option<&Pair>) -> fanfare_db::Result<Page> {
-        let limit = self.rate.get().min(MOST_EDGES_IN_A_STEP) as usize;
+        let limit = self.limit();
         let edges = self.store.edges_of(subject, after, limit).await?;
         self.store.pace_erasure(edges.len(), self.rate).await?;
         let next = edges.get(limit - 1).map(|(pair, _)| pair.clone());
@@ -80,6 +84,25 @@ impl Eraser {
         });
         service.spawn("erasures", |stop| jobs::work(control.clone(), self, stop));
     }
+
+    /// Removes some of what the subject has besides likes, and says whether more is left.
+    async fn remove_belongings(&self, erasure: &Erasure) -> anyhow::Result<bool> {
+        let store = &self.pipeline.store;
+        match (&erasure.subject, erasure.through) {
+            (Subject::User(user), through) => {
+                let limit = self.edges.limit();
+                let erased = store.erase_ownerships(*user, through, limit).await?;
+                store.pace_erasure(erased, self.edges.rate).await?;
+                return Ok(erased == limit);
+            }
+            (Subject::Item(item), FOREVER) => {
+                let counts = store.finish_deleting(item).await?;
+                self.pipeline.publish(&counts).await?;
+            }
+            (Subject::Item(_), _) => {}
+        }
+        Ok(false)
+    }
 }
 
 impl Worker for Eraser {
@@ -92,6 +115,9 @@ impl Worker for Eraser {
         let store = &self.pipeline.store;
         match &erasure.stage {
             Stage::Walking { after } => {
+                if after.is_none() && self.remove_belongings(erasure).await? {
+                    return Ok(Progress::Advanced);
+                }
                 let page = self.edges.next(&erasure.subject, after.as_ref()).await?;
                 store.erase(&page.edges, erasure).await?;
                 self.pipeline.wake();

@@ -10,6 +10,8 @@ pub struct LikeSummary {
     pub reactions: Tally,
     /// Newest first.
     pub likers: Vec<Like>,
+    /// The likers cannot be read until a block has been healed.
+    pub is_damaged: bool,
 }
 
 impl LikeSummary {
@@ -28,9 +30,19 @@ impl LikeSummary {
             .extend(theirs.map(|it| (it, 1 - self.reactions.of(it).min(1))));
     }
 
+    /// Up to `limit` of the newest likers, without one user.
+    pub fn names(&self, limit: usize, without: Option<UserId>) -> Vec<UserId> {
+        let users = self.likers.iter().map(|like| UserId(like.other));
+        users
+            .filter(|&user| Some(user) != without)
+            .take(limit)
+            .collect()
+    }
+
     /// An entry after another, so that a reader can stop at the likers that it needs.
     pub fn encode(&self) -> Vec<u8> {
         let mut encoder = Encoder::default();
+        encoder.number(self.is_damaged.into());
         encoder.number(self.reactions.iter().len() as u64);
         for (reaction, likes) in self.reactions.iter() {
             encoder.reaction(reaction);
@@ -55,6 +67,7 @@ impl LikeSummary {
 
     pub fn decode(bytes: &[u8], most_likers: usize) -> Option<Self> {
         let mut decoder = Decoder(bytes);
+        let is_damaged = decoder.number()? == 1;
         let mut reactions = Tally::default();
         let mut likers = Vec::with_capacity(most_likers);
         for _ in 0..decoder.number()? {
@@ -72,7 +85,11 @@ impl LikeSummary {
                 reaction: decoder.reaction()?,
             });
         }
-        Some(Self { reactions, likers })
+        Some(Self {
+            reactions,
+            likers,
+            is_damaged,
+        })
     }
 }
 
@@ -100,6 +117,7 @@ mod tests {
             let stored = LikeSummary {
                 reactions: all.iter().map(|&it| (it, 1)).collect(),
                 likers: (0..).zip(&all).take(listed).map(like).collect(),
+                is_damaged: listed == 0,
             };
             let mut shown = LikeSummary::decode(&stored.encode(), 9).unwrap();
             prop_assert_eq!(&shown, &stored);

@@ -4,15 +4,16 @@
 
 use fanfare_cache::{Budget, ByteSize, ItemCache, Key, Redis, Sizes, Snapshots};
 use fanfare_db::{Error, Result};
-use fanfare_like_store::{LOG, Store, Total, scope};
-use fanfare_model::ItemId;
+use fanfare_like_store::archive::damaged;
+use fanfare_like_store::{LOG, Like, Owner, Store, Total, scope};
 use fanfare_model::engagement::Name;
+use fanfare_model::{Invalid, ItemId};
 
 use crate::args::LikeArgs;
 use crate::like_summary::LikeSummary;
 
 /// Enough for the faces beside an item in a feed, and one more in case the viewer's has to go.
-const BESIDE_AN_ITEM: usize = 11;
+pub const BESIDE_AN_ITEM: usize = 11;
 /// A first page of the default size, and one more to tell whether it is the last.
 pub const FIRST_PAGE: usize = 51;
 
@@ -107,11 +108,38 @@ impl Likers {
         });
         let mut summaries = vec![LikeSummary::default(); ids.len()];
         for (place, value) in places.into_iter().zip(values.await?) {
-            summaries[place] = LikeSummary::decode(&value, limit)
-                .ok_or(Error::Corrupt("an item's likers in Redis"))?;
+            let summary = LikeSummary::decode(&value, limit);
+            summaries[place] = summary.ok_or(Error::Corrupt("an item's likers in Redis"))?;
+            // The replica that found the damage may have died before it stored the job.
+            if summaries[place].is_damaged {
+                damage_of(kind, ids[place]);
+            }
         }
         Ok(summaries)
     }
+
+    /// The same for one item, where a list that cannot be read is an error.
+    pub async fn first_page(&self, kind: &Name, id: ItemId, limit: usize) -> Result<Vec<Like>> {
+        let summary = self
+            .newest(kind, &[id], limit)
+            .await?
+            .pop()
+            .unwrap_or_default();
+        if summary.is_damaged {
+            return Err(damage_of(kind, id));
+        }
+        Ok(summary.likers)
+    }
+}
+
+/// How many of an item's newest likers a call asks for.
+pub fn wanted(likers: Option<usize>) -> Result<usize, Invalid> {
+    let likers = Some(likers.unwrap_or(3)).filter(|&likers| likers < FIRST_PAGE);
+    likers.ok_or_else(|| Invalid::field("likers", "likers is from 0 to 50"))
+}
+
+fn damage_of(kind: &Name, id: ItemId) -> Error {
+    damaged(&Owner::item(&(id, kind.clone())), "they are being healed")
 }
 
 async fn load(store: Store, kind: Name, ids: Vec<u64>, depth: usize) -> Result<Vec<Vec<u8>>> {
@@ -123,7 +151,14 @@ async fn load(store: Store, kind: Name, ids: Vec<u64>, depth: usize) -> Result<V
             .get(&item(id))
             .map(|it| it.likes.clone())
             .unwrap_or_default(),
-        likers: lists.get(id).cloned().unwrap_or_default(),
+        likers: lists
+            .get(id)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .copied()
+            .collect(),
+        is_damaged: lists.get(id).is_some_and(Result::is_err),
     };
     Ok(ids.iter().map(|id| summary(id).encode()).collect())
 }

@@ -7,11 +7,14 @@ mod counter_client;
 mod counts;
 mod damage;
 mod eraser;
+mod healer;
 mod housekeeping;
+mod item_counts;
 mod like_summary;
 mod liked_set;
 mod likers;
 mod loader;
+mod pace;
 mod packer;
 mod pipeline;
 mod reactions;
@@ -23,7 +26,6 @@ mod writer;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::ensure;
 use clap::Parser;
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_cache::{Budget, ByteSize, Redis, RedisArgs};
@@ -38,8 +40,10 @@ use crate::args::LikeArgs;
 use crate::counter_client::{CounterArgs, CounterClient};
 use crate::counts::Counts;
 use crate::eraser::{Eraser, PacedEdges};
+use crate::healer::Healer;
 use crate::likers::Likers;
 use crate::loader::Loader;
+use crate::pace::Pace;
 use crate::packer::Packer;
 use crate::pipeline::Pipeline;
 use crate::reactions::Reactions;
@@ -80,11 +84,7 @@ fn main() -> ExitCode {
 }
 
 async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
-    let archive_after = args.likes.archive_after;
-    ensure!(
-        archive_after.is_none_or(|it| it / 2 >= args.kafka.replay_horizon),
-        "--archive-after must be at least twice --replay-horizon"
-    );
+    let archive_after = args.likes.archive_after(args.kafka.replay_horizon)?;
     let server = Server::bind(args.http).await?;
     let counts_memory = ByteSize(args.likes.feed_memory_size.as_u64() / 4);
     let counts = Arc::new(Counts::new(
@@ -102,6 +102,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
         topics::LIKE_EVENTS,
         topics::LIKE_COUNTS,
         topics::JOURNAL,
+        topics::ACTIVITY_NOTIFICATIONS,
         topics::DEAD_LETTERS,
     ];
     bus.watch(service, &needed).await?;
@@ -173,6 +174,12 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
         edges,
     };
     remover.start(&jobs, service);
+    let pace = Pace(args.likes.archive_pace);
+    let healer = Healer {
+        pipeline: pipeline.clone(),
+        pace,
+    };
+    healer.start(&jobs, service);
     let loader = Loader {
         pipeline: pipeline.clone(),
         archive_after,
@@ -184,7 +191,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
             lease: Lease::new(map.pools("lease", 1).control().clone(), "like-packing"),
             store: pipeline.store.clone(),
             after,
-            pace: args.likes.archive_pace,
+            pace,
         };
         service.spawn("packing", |stop| packer.run(stop));
     }
@@ -206,6 +213,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
         pipeline,
         journal,
         reads,
+        owners: store("owners", 4),
         budget,
     };
     service.spawn("http", |stop| server.serve(api::router(likes), stop));

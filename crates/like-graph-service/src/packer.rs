@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use fanfare_db::{Lease, Result};
-use fanfare_like_store::archive::{PackedRows, Pass};
+use fanfare_like_store::archive::{Packing, Pass};
 use fanfare_like_store::{Side, Store};
 use fanfare_model::{Shard, Timestamp};
 use fanfare_runtime::{CancellationToken, every};
 use futures::future::try_join_all;
 use itertools::Itertools;
 use metrics::counter;
-use tokio::time::{Instant, sleep};
+
+use crate::pace::Pace;
 
 /// A table is walked this many times in `after`, so an owner's blocks are rewritten no more often.
 const PASSES: u32 = 30;
@@ -20,8 +21,7 @@ pub struct Packer {
     pub lease: Lease,
     pub store: Store,
     pub after: Duration,
-    /// The percentage of the time that it works.
-    pub pace: u32,
+    pub pace: Pace,
 }
 
 impl Packer {
@@ -71,21 +71,22 @@ impl Packer {
                 after: None,
             },
         };
-        loop {
-            let started = Instant::now();
+        let mut packing = Packing::new(side, shard, pass.after.clone());
+        while !packing.is_finished() {
             let cutoff = Timestamp::now() - self.after;
-            let PackedRows { packed, last } = self
-                .store
-                .pack(side, shard, pass.after.as_ref(), cutoff)
-                .await?;
+            let packed = self.pace.of(packing.step(&self.store, cutoff)).await?;
             counter!("fanfare_like_edges_packed_total").increment(packed as u64);
-            pass.after = last;
-            self.store.save_pass(side, shard, &pass).await?;
-            sleep(started.elapsed() * (100 - self.pace) / self.pace).await;
-            if pass.after.is_none() {
-                counter!("fanfare_like_packing_passes_total").increment(1);
-                return Ok(());
+            if let Some(last) = packing
+                .done_through()
+                .filter(|&it| pass.after.as_ref() != Some(it))
+            {
+                pass.after = Some(last.clone());
+                self.store.save_pass(side, shard, &pass).await?;
             }
         }
+        pass.after = None;
+        self.store.save_pass(side, shard, &pass).await?;
+        counter!("fanfare_like_packing_passes_total").increment(1);
+        Ok(())
     }
 }

@@ -1,13 +1,15 @@
-//! A change's way after its commit: outbox, Kafka, the item side, and on to counter-service.
+//! A change's way after its commit: outbox, Kafka, the item side, and on to activity and counter-service.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanfare_bus::{Bus, Failure, Handler, Outgoing, Record, Rejection, Topic, topics};
+use fanfare_bus::{
+    Bus, Failure, Handler, Outgoing, PublishError, Record, Rejection, Topic, topics,
+};
 use fanfare_db::{Error, Pool, Result};
 use fanfare_like_store::{Announced, Applied, Store};
-use fanfare_model::engagement::{LikeCount, LikeEvent};
-use fanfare_model::{Invalid, Timestamp};
+use fanfare_model::engagement::{ActivityNotification, LikeCount, LikeEvent};
+use fanfare_model::{Invalid, Shard, Timestamp};
 use fanfare_runtime::{CancellationToken, Service, every};
 use futures::TryFutureExt;
 use futures::future::try_join_all;
@@ -43,7 +45,7 @@ impl Pipeline {
     }
 
     pub fn start(&self, outboxes: &Store, service: &mut Service) {
-        counter!("fanfare_like_damaged_blocks_total").absolute(0);
+        counter!("fanfare_like_activity_alerts_total").absolute(0);
         let (this, shards) = (self.clone(), outboxes.shards.clone());
         service.spawn("relays", async move |stop| {
             let relay_all = |stop: CancellationToken| {
@@ -53,8 +55,14 @@ impl Pipeline {
             };
             shards.cluster().for_each_layout(stop, relay_all).await
         });
+        // The consumer does not wait for a table that is locked, but sets its shard's events aside.
+        let shards = self.store.shards.impatient();
+        let consumer = Self {
+            store: Store { shards },
+            ..self.clone()
+        };
         service.spawn("like events", |stop| {
-            self.bus.clone().consume(self.clone(), stop)
+            self.bus.clone().consume(consumer, stop)
         });
     }
 
@@ -69,9 +77,22 @@ impl Pipeline {
         packs_before: Option<Timestamp>,
     ) -> Result<Vec<LikeCount>> {
         self.likers.versions.keep_pace().await;
-        let Applied { counts, late } = self.store.apply(events, packs_before).await?;
+        let alert = |notification: ActivityNotification| {
+            counter!("fanfare_like_activity_alerts_total").increment(1);
+            let record = Outgoing::json(topics::ACTIVITY_NOTIFICATIONS, &notification);
+            self.bus
+                .producer()
+                .offer(&record.keyed(notification.user_id));
+        };
+        let Applied { counts, late } = self.store.apply(events, packs_before, &alert).await?;
         self.store.act_anywhere(late).await?;
         Ok(counts)
+    }
+
+    /// Passes counts on to counter-service.
+    pub async fn publish(&self, counts: &[LikeCount]) -> Result<(), PublishError> {
+        let records = Vec::from_iter(counts.iter().map(Outgoing::like_count));
+        self.bus.producer().publish(records).await
     }
 
     async fn keep_relaying(&self, server: &Pool, stop: CancellationToken) -> anyhow::Result<()> {
@@ -123,10 +144,10 @@ impl Handler for Pipeline {
             async move { self.apply(&events, None).await }
         };
         let mut counts = Vec::new();
-        for (items, outcome) in damage::around(&items, apply).await? {
+        for (items, outcome) in damage::around(&items, apply).await.map_err(failure)? {
             match outcome {
-                Ok(new) => counts.extend(new.iter().map(Outgoing::like_count)),
-                // The user side has these, and a repair takes them from there.
+                Ok(new) => counts.extend(new),
+                // The user side has these, and the healing takes them from there.
                 Err(Error::Damaged(why)) => {
                     let why = Invalid::new(why).with_code("damaged");
                     rejections.extend(
@@ -136,10 +157,22 @@ impl Handler for Pipeline {
                             .map(|&(record, _)| (record, why.clone())),
                     );
                 }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(failure(error)),
             }
         }
-        self.bus.producer().publish(counts).await?;
+        self.publish(&counts).await?;
         Ok(rejections)
+    }
+
+    fn shard_of(&self, record: &Record) -> Option<Shard> {
+        let event: LikeEvent = record.parse().ok()?;
+        Some(self.store.shards.of(event.item_id.0))
+    }
+}
+
+fn failure(error: Error) -> Failure {
+    match error {
+        Error::Locked(lock) => Failure::shard_waits(lock.shard(), lock.clone().released(), lock),
+        other => other.into(),
     }
 }

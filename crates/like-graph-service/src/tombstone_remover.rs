@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use fanfare_bus::Outgoing;
 use fanfare_db::{Pool, Result};
 use fanfare_fleet::jobs::{self, Progress, Worker};
 use fanfare_like_store::erasures::{Removal, RemovalStage, Subject};
@@ -84,15 +83,14 @@ impl TombstoneRemover {
         through: u64,
         after: Option<&Pair>,
     ) -> anyhow::Result<Option<Pair>> {
-        let Pipeline { store, bus, .. } = &self.pipeline;
+        let store = &self.pipeline.store;
         let page = self.edges.next(&Subject::User(user), after).await?;
         let mut tombstones = page.edges;
         tombstones.retain(|(_, state)| !state.liked && state.version <= through);
         // A count changes if an unlike was lost on its way. All are published, because an earlier
         // attempt may have changed one and then failed.
         let counts = store.remove_from_items(&tombstones).await?;
-        let records = Vec::from_iter(counts.iter().map(Outgoing::like_count));
-        bus.producer().publish(records).await?;
+        self.pipeline.publish(&counts).await?;
         store.remove_from_user(user, &tombstones).await?;
         counter!("fanfare_like_tombstones_removed_total").increment(tombstones.len() as u64);
         Ok(page.next)

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use fanfare_db::{PerGroup, Pool, Result, SharedWork};
-use fanfare_like_store::{Act, Outcome, Pair, Store};
+use fanfare_http::Problem;
+use fanfare_like_store::{Act, Item, ItemDeleted, Outcome, Pair, Store};
 use fanfare_model::engagement::Reaction;
 
 use crate::damage;
@@ -13,7 +14,9 @@ use crate::status::Status;
 /// For each server, so that one that is away cannot take up all of `--max-requests`.
 const MAX_WAITING: usize = 1024;
 
-type Queue = SharedWork<(Pair, Act), Result<Outcome>>;
+/// Only a like can be refused.
+type Answer = Result<Outcome, ItemDeleted>;
+type Queue = SharedWork<(Pair, Act), Result<Answer>>;
 
 pub struct Writer {
     store: Store,
@@ -46,7 +49,11 @@ impl Writer {
     }
 
     /// Returns the reaction that the like has and whether anything changed, once that is durable.
-    pub async fn like(&self, pair: Pair, reaction: Option<Reaction>) -> Result<(Reaction, bool)> {
+    pub async fn like(
+        &self,
+        pair: Pair,
+        reaction: Option<Reaction>,
+    ) -> fanfare_http::Result<(Reaction, bool)> {
         let mut outcome = self.act(pair.clone(), Act::Like(reaction)).await?;
         // The like that was already there may be one that its item's erasure has yet to reach.
         if let Outcome {
@@ -78,14 +85,19 @@ impl Writer {
         ))
     }
 
-    pub async fn unlike(&self, pair: Pair) -> Result<bool> {
+    pub async fn unlike(&self, pair: Pair) -> fanfare_http::Result<bool> {
         Ok(self.act(pair, Act::Unlike).await?.cause.is_some())
     }
 
-    async fn act(&self, pair: Pair, act: Act) -> Result<Outcome> {
+    async fn act(&self, pair: Pair, act: Act) -> fanfare_http::Result<Outcome> {
         let server = self.servers.of(self.store.shards.of(pair.user.0));
-        server.submit((pair, act)).await?
+        let answer = server.submit((pair.clone(), act)).await??;
+        answer.map_err(|ItemDeleted| item_deleted(&pair.item_key()))
     }
+}
+
+pub fn item_deleted((id, kind): &Item) -> Problem {
+    Problem::conflict("item_deleted", format_args!("{kind}:{id} has been deleted"))
 }
 
 #[derive(Clone)]
@@ -97,7 +109,7 @@ struct Committer {
 }
 
 impl Committer {
-    async fn run(self, acts: Vec<(Pair, Act)>) -> Result<Vec<Result<Outcome>>> {
+    async fn run(self, acts: Vec<(Pair, Act)>) -> Result<Vec<Result<Answer>>> {
         let mut all = Vec::new();
         for (acts, outcomes) in damage::around(&acts, |acts| self.commit(acts)).await? {
             match outcomes {
@@ -108,7 +120,7 @@ impl Committer {
         Ok(all)
     }
 
-    async fn commit(&self, acts: &[(Pair, Act)]) -> Result<Vec<Outcome>> {
+    async fn commit(&self, acts: &[(Pair, Act)]) -> Result<Vec<Answer>> {
         let written = self.store.act(&self.server, acts).await?;
         self.pipeline.wake();
         let outcomes = written.outcomes.clone();

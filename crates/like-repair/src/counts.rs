@@ -40,7 +40,9 @@ impl Checker<'_> {
                             "total: {kind}:{id} has {listed} likers, and a total of {likes}"
                         ));
                         self.recount(item).await?;
-                    } else if total.likes.sum() != counters.get(item).copied().unwrap_or(0) {
+                    } else if total.count(item.clone()).count
+                        != counters.get(item).copied().unwrap_or(0)
+                    {
                         suspects.push(Suspect {
                             item: item.clone(),
                             total: Some(total.clone()),
@@ -128,7 +130,9 @@ impl Checker<'_> {
         let counters = self.counter.likes(items.clone()).await?;
         let totals = self.store.totals(items.cloned().collect()).await?;
         for Suspect { item, total } in suspects.drain(..) {
-            let likes = total.as_ref().map_or(0, |total| total.likes.sum());
+            let likes = total
+                .as_ref()
+                .map_or(0, |total| total.count(item.clone()).count);
             let counted = counters.get(&item).copied().unwrap_or(0);
             if totals.get(&item) == total.as_ref() && likes != counted {
                 let (id, kind) = &item;
@@ -154,11 +158,9 @@ impl Checker<'_> {
 
     pub async fn recount(&self, item: &Item) -> anyhow::Result<()> {
         if self.options.repair {
-            let count = self.store.recount(item).await?;
-            self.bus
-                .producer()
-                .publish([Outgoing::like_count(&count)])
-                .await?;
+            let counts = self.store.recount(item).await?;
+            let records = Vec::from_iter(counts.iter().map(Outgoing::like_count));
+            self.bus.producer().publish(records).await?;
         }
         Ok(())
     }

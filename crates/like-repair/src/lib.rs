@@ -1,10 +1,11 @@
-//! Finds and mends drift between the user side of likes, the item side and the counters.
+//! Finds and mends drift between the user side of likes, the item side, the counters and activity.
 //!
 //! Under live traffic they always differ a little. So a difference is only a suspect at first, and
 //! counts as drift if it is unchanged after everything that was on its way has arrived.
 //!
 //! It has no flags and prints nothing. It reads counters through their API, and never their tables.
 
+mod activity;
 mod blocks;
 mod checker;
 mod counter_service;
@@ -56,6 +57,7 @@ pub async fn check(
     }
     let edges = checker.check_edges().await?;
     let items = checker.check_counts(&kinds).await?;
+    checker.check_activity().await?;
     Ok(Outcome::Checked {
         edges,
         items,

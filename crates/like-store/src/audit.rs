@@ -9,7 +9,7 @@ use fanfare_model::{ItemId, Shard, Timestamp, UserId};
 
 use crate::archive::{Block, Series, Walk};
 use crate::schema::totals;
-use crate::totals::LONG_TIMEOUT;
+use crate::totals::{LONG_TIMEOUT, comes_after};
 use crate::{Item, Owner, Side, Store, Tally, Total};
 
 const OWNERS_AT_ONCE: usize = 500;
@@ -129,6 +129,24 @@ impl Store {
             .map(|()| owners.into_iter().collect())
     }
 
+    /// Up to `limit` of a shard's items that have a creator, each after that user.
+    pub async fn scan_ownerships(
+        &self,
+        shard: Shard,
+        after: Option<&Item>,
+        limit: usize,
+    ) -> Result<Vec<(UserId, Item)>> {
+        let query = sql!(
+            "SELECT owner_id, item_id, type FROM {totals} FORCE INDEX (PRIMARY)
+             WHERE ({after}) AND owner_id IS NOT NULL ORDER BY item_id, type LIMIT {limit}",
+            totals = totals(shard),
+            after = after.map_or(sql!("TRUE"), comes_after),
+            limit,
+        );
+        let server = self.shards.cluster().shard(shard);
+        server.with_timeout(LONG_TIMEOUT).all(query).await
+    }
+
     /// Up to `limit` of a shard's totals, each with what its list comes to at that instant.
     pub async fn audit_totals(
         &self,
@@ -136,13 +154,7 @@ impl Store {
         after: Option<&Item>,
         limit: usize,
     ) -> Result<Vec<AuditedTotal>> {
-        let after = after.map_or(sql!("TRUE"), |(id, kind)| {
-            sql!(
-                "item_id > {id} OR item_id = {id} AND type > {kind}",
-                id,
-                kind
-            )
-        });
+        let after = after.map_or(sql!("TRUE"), comes_after);
         let next = Total::select(
             shard,
             sql!("{after} ORDER BY item_id, type LIMIT {limit}", after, limit),
@@ -171,7 +183,7 @@ impl Store {
     }
 
     /// Sets the total to what the list comes to, under a new version.
-    pub async fn recount(&self, item: &Item) -> Result<LikeCount> {
+    pub async fn recount(&self, item: &Item) -> Result<Vec<LikeCount>> {
         let (ItemId(id), kind) = item;
         let only = |column| sql!("{column} = {id} AND type = {kind}", column, id, kind);
         let (mut transaction, locked) = self.lock_total(item).await?;
@@ -180,10 +192,14 @@ impl Store {
         total.likes = listed.into_values().next().unwrap_or_default();
         // A row that is made anew cannot know.
         total.has_blocks |= locked.is_none();
+        if let Some(ownership) = &mut total.ownership {
+            let own = [(item, ownership.creator)];
+            let liked = self.liked_by_creators(&mut transaction, &own).await?;
+            ownership.is_liked_by_creator = liked.contains(item);
+        }
         total.advance(Timestamp::now());
-        self.commit_total(transaction, item, locked, &total)
-            .await
-            .map(|()| total.count(item.clone()))
+        self.commit_total(transaction, item, locked, &total).await?;
+        self.pass_on([(item.clone(), total)].into()).await
     }
 
     /// How many items of each type the user likes.

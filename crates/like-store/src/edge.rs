@@ -27,14 +27,15 @@ pub struct State {
 
 pub type Edge = (Pair, State);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Side {
     User = 0,
     Item = 1,
 }
 
 /// Whose list it is: a user's likes of one type, or an item's likers.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Owner {
     pub side: Side,
     pub id: u64,
@@ -85,6 +86,10 @@ impl State {
     /// The reaction, unless this is a tombstone.
     pub fn like(self) -> Option<Reaction> {
         self.liked.then_some(self.reaction)
+    }
+
+    pub(crate) fn changed_before(self, time: Timestamp) -> bool {
+        i128::from(self.version) < time.micros().into()
     }
 
     pub(crate) fn of(event: &LikeEvent) -> Self {

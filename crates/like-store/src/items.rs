@@ -1,12 +1,14 @@
 //! The item side. An item's total is the lock on all its edges, and commits with them.
 
 use fanfare_db::{Pool, Result, retry_races};
-use fanfare_model::engagement::{Cause, LikeCount, LikeEvent};
+use fanfare_model::engagement::{ActivityNotification, Cause, LikeCount, LikeEvent};
 use fanfare_model::{ItemId, Timestamp};
 use futures::future::join_all;
 
+use crate::creators::{FirstLike, FirstLikes};
 use crate::rules::{Admission, Verdict};
 use crate::stored_edges::{Holdings, StoredEdges};
+use crate::totals::Totals;
 use crate::{Act, Pair, Side, Store};
 
 /// An event, with what its user's erasure has to say of it.
@@ -24,22 +26,39 @@ pub struct Applied {
     pub late: Vec<(Pair, Act)>,
 }
 
+/// What one server's transaction has come to.
+struct Committed {
+    totals: Totals,
+    first_likes: FirstLikes,
+    late: Vec<(Pair, Act)>,
+}
+
 impl Store {
     /// Applies events in any order and any number of times, with a transaction on each server.
     ///
-    /// New edges from before `packs_before` go straight into blocks.
+    /// New edges from before `packs_before` go straight into blocks. `alert` hears of first likes as
+    /// soon as their creators' activity has them, even if another server then fails.
     pub async fn apply(
         &self,
         events: &[LikeEvent],
         packs_before: Option<Timestamp>,
+        alert: &(impl Fn(ActivityNotification) + Sync),
     ) -> Result<Applied> {
         let arrivals = self.admit(events).await?;
         let servers = self.shards.by_server(arrivals, |it| it.pair.item.0);
         let mut transactions = Vec::new();
         for (server, arrivals) in &servers {
-            transactions.push(retry_races(|| {
-                self.try_apply(server, arrivals, packs_before)
-            }));
+            transactions.push(async move {
+                let Committed {
+                    totals,
+                    first_likes,
+                    late,
+                } = retry_races(|| self.try_apply(server, arrivals, packs_before)).await?;
+                self.update_activity(&totals, &first_likes, alert).await?;
+                let counts = totals.into_iter().map(|(item, total)| total.count(item));
+                let counts = counts.collect();
+                Result::<_>::Ok(Applied { counts, late })
+            });
         }
         let mut all = Applied::default();
         for applied in join_all(transactions).await {
@@ -80,7 +99,7 @@ impl Store {
         server: &Pool,
         arrivals: &[Arrival<'_>],
         packs_before: Option<Timestamp>,
-    ) -> Result<Applied> {
+    ) -> Result<Committed> {
         let mut transaction = server.begin().await?;
         let items = arrivals.iter().map(|it| it.pair.item_key()).collect();
         let locked = self.lock_totals(&mut transaction, items).await?;
@@ -92,6 +111,7 @@ impl Store {
 
         let mut totals = locked.clone();
         let mut late = Vec::new();
+        let mut first_likes = FirstLikes::new();
         let now = Timestamp::now();
         for arrival in arrivals {
             let Arrival { event, pair, .. } = arrival;
@@ -103,6 +123,14 @@ impl Store {
             match total.take(edge, event, now) {
                 Verdict::Known => {}
                 Verdict::Store(state) => edges.set(pair, state),
+                Verdict::StoreFirstLike(state) => {
+                    edges.set(pair, state);
+                    let like = FirstLike {
+                        liker: pair.user,
+                        count: total.likes_by_others().unsigned_abs(),
+                    };
+                    first_likes.insert(pair.item_key(), like);
+                }
                 Verdict::Late => {
                     let through = total.erased_through.max(event.version);
                     late.push((pair.clone(), Act::Erase { through }));
@@ -124,9 +152,9 @@ impl Store {
             .map(|(item, _)| item.clone())
             .collect();
         totals.extend(self.totals(unseen).await?);
-        let counts = totals.into_iter().map(|(item, total)| total.count(item));
-        Ok(Applied {
-            counts: counts.collect(),
+        Ok(Committed {
+            totals,
+            first_likes,
             late,
         })
     }

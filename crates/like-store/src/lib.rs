@@ -4,10 +4,14 @@
 //! Its item's shard takes the highest version of each, so order and repeats do not matter there.
 //! An unlike stays as a tombstone, and only a user's [erasure](erasures) ever deletes an edge. On each
 //! side an edge is a live row, or is in a block of the [`archive`], and never both.
+//! An item's total is passed on to counter-service, and to the shard of its [creator](creators).
 
+mod among;
 pub mod archive;
 mod audit;
 pub mod columns;
+pub mod creators;
+mod deleted_items;
 mod edge;
 pub mod erasures;
 mod items;
@@ -27,12 +31,13 @@ mod totals;
 mod users;
 
 pub use audit::AuditedTotal;
+pub use deleted_items::ItemDeleted;
 pub use edge::{Edge, Item, Owner, Pair, Side, State};
 pub use items::Applied;
 pub use lists::{Entry, Like};
 pub use outbox::Announced;
 pub use reactions::MAX_REACTIONS;
-pub use rules::{Act, Outcome, Total};
+pub use rules::{Act, FOREVER, Outcome, Total};
 pub use schema::{LOG, SCHEMA};
 pub use store::{Store, scope};
 pub use tally::Tally;

@@ -63,16 +63,28 @@ impl Store {
         .await
     }
 
-    /// The newest likers of each item, as a rule with one query to each server.
+    /// The newest likers of each item. An item whose blocks are damaged fails alone.
     pub async fn newest_likers(
         &self,
         kind: &Name,
         items: &[u64],
         limit: usize,
-    ) -> Result<HashMap<u64, Vec<Like>>> {
+    ) -> Result<HashMap<u64, Result<Vec<Like>>>> {
+        self.likers_of_each(kind, items, Series::ByTime, limit)
+            .await
+    }
+
+    /// The highest likers of each item that has any, as a rule with one query to each server.
+    pub(crate) async fn likers_of_each(
+        &self,
+        kind: &Name,
+        items: &[u64],
+        series: Series,
+        limit: usize,
+    ) -> Result<HashMap<u64, Result<Vec<Like>>>> {
         let stretch = |id: u64| Stretch {
             owner: Owner::item(&(ItemId(id), kind.clone())),
-            series: Series::ByTime,
+            series,
             below: None,
             limit,
         };
@@ -83,8 +95,14 @@ impl Store {
             .await?;
         let mut lists = HashMap::new();
         for (id, rows) in found.into_iter().into_group_map() {
-            let (likes, rest) = stretch(id).take(rows)?;
-            lists.insert(id, self.read_on(likes, rest).await?);
+            let list = match stretch(id).take(rows) {
+                Ok((likes, rest)) => self.read_on(likes, rest).await,
+                Err(error) => Err(error),
+            };
+            match list {
+                Ok(_) | Err(Error::Damaged(_)) => lists.insert(id, list),
+                Err(error) => return Err(error),
+            };
         }
         Ok(lists)
     }

@@ -11,6 +11,13 @@ use crate::archive::Walk;
 use crate::stored_edges::{Holdings, StoredEdges};
 use crate::{Edge, Owner, Pair, Side, State, Store, rows};
 
+/// What a scan does about a block that cannot be read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfDamaged {
+    Fail,
+    Skip,
+}
+
 impl Store {
     /// What one side holds of these pairs.
     pub async fn edges(&self, side: Side, pairs: &[Pair]) -> Result<BTreeMap<Pair, State>> {
@@ -49,7 +56,7 @@ impl Store {
         after: Option<&Pair>,
         limit: usize,
     ) -> Result<Vec<Edge>> {
-        self.scan_within(side, shard, |_| sql!("TRUE"), after, limit)
+        self.scan_within(side, shard, |_| sql!("TRUE"), after, limit, IfDamaged::Fail)
             .await
     }
 
@@ -61,6 +68,7 @@ impl Store {
         within: impl Fn(Sql) -> Sql,
         after: Option<&Pair>,
         limit: usize,
+        if_damaged: IfDamaged,
     ) -> Result<Vec<Edge>> {
         let key = |pair: &Pair| (Owner::of(side, pair), side.other(pair));
         let mut snapshot = self.shards.cluster().shard(shard).snapshot().await?;
@@ -76,8 +84,11 @@ impl Store {
         while packed.len() < limit
             && let Some(block) = walk.next(&mut snapshot).await?
         {
-            let edges = block
-                .decode()?
+            let edges = match block.decode() {
+                Err(_) if if_damaged == IfDamaged::Skip => continue,
+                edges => edges?,
+            };
+            let edges = edges
                 .into_iter()
                 .map(|(other, it)| (block.owner.pair(other), it));
             packed.extend(edges.filter(|(pair, _)| start < Some(key(pair))));

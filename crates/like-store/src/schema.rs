@@ -38,7 +38,7 @@ pub const SCHEMA: Schema = Schema {
         Migration {
             control: control_3,
             server: server_3,
-            shard: |_| Vec::new(),
+            shard: shard_3,
         },
     ],
 };
@@ -208,8 +208,60 @@ fn control_3() -> Vec<Step> {
     ]
 }
 
+/// These belong to a creator's shard, but share a table so that a batch writes each in one statement.
+const CREATORS: &str = "
+    CREATE TABLE IF NOT EXISTS like_owners (
+        owner_id BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+        shard SMALLINT UNSIGNED NOT NULL,
+        received MEDIUMBLOB NOT NULL,
+        unread BIGINT NOT NULL,
+        read_through BIGINT NOT NULL,
+        latest_at BIGINT NOT NULL,
+        erased_through BIGINT UNSIGNED NOT NULL
+    ) ENGINE = InnoDB CHARSET = utf8mb4;
+    CREATE TABLE IF NOT EXISTS like_activity (
+        owner_id BIGINT UNSIGNED NOT NULL,
+        item_id BIGINT UNSIGNED NOT NULL,
+        type VARBINARY(32) NOT NULL,
+        shard SMALLINT UNSIGNED NOT NULL,
+        version BIGINT UNSIGNED NOT NULL,
+        owned_since BIGINT UNSIGNED NOT NULL,
+        likes BIGINT NOT NULL,
+        is_liked_by_owner BOOL NOT NULL,
+        first_like BIGINT UNSIGNED NOT NULL,
+        is_listed BOOL NOT NULL,
+        active_at BIGINT NOT NULL,
+        alerted_at BIGINT NOT NULL,
+        PRIMARY KEY (owner_id, item_id, type),
+        KEY latest (owner_id, is_listed, active_at, item_id, type, first_like)
+    ) ENGINE = InnoDB CHARSET = utf8mb4";
+
+const DELETED_ITEMS: &str = "
+    CREATE TABLE IF NOT EXISTS like_deleted_items (
+        item_id BIGINT UNSIGNED NOT NULL,
+        type VARBINARY(32) NOT NULL,
+        PRIMARY KEY (item_id, type)
+    ) ENGINE = InnoDB CHARSET = utf8mb4";
+
+fn shard_3(shard: Shard) -> Vec<Step> {
+    vec![
+        Step::AddColumn {
+            table: totals(shard),
+            column: sql!("owner_id"),
+            definition: sql!("BIGINT UNSIGNED NULL"),
+        },
+        Step::AddColumn {
+            table: totals(shard),
+            column: sql!("ownership"),
+            definition: sql!("VARBINARY(255) NULL"),
+        },
+    ]
+}
+
 fn server_3() -> Vec<Step> {
     vec![
+        Step::Repeatable(Sql::script(CREATORS)),
+        Step::Repeatable(Sql::script(DELETED_ITEMS)),
         Step::Repeatable(journal::create_tables("likes")),
         Step::AddColumn {
             table: sql!("like_users"),

@@ -1,6 +1,7 @@
 //! The handle that the other files give their methods to.
 
 use fanfare_cache::Scope;
+use fanfare_model::Shard;
 use fanfare_model::engagement::Name;
 
 /// The like tables, with the pools to reach them by.
@@ -12,6 +13,11 @@ pub struct Store {
 impl Store {
     pub fn control(&self) -> &fanfare_db::Pool {
         self.shards.cluster().control()
+    }
+
+    /// Each server, with the shards that it holds now.
+    pub fn shards_by_server(&self) -> Vec<(fanfare_db::Pool, Vec<Shard>)> {
+        self.shards.cluster().by_server(self.shards.all(), |it| *it)
     }
 }
 

@@ -24,6 +24,16 @@ const fn likes_of(column: &'static str) -> UserRows {
     }
 }
 
+/// The column that says who owns the items that a row tells of.
+const fn items_of(erasure: &'static str) -> UserRows {
+    UserRows {
+        column: "owner_id",
+        lookup: Lookup::ByFeature,
+        export: &[Export::Within("owned_item")],
+        erasure: Erasure::OwnStage(erasure),
+    }
+}
+
 pub const TABLES: &[Table] = &[
     Table::new(
         "user_likes",
@@ -61,8 +71,33 @@ pub const TABLES: &[Table] = &[
     Table::new(
         "like_totals",
         Place::EachShard,
-        "How many users like an item, and when its likes were last erased",
+        "How many users like an item, who owns it, and when its likes were last erased",
         End::Never("It has one row for each item, which orders its counts and keeps old likes out"),
+    )
+    .owned_by(&[items_of("The item is left with no owner")]),
+    Table::new(
+        "like_activity",
+        Place::EachServer(Share::ByShard),
+        "The items that a user owns, each with its likes and its place in their activity",
+        End::When("A row goes when its item is deleted or its owner is erased"),
+    )
+    .owned_by(&[items_of(
+        "The rows go, and their items are left with no owner",
+    )]),
+    Table::new(
+        "like_owners",
+        Place::EachServer(Share::ByShard),
+        "The likes that a user's items have in all, and how far they have read their activity",
+        End::Never("It has one row for each user who has owned an item or been erased"),
+    )
+    .owned_by(&[items_of(
+        "Only the time of the erasure stays, which keeps old totals and imports out",
+    )]),
+    Table::new(
+        "like_deleted_items",
+        Place::EachServer(Share::Whole),
+        "The items that have been deleted. Every server has them all, so that a like asks no other",
+        End::Never("A deleted item can never be liked again"),
     ),
     Table::new(
         "like_reactions",

@@ -1,4 +1,4 @@
-//! Each item's row: how many like it with each reaction, its version and the cut-off of its last erasure.
+//! Each item's row: how many like it with each reaction, its version, its creator and the cut-off of its last erasure.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -11,14 +11,15 @@ use fanfare_db::{
 use fanfare_model::engagement::LikeCount;
 use fanfare_model::{Shard, Timestamp};
 
+use crate::creators::Ownership;
 use crate::rules::predates;
 use crate::schema::totals;
-use crate::{Item, LOG, Store, Tally, Total, scope};
+use crate::{Item, LOG, Side, Store, Tally, Total, scope};
 
 /// Counting a list of many millions takes a while.
 pub const LONG_TIMEOUT: Duration = Duration::from_mins(10);
 
-type Totals = BTreeMap<Item, Total>;
+pub type Totals = BTreeMap<Item, Total>;
 
 impl FromRow for Total {
     fn from_row(row: &mut Row) -> Result<Self> {
@@ -29,6 +30,7 @@ impl FromRow for Total {
             version: row.take()?,
             erased_through: row.take()?,
             has_blocks: row.take()?,
+            ownership: Ownership::from_stored(row.take()?, row.take()?)?,
         })
     }
 }
@@ -49,18 +51,25 @@ impl Total {
         predates(at, self.erased_through)
     }
 
-    pub(crate) fn count(&self, (item_id, kind): Item) -> LikeCount {
+    /// What counter-service is to have.
+    pub fn count(&self, (item_id, kind): Item) -> LikeCount {
+        let (count, version) = if self.is_deleted() {
+            (0, LikeCount::DELETED)
+        } else {
+            (self.likes.sum(), self.version)
+        };
         LikeCount {
             kind,
             item_id,
-            count: self.likes.sum(),
-            version: self.version,
+            count,
+            version,
         }
     }
 
     pub(crate) fn select(shard: Shard, rest: Sql) -> Sql {
         sql!(
-            "SELECT item_id, type, likes, reactions, version, erased_through, has_blocks
+            "SELECT item_id, type, likes, reactions, version, erased_through, has_blocks,
+                owner_id, ownership
              FROM {totals} FORCE INDEX (PRIMARY) WHERE {rest}",
             totals = totals(shard),
             rest,
@@ -80,13 +89,13 @@ impl Store {
     }
 
     /// Declares the item's likes so far erased, and returns the version that covers them.
-    /// `earlier` is the cut-off of an erasure that a restore has lost.
-    pub(crate) async fn cut_off_item(&self, item: &Item, earlier: Option<u64>) -> Result<u64> {
+    /// `given` is the cut-off of a deletion, or of an erasure that a restore has lost.
+    pub(crate) async fn cut_off_item(&self, item: &Item, given: Option<u64>) -> Result<u64> {
         retry_races(|| async {
             let (transaction, locked) = self.lock_total(item).await?;
             let mut total = locked.clone().unwrap_or_default();
             let now = Timestamp::now();
-            match earlier {
+            match given {
                 Some(through) => total.erased_through = through.max(total.erased_through),
                 None => total.erase(now),
             }
@@ -130,7 +139,10 @@ impl Store {
         transaction: &mut Transaction,
         items: BTreeSet<Item>,
     ) -> Result<Totals> {
-        let lock = self.select_totals(items, sql!("FOR UPDATE"));
+        // A table of edges that is locked must be met before any total is held.
+        let ids = items.iter().map(|(id, _)| id.0);
+        let mut lock = self.shards.claim(ids, |shard| Side::Item.table(shard));
+        lock.push(self.select_totals(items, sql!("FOR UPDATE")));
         Ok(transaction.all(lock).await?.into_iter().collect())
     }
 
@@ -157,6 +169,8 @@ impl Store {
                         it.version,
                         it.erased_through,
                         it.has_blocks,
+                        it.ownership.map(|ownership| ownership.creator),
+                        it.ownership.map(Ownership::stored),
                     ),
                 )
             })
@@ -164,7 +178,8 @@ impl Store {
         let insert = |shard, rows| {
             sql!(
                 "INSERT INTO {totals}
-                    (item_id, type, likes, reactions, version, erased_through, has_blocks)
+                    (item_id, type, likes, reactions, version, erased_through, has_blocks,
+                     owner_id, ownership)
                  VALUES {rows}",
                 totals = totals(shard),
                 rows = list(rows),
@@ -177,7 +192,9 @@ impl Store {
                     reactions = VALUES(reactions),
                     version = VALUES(version),
                     erased_through = VALUES(erased_through),
-                    has_blocks = VALUES(has_blocks)",
+                    has_blocks = VALUES(has_blocks),
+                    owner_id = VALUES(owner_id),
+                    ownership = VALUES(ownership)",
                 insert = insert(shard, rows),
             )
         };
@@ -199,4 +216,13 @@ impl Store {
             Total::select(shard, sql!("{items} {lock}", items, lock))
         }))
     }
+}
+
+/// For rows in the order of `item_id` and `type`. It is spelled out, because MySQL does not seek to a comparison of rows.
+pub(crate) fn comes_after((id, kind): &Item) -> Sql {
+    sql!(
+        "item_id > {id} OR item_id = {id} AND type > {kind}",
+        id,
+        kind
+    )
 }

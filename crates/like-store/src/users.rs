@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, FromRow, Pool, Result, Row, Sql, Transaction, claim, retry_races, sql};
+use fanfare_db::{Executor, FromRow, Pool, Result, Row, Sql, Transaction, retry_races, sql};
 use fanfare_model::engagement::LikeEvent;
 use fanfare_model::{Timestamp, UserId};
 use futures::future::try_join_all;
 
 use crate::rules::{ErasedUser, User, next_version};
 use crate::stored_edges::{Holdings, StoredEdges};
-use crate::{Act, Outcome, Pair, Side, Store, outbox};
+use crate::{Act, ItemDeleted, Outcome, Pair, Side, Store, deleted_items, outbox};
 
 pub struct Written {
     /// One for each act.
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<Result<Outcome, ItemDeleted>>,
     /// What was put in the outbox.
     pub events: Vec<LikeEvent>,
     pub users: BTreeMap<UserId, Advance>,
@@ -115,8 +115,8 @@ impl Store {
         transaction: &mut Transaction,
         users: BTreeSet<UserId>,
     ) -> Result<BTreeMap<UserId, User>> {
-        let shards = BTreeSet::from_iter(users.iter().map(|user| self.shards.of(user.0)));
-        let mut lock = claim(shards.into_iter().map(|shard| Side::User.table(shard)));
+        let ids = users.iter().map(|user| user.0);
+        let mut lock = self.shards.claim(ids, |shard| Side::User.table(shard));
         lock.push(sql!(
             "SELECT user_id, version, erased_through, has_blocks
              FROM like_users FORCE INDEX (PRIMARY)
@@ -145,12 +145,20 @@ impl Store {
             (pair, Holdings::of(has_blocks, is_repair))
         }));
         let mut edges = StoredEdges::read(self, &mut transaction, Side::User, pairs).await?;
+        let is_like = |act: &Act| matches!(act, Act::Like(_));
+        let liked = acts.iter().filter(|(_, act)| is_like(act));
+        let liked = Vec::from_iter(liked.map(|(pair, _)| pair.item_key()));
+        let deleted = deleted_items::among(&mut transaction, &liked).await?;
 
         let mut users = locked.clone();
         let mut outcomes = Vec::new();
         let mut events = Vec::new();
         let now = Timestamp::now();
         for (pair, act) in acts {
+            if !deleted.is_empty() && is_like(act) && deleted.contains(&pair.item_key()) {
+                outcomes.push(Err(ItemDeleted));
+                continue;
+            }
             let before = edges.get(pair);
             let outcome = users.entry(pair.user).or_default().act(before, *act, now);
             if let Some(state) = outcome.state.filter(|&state| Some(state) != before) {
@@ -159,7 +167,7 @@ impl Store {
             if let Some((state, cause)) = outcome.state.zip(outcome.cause) {
                 events.push(pair.event(state, cause));
             }
-            outcomes.push(outcome);
+            outcomes.push(Ok(outcome));
         }
         let (rows, packers) = edges.save(&mut transaction, packs_before).await?;
         for owner in packers {

@@ -7,8 +7,10 @@ use std::hash::Hash;
 
 use fanfare_db::sql::list;
 use fanfare_db::{Cluster, Column, Executor, Literal, Result, Sql, Transaction, retry, sql};
-use fanfare_model::{Name, UserId};
+use fanfare_model::{Name, Shard, UserId};
 use fanfare_shard::{Account, UserTransaction, erased};
+use futures::future::try_join_all;
+use itertools::Itertools;
 
 use crate::by_subject::BySubject;
 use crate::error::{Error, Limit};
@@ -268,6 +270,38 @@ impl Relation<UserId> {
             limit
         );
         cluster.shard(id.shard()).all(query).await
+    }
+
+    /// The subjects of a user, by id. Each server has some of them.
+    pub async fn subjects_anywhere(
+        &self,
+        cluster: &Cluster,
+        id: UserId,
+        after: Option<UserId>,
+        limit: usize,
+    ) -> Result<Vec<UserId>> {
+        let [table, subject, _, user] = self.key.names();
+        let after = list(&after).if_any(|last| sql!("AND {subject} > {last}", subject, last));
+        let mut reads = Vec::new();
+        for (server, shards) in cluster.by_server(Shard::inboxes(), |shard| *shard) {
+            // A shard that has moved may have left rows behind.
+            let query = sql!(
+                "SELECT {subject} FROM {table} FORCE INDEX (by_user)
+                 WHERE {user} = {id} AND active AND {subject} MOD {all} IN ({shards}) {after}
+                 ORDER BY {subject} LIMIT {limit}",
+                subject,
+                table,
+                user,
+                id,
+                all = Shard::INBOXES,
+                shards = list(shards),
+                after,
+                limit,
+            );
+            reads.push(async move { server.all::<UserId>(query).await });
+        }
+        let found = try_join_all(reads).await?;
+        Ok(found.into_iter().kmerge().take(limit).collect())
     }
 
     pub fn select_users_of(&self, id: UserId, after: Option<UserId>) -> Sql {

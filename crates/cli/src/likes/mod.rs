@@ -1,6 +1,7 @@
 //! `fanfare likes`.
 
 mod check;
+mod delete;
 mod pack;
 mod reactions;
 
@@ -10,6 +11,7 @@ pub use check::repair;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Check(Box<check::Check>),
+    Delete(delete::Delete),
     Pack(pack::Pack),
     Reactions(reactions::Reactions),
 }
@@ -18,6 +20,7 @@ impl Command {
     pub async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Check(command) => command.run().await,
+            Self::Delete(command) => command.run().await,
             Self::Pack(command) => command.run().await,
             Self::Reactions(command) => command.run().await,
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fanfare_db::{MysqlArgs, Shards};
-use fanfare_like_store::archive::PackedRows;
+use fanfare_like_store::archive::Packing;
 use fanfare_like_store::{SCHEMA, Side, Store};
 use fanfare_model::Timestamp;
 use fanfare_runtime::parse_duration;
@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 /// Pack old edges into blocks now, at full speed, while the services run
 ///
-/// Every pod must be of a release that has --archive-after. It is safe to stop and to repeat.
+/// It is safe to stop and to repeat.
 #[derive(clap::Args)]
 pub struct Pack {
     /// Only those that have not changed for this long, such as 30d
@@ -31,14 +31,9 @@ impl Pack {
         let cutoff = Timestamp::now() - self.older_than;
         let mut rows = 0;
         for (shard, side) in store.shards.all().cartesian_product(Side::BOTH) {
-            let mut after = None;
-            loop {
-                let PackedRows { packed, last } =
-                    store.pack(side, shard, after.as_ref(), cutoff).await?;
-                (rows, after) = (rows + packed as u64, last);
-                if after.is_none() {
-                    break;
-                }
+            let mut packing = Packing::new(side, shard, None);
+            while !packing.is_finished() {
+                rows += packing.step(&store, cutoff).await? as u64;
             }
         }
         println!(

@@ -159,7 +159,12 @@ async fn store(
             tag: (line, item),
         });
     }
-    match counters.write_batch(writes).await?.into_iter().min() {
+    match counters
+        .write_batch(&counters.writes, writes)
+        .await?
+        .into_iter()
+        .min()
+    {
         None => Ok(changed),
         Some((line, item)) => Err(Problem::conflict(
             "counter_in_use",

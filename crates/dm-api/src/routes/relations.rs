@@ -21,6 +21,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_blocks))
         .routes(routes!(follow, unfollow, get_follower))
         .routes(routes!(list_followers))
+        .routes(routes!(list_following))
         .routes(routes!(import_blocks))
         .routes(routes!(import_follows))
 }
@@ -137,6 +138,24 @@ async fn list_blocks(
             .await?
             .map(|user_id| User { user_id }),
     ))
+}
+
+/// List whom a user follows
+///
+/// From Fanfare's own table, even where a follower service is configured. It needs every MySQL server.
+#[utoipa::path(
+    get, path = "/v1/users/{id}/following", security(("key" = ["read"])), params(("id" = UserId, Path), PageQuery),
+    responses((status = 200, body = Page<User>, description = "By id")),
+)]
+async fn list_following(
+    _: auth::Read,
+    State(app): Shared,
+    Path(user): Path<UserId>,
+    Query(page): Query<PageQuery>,
+) -> Result<Json<Page<User>>> {
+    let load = |after, limit| FOLLOWS.subjects_anywhere(&app.db, user, after, limit);
+    let followed = page.fetch(load, |&it| it).await?;
+    Ok(Json(followed.map(|user_id| User { user_id })))
 }
 
 /// List a user's followers

@@ -1,15 +1,18 @@
 //! What a feed page needs.
 
+use std::ops::Not;
+
+use fanfare_db::Error;
 use fanfare_http::{Json, Path, Query, Result, auth};
 use fanfare_like_store::Tally;
 use fanfare_model::engagement::{ItemIds, Name, Reaction};
-use fanfare_model::{Invalid, ItemId, UserId};
+use fanfare_model::{ItemId, UserId};
 use futures::future::OptionFuture;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::app::App;
-use crate::counts::ItemCounts;
+use crate::item_counts::ItemCounts;
 use crate::likers;
 
 #[derive(Deserialize, IntoParams)]
@@ -90,7 +93,7 @@ pub struct Engagement {
     /// Without zeros. They add up to the `like` count.
     #[schema(value_type = HashMap<String, i64>)]
     reactions: Tally,
-    /// Null without a viewer.
+    /// Null without a viewer, or if that is `unknown`.
     #[schema(required)]
     liked: Option<bool>,
     /// The viewer's, or null.
@@ -98,6 +101,10 @@ pub struct Engagement {
     reaction: Option<Reaction>,
     /// Newest first.
     recent_likers: Vec<UserId>,
+    /// Only there while damaged data is being healed. `recent_likers` may then be empty, or `liked` null.
+    #[serde(skip_serializing_if = "Not::not")]
+    #[schema(required = false)]
+    unknown: bool,
 }
 
 /// Read all that a feed page shows
@@ -118,35 +125,34 @@ pub async fn read_engagement(
         likers,
     }): Query<EngagementQuery>,
 ) -> Result<Json<Engagements>> {
-    let likers = Some(likers.unwrap_or(3)).filter(|&likers| likers < likers::FIRST_PAGE);
-    let likers = likers.ok_or_else(|| Invalid::field("likers", "likers is from 0 to 50"))?;
+    let likers = likers::wanted(likers)?;
     let (counts, theirs, summaries) = tokio::join!(
         app.counts.of(&kind, &ids),
         OptionFuture::from(viewer.map(|viewer| app.status.liked(viewer, &kind, &ids))),
         app.likers.newest(&kind, &ids, likers + 1),
     );
     let mut counts = counts.into_iter();
-    let mut theirs = theirs.transpose()?.into_iter().flatten();
+    let theirs = match theirs {
+        Some(Err(Error::Damaged(_))) => None,
+        theirs => theirs.transpose()?,
+    };
+    let mut theirs = theirs.into_iter().flatten();
     let items = ids.iter().zip(summaries?).map(|(&id, mut summary)| {
-        let reaction = theirs.next().flatten();
-        viewer
-            .into_iter()
-            .for_each(|viewer| summary.agree_with(viewer, reaction));
+        let viewers_like = theirs.next();
+        if let Some((viewer, reaction)) = viewer.zip(viewers_like) {
+            summary.agree_with(viewer, reaction);
+        }
         Engagement {
             id,
-            counts: counts.next().map(|json| ItemCounts {
-                from_counter_service: json,
+            counts: counts.next().map(|others| ItemCounts {
+                others,
                 likes: summary.reactions.sum(),
             }),
+            liked: viewers_like.map(|reaction| reaction.is_some()),
+            reaction: viewers_like.flatten(),
+            recent_likers: summary.names(likers, None),
+            unknown: summary.is_damaged || (viewer.is_some() && viewers_like.is_none()),
             reactions: summary.reactions,
-            liked: viewer.map(|_| reaction.is_some()),
-            reaction,
-            recent_likers: summary
-                .likers
-                .iter()
-                .take(likers)
-                .map(|it| UserId(it.other))
-                .collect(),
         }
     });
     Ok(Json(Engagements {

@@ -27,7 +27,7 @@ pub struct Reacting {
 
 /// Like an item
 ///
-/// Without a reaction, a new like is `like` and an existing one stays as it is.
+/// Without a reaction, a new like is `like` and an existing one stays as it is. A deleted item is 409 `item_deleted`.
 #[utoipa::path(
     put, path = "/v1/likes/{type}/{id}/users/{user}", tag = "Likes", security(("key" = ["write"])),
     params(("type" = Name, Path), ("id" = ItemId, Path), ("user" = UserId, Path)),

@@ -11,8 +11,6 @@ use utoipa::ToSchema;
 use crate::app::{App, Likes};
 use crate::likers;
 
-/// A range of rows costs MySQL about as much as this many to one lookup.
-const ROWS_PER_LOOKUP: usize = 20;
 const LOOKUPS_FOR_A_COUNT: usize = 50;
 
 #[derive(Serialize, ToSchema)]
@@ -38,13 +36,11 @@ async fn list<T>(
     let limit = query.limit()?;
     let after = query.after()?;
     let mut entries = if owner.side == Side::Item && after.is_none() && limit < likers::FIRST_PAGE {
-        app.likers
-            .newest(&owner.kind, &[ItemId(owner.id)], limit + 1)
-            .await?
-            .remove(0)
-            .likers
+        (app.likers
+            .first_page(&owner.kind, ItemId(owner.id), limit + 1))
+        .await?
     } else {
-        let _permit = app.budget.admit(limit.div_ceil(ROWS_PER_LOOKUP))?;
+        let _permit = app.admit_rows(limit)?;
         app.reads.page(owner, after, limit + 1).await?
     };
     let next_cursor = page::cut(&mut entries, limit, |like| (like.at, like.other));

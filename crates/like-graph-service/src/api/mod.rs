@@ -1,15 +1,19 @@
 //! The HTTP routes.
 
+mod activity;
+mod among;
 mod erasures;
 mod feed;
 mod import;
 mod likes;
 mod lists;
+mod owners;
 mod reactions;
 
 use std::sync::Arc;
 
 use fanfare_model::engagement::Name;
+use metrics::counter;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -27,6 +31,8 @@ use crate::app::Likes;
 struct Api;
 
 pub fn router(likes: Likes) -> OpenApiRouter {
+    counter!("fanfare_like_owners_set_total").absolute(0);
+    counter!("fanfare_like_items_deleted_total").absolute(0);
     OpenApiRouter::with_openapi(Api::openapi())
         .routes(routes!(likes::like, likes::unlike))
         .routes(routes!(import::import_likes))
@@ -37,6 +43,14 @@ pub fn router(likes: Likes) -> OpenApiRouter {
         .routes(routes!(reactions::declare_reaction))
         .routes(routes!(feed::read_status))
         .routes(routes!(feed::read_engagement))
+        .routes(routes!(among::likes_among))
+        .routes(routes!(owners::set_owner, erasures::delete_item))
+        .routes(routes!(owners::import_owners))
+        .routes(routes!(owners::list_owned))
+        .routes(routes!(owners::read_received))
+        .routes(routes!(activity::list_activity))
+        .routes(routes!(activity::count_unread_activity))
+        .routes(routes!(activity::mark_activity_read))
         .routes(routes!(erasures::erase_user))
         .routes(routes!(erasures::erase_item))
         .routes(routes!(erasures::read_erasure))

@@ -1,10 +1,10 @@
 //! A block, and its bytes. No I/O happens here.
 
-use fanfare_db::{Column, Error, FromRow, Literal, Result, Row, Sql, sql};
+use fanfare_db::{Column, FromRow, Literal, Result, Row, Sql, sql};
 use fanfare_model::Timestamp;
 use itertools::{Itertools, izip};
-use metrics::counter;
 
+use super::damage::damaged;
 use crate::columns::{Decoder, Encoder, signed, unsigned};
 use crate::{Owner, State};
 
@@ -96,21 +96,20 @@ impl Block {
         }
     }
 
+    /// A failure is reported, so that the block gets healed.
     pub fn decode(&self) -> Result<Vec<Packed>> {
-        let Self {
-            owner,
-            series,
-            lowest,
-            bytes,
-        } = self;
-        Decoder::unsealed(bytes, &self.address())
-            .and_then(|it| self.read(it))
-            .ok_or_else(|| {
-                damaged(
-                    owner,
-                    format_args!("block {}/{lowest:x} cannot be read", *series as u8),
-                )
-            })
+        self.edges().ok_or_else(|| {
+            let (series, lowest) = (self.series as u8, self.lowest);
+            damaged(
+                &self.owner,
+                format_args!("block {series}/{lowest:x} cannot be read"),
+            )
+        })
+    }
+
+    /// `None` if it is damaged.
+    pub fn edges(&self) -> Option<Vec<Packed>> {
+        self.read(Decoder::unsealed(&self.bytes, &self.address())?)
     }
 
     fn read(&self, mut decoder: Decoder) -> Option<Vec<Packed>> {
@@ -171,14 +170,6 @@ impl Block {
             kind
         )
     }
-}
-
-pub fn damaged(owner: &Owner, how: impl std::fmt::Display) -> Error {
-    counter!("fanfare_like_damaged_blocks_total").increment(1);
-    Error::Damaged(
-        format!("the blocks of {owner} are damaged: {how}. Run `fanfare likes check --repair`")
-            .into(),
-    )
 }
 
 impl FromRow for Block {

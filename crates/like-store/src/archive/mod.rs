@@ -5,14 +5,20 @@
 //! blocks and makes it a live row, in one transaction, so readers only have to put the two together.
 
 mod block;
+mod damage;
+mod healing;
+mod holes;
 mod packing;
+mod packing_order;
 mod passes;
 mod shelf;
 mod shelves;
 mod walk;
 
 pub(crate) use block::{Block, Packed, Series, time_key};
-pub use packing::PackedRows;
+pub use damage::{damaged, take_damaged};
+pub use healing::{Healing, HealingStage, Search};
+pub use packing_order::Packing;
 pub use passes::Pass;
 pub(crate) use shelf::{Change, MAX_IN_SERIES};
 pub(crate) use shelves::Shelves;

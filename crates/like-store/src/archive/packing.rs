@@ -12,47 +12,29 @@ use super::shelf::Change;
 use super::shelves::{Shelves, select};
 use super::walk::Walk;
 use crate::schema::{blocks, totals};
-use crate::{Edge, Owner, Pair, Side, State, Store, rows};
+use crate::{Edge, Owner, Pair, Side, State, Store};
 
-/// A step holds their owners' locks.
-const ROWS_IN_A_STEP: usize = 2000;
 const UNPACKING_TIMEOUT: Duration = Duration::from_mins(10);
 
-pub struct PackedRows {
-    pub packed: usize,
-    /// The last row that it looked at, unless it came to the table's end.
-    pub last: Option<Pair>,
-}
-
 impl Store {
-    /// Looks at a shard's next rows, and packs those that last changed before `cutoff`.
-    pub async fn pack(
+    /// Packs those of a shard's rows that last changed before `cutoff`, and says how many.
+    pub(super) async fn pack(
         &self,
         side: Side,
         shard: Shard,
-        after: Option<&Pair>,
+        pairs: &[Pair],
         cutoff: Timestamp,
-    ) -> Result<PackedRows> {
-        let is_old = |(_, state): &Edge| i128::from(state.version) < cutoff.micros().into();
-        let server = self.shards.cluster().shard(shard);
-        let next = rows::select_after(side, shard, sql!("TRUE"), after, ROWS_IN_A_STEP);
-        let mut seen: Vec<Edge> = server.all(next).await?;
-        let last = seen.get(ROWS_IN_A_STEP - 1).map(|(pair, _)| pair.clone());
-        seen.retain(is_old);
-        if seen.is_empty() {
-            return Ok(PackedRows { packed: 0, last });
-        }
-        let owners = BTreeSet::from_iter(seen.iter().map(|(pair, _)| Owner::of(side, pair)));
-        let packed = retry(|| async {
-            let mut transaction = server.begin().await?;
+    ) -> Result<usize> {
+        let owners = BTreeSet::from_iter(pairs.iter().map(|pair| Owner::of(side, pair)));
+        retry(|| async {
+            let mut transaction = self.shards.cluster().shard(shard).begin().await?;
             let lock = Sql::from_iter([
                 claim([side.table(shard), blocks(shard)]),
                 note_blocks(side, shard, &owners),
+                self.select_rows(side, pairs),
             ]);
-            transaction.execute(lock).await?;
-            let again = self.select_rows(side, seen.iter().map(|(pair, _)| pair));
-            let mut old: Vec<Edge> = transaction.all(again).await?;
-            old.retain(is_old);
+            let mut old: Vec<Edge> = transaction.all(lock).await?;
+            old.retain(|(_, state)| state.changed_before(cutoff));
             let pairs = || old.iter().map(|(pair, _)| pair);
 
             let mut shelves = Shelves::new(&self.shards, side);
@@ -75,29 +57,30 @@ impl Store {
                 .commit(self.delete_rows(side, pairs()))
                 .await
                 .map(|()| old.len())
-        });
-        Ok(PackedRows {
-            packed: packed.await?,
-            last,
         })
+        .await
+    }
+
+    /// Begins a transaction that has locked the owner, and may take long.
+    pub(super) async fn lock_blocks(&self, owner: &Owner) -> Result<Transaction> {
+        let server = self.shards.pool_of(owner.id);
+        let mut transaction = server.with_timeout(UNPACKING_TIMEOUT).begin().await?;
+        let lock = note_blocks(
+            owner.side,
+            self.shards.of(owner.id),
+            &[owner.clone()].into(),
+        );
+        transaction.execute(lock).await.map(|_| transaction)
     }
 
     /// Makes live rows of all that can be read of an owner's blocks, and removes the blocks.
     pub async fn unpack(&self, owner: &Owner) -> Result<()> {
         let side = owner.side;
         let shard = self.shards.of(owner.id);
-        let mut transaction = self
-            .shards
-            .pool_of(owner.id)
-            .with_timeout(UNPACKING_TIMEOUT)
-            .begin()
-            .await?;
-        transaction
-            .execute(note_blocks(side, shard, &[owner.clone()].into()))
-            .await?;
+        let mut transaction = self.lock_blocks(owner).await?;
         let mut walk = Walk::new(side, shard, Block::belongs_to(owner)).each_edge_once();
         while let Some(block) = walk.next(&mut transaction).await? {
-            let edges = block.decode().unwrap_or_default().into_iter();
+            let edges = block.edges().unwrap_or_default().into_iter();
             self.restore_rows(
                 &mut transaction,
                 side,
@@ -137,7 +120,7 @@ impl Store {
     }
 
     /// A live row wins.
-    async fn restore_rows(
+    pub(super) async fn restore_rows(
         &self,
         transaction: &mut Transaction,
         side: Side,

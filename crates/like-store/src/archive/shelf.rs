@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use fanfare_db::Result;
 use itertools::Itertools;
 
-use super::block::{Block, MAX_EDGES, Packed, Series, damaged};
+use super::block::{Block, MAX_EDGES, Packed, Series};
+use super::damage::damaged;
 use crate::Owner;
 
 /// A change rewrites a block of each series, so they are smaller than a whole one may be.

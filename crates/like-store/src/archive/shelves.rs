@@ -183,7 +183,7 @@ impl<'a> Shelves<'a> {
         })
     }
 
-    fn save(&self, saved: &[Block]) -> Sql {
+    pub fn save(&self, saved: &[Block]) -> Sql {
         let rows = saved.iter().map(|block| {
             let Owner { side, id, kind } = &block.owner;
             let row = (side, id, kind, block.series, block.lowest, &block.bytes);

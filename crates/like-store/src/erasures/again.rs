@@ -5,7 +5,7 @@ use fanfare_db::{Executor, Result, sql};
 
 use super::entry::ErasureEntry;
 use super::job::Subject;
-use crate::Store;
+use crate::{FOREVER, Store, deleted_items};
 
 impl Store {
     /// Makes one server reflect the entry. `was_lost` says that it may have been restored alone.
@@ -21,6 +21,11 @@ impl Store {
             through,
             ..
         } = entry;
+        if let (Subject::Item(item), FOREVER) = (subject, *through)
+            && let Some(pool) = self.shards.servers().get(&server)
+        {
+            deleted_items::add(pool, item).await?;
+        }
         let is_home = self.shards.server_of(subject.owner()) == server;
         let lacks_cut_off = is_home && self.cut_off_of(subject).await? < *through;
         let lacks_record = server == CONTROL && self.is_erased(*id).await?.is_none();

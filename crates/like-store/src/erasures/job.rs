@@ -5,6 +5,7 @@ use fanfare_fleet::jobs::Job;
 use fanfare_model::UserId;
 use serde::{Deserialize, Serialize};
 
+use crate::scan::IfDamaged;
 use crate::{Act, Edge, Item, Pair, Side, Store};
 
 #[derive(Serialize, Deserialize)]
@@ -60,8 +61,15 @@ impl Store {
             Subject::Item((item, kind)) => (Side::Item, item.0, sql!("type = {kind}", kind)),
         };
         let within = |column| sql!("{column} = {owner} AND {of_type}", column, owner, of_type);
-        self.scan_within(side, self.shards.of(owner), within, after, limit)
-            .await
+        self.scan_within(
+            side,
+            self.shards.of(owner),
+            within,
+            after,
+            limit,
+            IfDamaged::Fail,
+        )
+        .await
     }
 
     /// Takes back those of the edges that are likes from before the cut-off.

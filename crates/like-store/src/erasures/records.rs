@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::entry::ErasureEntry;
 use super::job::{Erasure, Stage, Subject};
-use crate::{Owner, Side, Store};
+use crate::{FOREVER, Item, Owner, Side, Store};
 
 const WALKING: u8 = 0;
 const SETTLING: u8 = 1;
@@ -61,6 +61,16 @@ impl Store {
             Subject::User(user) => self.cut_off_user(*user).await?,
             Subject::Item(item) => self.cut_off_item(item, None).await?,
         };
+        self.record_erasure(subject, through).await
+    }
+
+    /// Erases the item's likes, those yet to come included. Its job removes all else of it.
+    pub async fn begin_deletion(&self, item: Item) -> Result<ErasureId> {
+        self.cut_off_item(&item, Some(FOREVER)).await?;
+        self.record_erasure(Subject::Item(item), FOREVER).await
+    }
+
+    async fn record_erasure(&self, subject: Subject, through: u64) -> Result<ErasureId> {
         let entry = ErasureEntry {
             id: ErasureId::generate(),
             subject,

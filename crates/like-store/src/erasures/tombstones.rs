@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 use super::records::Completion;
 use crate::stored_edges::{Holdings, StoredEdges};
-use crate::totals::LONG_TIMEOUT;
+use crate::totals::{LONG_TIMEOUT, Totals};
 use crate::{Edge, Owner, Pair, Side, Store};
 
 /// An erasure whose record is gone is taken to have been completed within this time.
@@ -113,16 +113,13 @@ impl Store {
     pub async fn remove_from_items(&self, tombstones: &[Edge]) -> Result<Vec<LikeCount>> {
         let mut counts = Vec::new();
         for (server, tombstones) in self.shards.by_server(tombstones, |(pair, _)| pair.item.0) {
-            counts.extend(retry_races(|| self.try_remove_from_items(&server, &tombstones)).await?);
+            let totals = retry_races(|| self.try_remove_from_items(&server, &tombstones)).await?;
+            counts.extend(self.pass_on(totals).await?);
         }
         Ok(counts)
     }
 
-    async fn try_remove_from_items(
-        &self,
-        server: &Pool,
-        tombstones: &[&Edge],
-    ) -> Result<Vec<LikeCount>> {
+    async fn try_remove_from_items(&self, server: &Pool, tombstones: &[&Edge]) -> Result<Totals> {
         let mut transaction = server.begin().await?;
         let items = tombstones.iter().map(|(pair, _)| pair.item_key()).collect();
         let locked = self.lock_totals(&mut transaction, items).await?;
@@ -140,15 +137,14 @@ impl Store {
             };
             edges.remove(pair);
             if let Some(total) = totals.get_mut(&pair.item_key()) {
-                total.forget(edge, now);
+                total.forget(pair.user, edge, now);
             }
         }
         let (rows, _) = edges.save(&mut transaction, None).await?;
         transaction
             .commit(self.save_totals(&locked, &totals, rows))
             .await?;
-        let counts = totals.into_iter().map(|(item, total)| total.count(item));
-        Ok(counts.collect())
+        Ok(totals)
     }
 
     /// Removes those of the user's tombstones that have not changed since they were read.

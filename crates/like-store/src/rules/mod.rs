@@ -1,8 +1,9 @@
 //! What each side does with a change. No I/O happens here.
 
-use fanfare_model::Timestamp;
 use fanfare_model::engagement::{Cause, LikeEvent, Reaction};
+use fanfare_model::{Timestamp, UserId};
 
+use crate::creators::Ownership;
 use crate::{State, Tally};
 
 /// Something done to one pair, on the user's side.
@@ -47,11 +48,15 @@ pub(crate) struct User {
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Total {
     pub likes: Tally,
-    /// Rises with every change to the item's likers, and is at least each edge's version.
+    /// Rises with every change to the item's likers or owner, and is at least each edge's version.
     pub version: u64,
     pub erased_through: u64,
     pub has_blocks: bool,
+    pub ownership: Option<Ownership>,
 }
+
+/// The cut-off of a deleted item, which covers all the likes that it will ever get.
+pub const FOREVER: u64 = u64::MAX;
 
 pub(crate) fn next_version(version: u64, now: Timestamp) -> u64 {
     version.saturating_add(1).max(now.micros().unsigned_abs())
@@ -148,6 +153,8 @@ impl User {
 pub(crate) enum Verdict {
     Known,
     Store(State),
+    /// The same, where the item has a creator, and this is another user's first like of it.
+    StoreFirstLike(State),
     /// It was on its way when the item was erased, so the user side has to take it back.
     Late,
 }
@@ -197,10 +204,23 @@ impl Admission {
 }
 
 impl Total {
+    pub fn is_deleted(&self) -> bool {
+        self.erased_through == FOREVER
+    }
+
+    /// How many like it, without its creator.
+    pub(crate) fn likes_by_others(&self) -> i64 {
+        let is_liked_by_creator = self.ownership.is_some_and(|it| it.is_liked_by_creator);
+        self.likes.sum().saturating_sub(is_liked_by_creator.into())
+    }
+
     /// Accounts for an edge that is removed. It is still a like if its unlike never arrived.
-    pub(crate) fn forget(&mut self, edge: State, now: Timestamp) {
+    pub(crate) fn forget(&mut self, user: UserId, edge: State, now: Timestamp) {
         if let Some(reaction) = edge.like() {
             self.likes.add(reaction, -1);
+            if let Some(ownership) = self.ownership.as_mut().filter(|it| it.creator == user) {
+                ownership.is_liked_by_creator = false;
+            }
             self.advance(now);
         }
     }
@@ -232,11 +252,18 @@ impl Total {
         if new.liked && is_erased {
             return Verdict::Late;
         }
+        let likes_by_others = self.likes_by_others();
+        let is_first_like = (self.ownership.as_mut())
+            .is_some_and(|ownership| ownership.take(edge, event, likes_by_others));
         self.likes
             .extend(edge.and_then(State::like).map(|reaction| (reaction, -1)));
         self.likes.extend(new.like().map(|reaction| (reaction, 1)));
         self.version = next_version(self.version.max(new.version), now);
-        Verdict::Store(new)
+        if is_first_like {
+            Verdict::StoreFirstLike(new)
+        } else {
+            Verdict::Store(new)
+        }
     }
 }
 

@@ -98,7 +98,7 @@ impl Sides {
         self.erased.forgotten_through = self.user.version;
         let is_tombstone = self.users_edge.take_if(|edge| !edge.liked).is_some();
         if let Some(edge) = self.items_edge.take_if(|_| is_tombstone) {
-            self.total.forget(edge, Self::now());
+            self.total.forget(UserId(1), edge, Self::now());
         }
         is_tombstone
     }

@@ -61,7 +61,13 @@ pub struct LikeCount {
     pub kind: Name,
     pub item_id: ItemId,
     pub count: i64,
+    /// The highest of all, 2^64 - 1, says that the item has been deleted.
     pub version: u64,
+}
+
+impl LikeCount {
+    /// The version of a deleted item. No other count can come after it.
+    pub const DELETED: u64 = u64::MAX;
 }
 
 /// What an import does with a counter that already has another value than zero or the file's.

@@ -32,3 +32,16 @@ pub enum Cause {
     Erasure,
     Repair,
 }
+
+/// Someone has liked a user's item for the first time. An item has at most about one of these a minute.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ActivityNotification {
+    /// The item's owner.
+    pub user_id: UserId,
+    #[serde(rename = "type")]
+    pub kind: Name,
+    pub item_id: ItemId,
+    /// How many like it, without its owner.
+    pub count: u64,
+    pub liker_id: UserId,
+}

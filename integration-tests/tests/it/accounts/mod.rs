@@ -339,7 +339,7 @@ async fn the_command_shows_exports_and_erases_messages_and_likes_together() {
         erased.stdout == b"User 7 is erased.\n"
             && erased
                 .stderr
-                .starts_with(b"This erases user 7's likes, messages")
+                .starts_with(b"This erases user 7's likes, activity, messages")
     );
     assert_eq!(world.exported(7).await, "sign_out account");
     let state = async |words: &[&str]| {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use fanfare_db::Shards;
+use fanfare_like_store::archive::Packing;
 use fanfare_like_store::{SCHEMA, Side, Store};
 use fanfare_model::Timestamp;
 use fanfare_testkit::Deployment;
@@ -30,8 +31,9 @@ pub async fn pack_everything(store: &Store) -> usize {
     let cutoff = Timestamp::now() + Duration::from_hours(1);
     let mut rows = 0;
     for (shard, side) in store.shards.all().cartesian_product(Side::BOTH) {
-        while let packed @ 1.. = store.pack(side, shard, None, cutoff).await.unwrap().packed {
-            rows += packed;
+        let mut packing = Packing::new(side, shard, None);
+        while !packing.is_finished() {
+            rows += packing.step(store, cutoff).await.unwrap();
         }
     }
     rows

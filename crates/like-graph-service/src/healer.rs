@@ -1,0 +1,84 @@
+//! Healing the damaged blocks that this replica, or any other, has met.
+
+use std::time::Duration;
+
+use fanfare_db::{Pool, Result};
+use fanfare_fleet::jobs::{self, Progress, Worker};
+use fanfare_like_store::archive::{Healing, HealingStage, Search, take_damaged};
+use fanfare_like_store::{Owner, Side, Store};
+use fanfare_model::ItemId;
+use fanfare_runtime::Service;
+use metrics::counter;
+use tracing::info;
+use uuid::Uuid;
+
+use crate::pace::Pace;
+use crate::pipeline::Pipeline;
+
+const PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub struct Healer {
+    pub pipeline: Pipeline,
+    pub pace: Pace,
+}
+
+impl Healer {
+    pub fn start(self, control: &Pool, service: &mut Service) {
+        counter!("fanfare_like_damaged_blocks_total").absolute(0);
+        counter!("fanfare_like_blocks_healed_total").absolute(0);
+        let store = &self.pipeline.store;
+        service.repeat("reporting damaged blocks", PAUSE, store, submit_damaged);
+        service.spawn("healing", |stop| jobs::work(control.clone(), self, stop));
+    }
+
+    async fn close_holes(&self, owner: &Owner) -> anyhow::Result<()> {
+        let store = &self.pipeline.store;
+        let healed = store.close_holes(owner).await?;
+        counter!("fanfare_like_blocks_healed_total").increment(healed as u64);
+        info!(blocks = healed, "healed {owner}");
+        // The new version also ends what the caches hold of the item as unknown.
+        if owner.side == Side::Item {
+            let counts = store
+                .recount(&(ItemId(owner.id), owner.kind.clone()))
+                .await?;
+            self.pipeline.publish(&counts).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn submit_damaged(store: Store) -> Result<()> {
+    for owner in take_damaged() {
+        store.submit_healing(owner).await?;
+    }
+    Ok(())
+}
+
+impl Worker for Healer {
+    type Job = Healing;
+
+    /// Each reads a whole side of the likes.
+    const AT_ONCE: usize = 2;
+
+    async fn step(&self, _: Uuid, healing: &mut Healing) -> anyhow::Result<Progress> {
+        let (store, owner) = (&self.pipeline.store, &healing.owner);
+        healing.stage = match &healing.stage {
+            HealingStage::Beginning => store.begin_healing(owner).await?,
+            HealingStage::Gathering(search) => {
+                let next = self.pace.of(store.gather(owner, search)).await?;
+                next.map_or(HealingStage::Closing, HealingStage::Gathering)
+            }
+            HealingStage::Closing => {
+                self.close_holes(owner).await?;
+                HealingStage::Comparing(Search::default())
+            }
+            HealingStage::Comparing(search) => {
+                let next = self.pace.of(store.compare(owner, search)).await?;
+                next.map_or(HealingStage::Done, HealingStage::Comparing)
+            }
+            HealingStage::Done => return Ok(Progress::Finished),
+        };
+        Ok(Progress::Advanced)
+    }
+}

@@ -1,0 +1,143 @@
+//! Passing items' totals on to their creators' shards, in any order and any number of times.
+
+use std::collections::BTreeMap;
+
+use fanfare_db::{Executor, Pool, Result, Sql, retry_races};
+use fanfare_model::engagement::{ActivityNotification, LikeCount};
+use fanfare_model::{Timestamp, UserId};
+use futures::future::join_all;
+use itertools::Itertools;
+
+use super::rows::{self, Key};
+use super::{Creation, Ownership};
+use crate::totals::Totals;
+use crate::{Item, Store, Total, deleted_items};
+
+pub(crate) struct FirstLike {
+    pub liker: UserId,
+    /// How many others than its creator liked the item at that moment.
+    pub count: u64,
+}
+
+/// The last first like of each item that has just had one.
+pub(crate) type FirstLikes = BTreeMap<Item, FirstLike>;
+
+struct Owned<'a> {
+    item: &'a Item,
+    total: &'a Total,
+    ownership: Ownership,
+}
+
+#[derive(Default)]
+struct Followed {
+    alerts: Vec<ActivityNotification>,
+    /// Ownerships that their creator's erasure covers, each with its `since`.
+    erased: Vec<(Item, UserId, u64)>,
+}
+
+impl Store {
+    /// Call this with every total that was changed. It returns the counts for counter-service.
+    pub(crate) async fn pass_on(&self, totals: Totals) -> Result<Vec<LikeCount>> {
+        self.update_activity(&totals, &FirstLikes::new(), &drop)
+            .await?;
+        let counts = totals.into_iter().map(|(item, total)| total.count(item));
+        Ok(counts.collect())
+    }
+
+    /// Returns the items whose creator turned out to have been erased. They now have none.
+    pub(crate) async fn update_activity(
+        &self,
+        totals: &Totals,
+        first_likes: &FirstLikes,
+        alert: &(impl Fn(ActivityNotification) + Sync),
+    ) -> Result<Vec<Item>> {
+        let owned = totals.iter().filter_map(|(item, total)| {
+            let ownership = total.ownership?;
+            Some(Owned {
+                item,
+                total,
+                ownership,
+            })
+        });
+        let servers = self.shards.by_server(owned, |it| it.ownership.creator.0);
+        let mut transactions = Vec::new();
+        for (server, owned) in &servers {
+            transactions.push(async move {
+                let followed = retry_races(|| self.try_follow(server, owned, first_likes)).await?;
+                followed.alerts.into_iter().for_each(alert);
+                Result::<_>::Ok(followed.erased)
+            });
+        }
+        let outcomes = join_all(transactions).await;
+        let erased: Vec<_> = outcomes.into_iter().flatten_ok().try_collect()?;
+        let items = erased.iter().map(|(item, ..)| item.clone()).collect();
+        self.disown(erased).await.map(|()| items)
+    }
+
+    async fn try_follow(
+        &self,
+        server: &Pool,
+        owned: &[Owned<'_>],
+        first_likes: &FirstLikes,
+    ) -> Result<Followed> {
+        let mut transaction = server.begin().await?;
+        let users = owned.iter().map(|it| it.ownership.creator).collect();
+        let locked = rows::lock(&mut transaction, users).await?;
+        let query = rows::select_by_key(owned.iter().map(|it| (it.ownership.creator, it.item)));
+        let stored = BTreeMap::<Key, Creation>::from_iter(transaction.all(query).await?);
+        let row_of = |it: &Owned| {
+            stored
+                .get(&(it.ownership.creator, it.item.clone()))
+                .copied()
+        };
+        // A total can arrive after its item's deletion has removed the row.
+        let new = owned.iter().filter(|it| row_of(it).is_none());
+        let new = new.map(|it| it.item.clone()).collect_vec();
+        let deleted = deleted_items::among(&mut transaction, &new).await?;
+
+        let mut creators = locked.clone();
+        let mut followed = Followed::default();
+        let mut saved = Vec::new();
+        let mut removed = Vec::new();
+        let now = Timestamp::now();
+        // A creator's first likes take their places in the order in which they were made.
+        for owned in owned.iter().sorted_by_key(|it| it.ownership.liked_at) {
+            let &Owned {
+                item: item @ (item_id, kind),
+                total,
+                ownership,
+            } = owned;
+            let user = ownership.creator;
+            let creator = creators.entry(user).or_default();
+            let old = row_of(owned);
+            if creator.has_erased(ownership.since) {
+                followed.erased.push((item.clone(), user, ownership.since));
+            } else if total.is_deleted() || deleted.contains(item) {
+                if let Some(old) = old {
+                    creator.count(kind, &old, -1);
+                    removed.push((user, item));
+                }
+            } else {
+                let mut new = creator.follow(kind, old, total, ownership);
+                let is_news = new.first_like > old.map_or(0, |it| it.first_like);
+                if let Some(like) = first_likes.get(item).filter(|_| is_news && new.alert(now)) {
+                    followed.alerts.push(ActivityNotification {
+                        user_id: user,
+                        kind: kind.clone(),
+                        item_id: *item_id,
+                        count: like.count,
+                        liker_id: like.liker,
+                    });
+                }
+                saved.extend((Some(new) != old).then_some((user, item, new)));
+            }
+        }
+        let statements = [
+            self.save_creators(&locked, &creators),
+            self.save_creations(&saved),
+            rows::delete(removed),
+        ];
+        transaction.commit(Sql::from_iter(statements)).await?;
+        Ok(followed)
+    }
+}

@@ -1,0 +1,232 @@
+//! Giving items to their creators, and taking them away.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fanfare_db::{Executor, Pool, Result, Sql, Transaction, retry_races, sql};
+use fanfare_model::{Timestamp, UserId};
+use itertools::Itertools;
+
+use super::rows::{self, Key};
+use super::{Creation, Creator, FirstLikes, Ownership};
+use crate::stored_edges::{Holdings, StoredEdges};
+use crate::totals::Totals;
+use crate::{Item, Owner, Side, Store};
+
+/// What became of an item that was given to a user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Owning {
+    Began,
+    WasTheirs,
+    IsAnothers(UserId),
+    IsDeleted,
+}
+
+impl Store {
+    /// When this returns, the user's sums and activity have the item's earlier likes.
+    pub async fn set_creator(&self, item: &Item, user: UserId) -> Result<Owning> {
+        let wanted = [(item.clone(), user)];
+        let (mut outcomes, erased) = self.own_and_pass_on(&wanted).await?;
+        // It was theirs from before an erasure that had yet to reach it, and so must begin anew.
+        if !erased.is_empty() {
+            (outcomes, _) = self.own_and_pass_on(&wanted).await?;
+        }
+        Ok(outcomes.pop().map_or(Owning::WasTheirs, |(_, it)| it))
+    }
+
+    /// Leaves out users who have been erased, so that no import brings back what they owned.
+    pub async fn import_creators(
+        &self,
+        mut wanted: Vec<(Item, UserId)>,
+    ) -> Result<Vec<(Item, Owning)>> {
+        let users = wanted.iter().map(|(_, user)| *user).collect();
+        let erased = self.erased_users(users).await?;
+        wanted.retain(|(_, user)| !erased.contains_key(user));
+        Ok(self.own_and_pass_on(&wanted).await?.0)
+    }
+
+    /// Also returns the items whose creator turned out to have been erased.
+    async fn own_and_pass_on(
+        &self,
+        wanted: &[(Item, UserId)],
+    ) -> Result<(Vec<(Item, Owning)>, Vec<Item>)> {
+        let mut outcomes = Vec::new();
+        let mut erased = Vec::new();
+        for (server, wanted) in self.shards.by_server(wanted, |((id, _), _)| id.0) {
+            let newest = self.newest_like_times(&wanted).await?;
+            let (owned, totals) = retry_races(|| self.try_own(&server, &wanted, &newest)).await?;
+            outcomes.extend(owned);
+            // Those that had a creator go too, since an earlier attempt may have ended just here.
+            erased.extend(
+                self.update_activity(&totals, &FirstLikes::new(), &drop)
+                    .await?,
+            );
+        }
+        Ok((outcomes, erased))
+    }
+
+    /// When each item that has likes but no creator was last liked by another than the user.
+    async fn newest_like_times(
+        &self,
+        wanted: &[&(Item, UserId)],
+    ) -> Result<BTreeMap<Item, Timestamp>> {
+        let items = wanted.iter().map(|(item, _)| item.clone()).collect();
+        let mut totals = self.totals(items).await?;
+        totals.retain(|_, total| total.ownership.is_none() && total.likes.sum() > 0);
+        let liked = wanted.iter().filter(|(item, _)| totals.contains_key(item));
+        let mut times = BTreeMap::new();
+        for (kind, wanted) in liked.into_group_map_by(|((_, kind), _)| kind) {
+            let ids = wanted
+                .iter()
+                .map(|((id, _), _)| id.0)
+                .unique()
+                .collect_vec();
+            let lists = self.newest_likers(kind, &ids, 2).await?;
+            for (item @ (id, _), user) in wanted {
+                let likes = lists.get(&id.0).cloned().transpose()?.unwrap_or_default();
+                let newest = likes.iter().find(|like| like.other != user.0);
+                times.extend(newest.map(|like| (item.clone(), like.at)));
+            }
+        }
+        Ok(times)
+    }
+
+    async fn try_own(
+        &self,
+        server: &Pool,
+        wanted: &[&(Item, UserId)],
+        newest: &BTreeMap<Item, Timestamp>,
+    ) -> Result<(Vec<(Item, Owning)>, Totals)> {
+        let mut transaction = server.begin().await?;
+        let items = wanted.iter().map(|(item, _)| item.clone()).collect();
+        let locked = self.lock_totals(&mut transaction, items).await?;
+        let may_be_liked = wanted.iter().filter(|(item, _)| {
+            (locked.get(item)).is_some_and(|it| it.ownership.is_none() && it.likes.sum() > 0)
+        });
+        let may_be_liked = may_be_liked.map(|(item, user)| (item, *user)).collect_vec();
+        let liked = self
+            .liked_by_creators(&mut transaction, &may_be_liked)
+            .await?;
+
+        let mut totals = locked.clone();
+        let mut outcomes = Vec::new();
+        let now = Timestamp::now();
+        for (item, user) in wanted {
+            let total = totals.entry(item.clone()).or_default();
+            let outcome = match total.ownership {
+                _ if total.is_deleted() => Owning::IsDeleted,
+                Some(ownership) if ownership.creator == *user => Owning::WasTheirs,
+                Some(ownership) => Owning::IsAnothers(ownership.creator),
+                None => {
+                    total.advance(now);
+                    // Its first like may have come since the times were read.
+                    let liked_at = newest.get(item).copied().unwrap_or(now);
+                    let is_liked_by_creator = liked.contains(item);
+                    let has_others = total.likes.sum() > is_liked_by_creator.into();
+                    total.ownership = Some(Ownership {
+                        creator: *user,
+                        since: total.version,
+                        is_liked_by_creator,
+                        first_like: 0,
+                        liked_at: has_others.then_some(liked_at),
+                    });
+                    Owning::Began
+                }
+            };
+            outcomes.push((item.clone(), outcome));
+        }
+        let save = self.save_totals(&locked, &totals, Sql::default());
+        transaction.commit(save).await.map(|()| (outcomes, totals))
+    }
+
+    /// Those of the items that the user beside them likes. Their totals must be locked.
+    pub(crate) async fn liked_by_creators(
+        &self,
+        transaction: &mut Transaction,
+        items: &[(&Item, UserId)],
+    ) -> Result<BTreeSet<Item>> {
+        let pairs = items
+            .iter()
+            .map(|(item, user)| Owner::item(item).pair(user.0));
+        let pairs = pairs.collect_vec();
+        let anywhere = pairs.iter().map(|pair| (pair, Holdings::RowsAndBlocks));
+        let edges = StoredEdges::read(self, transaction, Side::Item, anywhere.collect()).await?;
+        let liked = pairs
+            .iter()
+            .filter(|pair| edges.get(pair).is_some_and(|it| it.liked));
+        Ok(liked.map(|pair| pair.item_key()).collect())
+    }
+
+    /// Leaves each item with no creator, if it has been that user's since that version or earlier.
+    pub(crate) async fn disown(&self, ownerships: Vec<(Item, UserId, u64)>) -> Result<()> {
+        for (server, ownerships) in self.shards.by_server(ownerships, |((id, _), ..)| id.0) {
+            retry_races(|| self.try_disown(&server, &ownerships)).await?;
+        }
+        Ok(())
+    }
+
+    async fn try_disown(&self, server: &Pool, ownerships: &[(Item, UserId, u64)]) -> Result<()> {
+        let mut transaction = server.begin().await?;
+        let items = ownerships.iter().map(|(item, ..)| item.clone()).collect();
+        let locked = self.lock_totals(&mut transaction, items).await?;
+        let mut totals = locked.clone();
+        for (item, user, since) in ownerships {
+            if let Some(total) = totals.get_mut(item) {
+                (total.ownership).take_if(|it| it.creator == *user && it.since <= *since);
+            }
+        }
+        let save = self.save_totals(&locked, &totals, Sql::default());
+        transaction.commit(save).await
+    }
+
+    /// Ends up to `limit` of the ownerships that a user's erasure covers, and says how many.
+    pub async fn erase_ownerships(
+        &self,
+        user: UserId,
+        through: u64,
+        limit: usize,
+    ) -> Result<usize> {
+        // From here on, a total that is on its way cannot put one back.
+        let mut locked = self.lock_creator(user).await?;
+        locked.creator.erased_through = through.max(locked.creator.erased_through);
+        locked.commit(Sql::default()).await?;
+
+        let next = sql!(
+            "owner_id = {user} AND owned_since <= {through} LIMIT {limit}",
+            user,
+            through,
+            limit
+        );
+        let next = rows::select_creations(sql!("PRIMARY"), next);
+        let found: Vec<(Key, Creation)> = self.shards.pool_of(user.0).all(next).await?;
+        let items = found.into_iter().map(|((_, item), _)| item).collect_vec();
+        // The items go first, since only these rows say which they are.
+        let ownerships = items.iter().map(|item| (item.clone(), user, through));
+        self.disown(ownerships.collect()).await?;
+        self.remove_creations(user, &items, through).await?;
+        Ok(items.len())
+    }
+
+    /// Removes the rows of those items that have been the user's since that version or earlier.
+    pub async fn remove_creations(&self, user: UserId, items: &[Item], since: u64) -> Result<()> {
+        let mut locked = self.lock_creator(user).await?;
+        let query = rows::select_by_key(items.iter().map(|item| (user, item)));
+        let mut found: Vec<(Key, Creation)> = locked.transaction.all(query).await?;
+        found.retain(|(_, row)| row.since <= since);
+        for ((_, (_, kind)), row) in &found {
+            locked.creator.count(kind, row, -1);
+        }
+        let mut delete = rows::delete(found.iter().map(|((_, item), _)| (user, item)));
+        delete.push(sql!(
+            "SELECT 1 FROM like_activity WHERE owner_id = {user} LIMIT 1",
+            user
+        ));
+        // Whoever owns nothing needs no note of when they were last liked, or last looked.
+        if locked.transaction.optional::<u8>(delete).await?.is_none() {
+            locked.creator = Creator {
+                erased_through: locked.creator.erased_through,
+                ..Creator::default()
+            };
+        }
+        locked.commit(Sql::default()).await
+    }
+}

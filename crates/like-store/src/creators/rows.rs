@@ -1,0 +1,216 @@
+//! Statements on creators and their items. A creator's row is the lock on all their items.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fanfare_db::sql::list;
+use fanfare_db::{
+    Executor, FromRow, Result, Row, Sql, Transaction, any_key, delete_by_key, from_json, sql,
+};
+use fanfare_model::{UserId, json};
+
+use super::{Creation, Creator, Sums};
+use crate::{Item, Store};
+
+pub(super) type Creators = BTreeMap<UserId, Creator>;
+pub type Key = (UserId, Item);
+
+impl FromRow for Creator {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            sums: Sums {
+                received: from_json(&row.take::<Vec<u8>>()?)?,
+                unread: row.take()?,
+            },
+            read_through: row.take()?,
+            latest_at: row.take()?,
+            erased_through: row.take()?,
+        })
+    }
+}
+
+impl FromRow for Creation {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            version: row.take()?,
+            since: row.take()?,
+            likes: row.take()?,
+            is_liked_by_creator: row.take()?,
+            first_like: row.take()?,
+            active_at: row.take()?,
+            alerted_at: row.take()?,
+        })
+    }
+}
+
+/// Gives each creator after their id.
+pub(super) fn select_creators(rest: Sql) -> Sql {
+    sql!(
+        "SELECT owner_id, received, unread, read_through, latest_at, erased_through
+         FROM like_owners FORCE INDEX (PRIMARY) WHERE {rest}",
+        rest
+    )
+}
+
+/// Gives each item after its [`Key`].
+pub(super) fn select_creations(index: Sql, rest: Sql) -> Sql {
+    sql!(
+        "SELECT owner_id, item_id, type,
+            version, owned_since, likes, is_liked_by_owner, first_like, active_at, alerted_at
+         FROM like_activity FORCE INDEX ({index}) WHERE {rest}",
+        index,
+        rest,
+    )
+}
+
+pub(super) fn select_by_key<'a>(keys: impl IntoIterator<Item = (UserId, &'a Item)>) -> Sql {
+    is_one_of(keys).if_any(|keys| select_creations(sql!("PRIMARY"), keys))
+}
+
+pub(super) fn delete<'a>(keys: impl IntoIterator<Item = (UserId, &'a Item)>) -> Sql {
+    is_one_of(keys).if_any(|keys| delete_by_key(sql!("like_activity"), keys))
+}
+
+fn is_one_of<'a>(keys: impl IntoIterator<Item = (UserId, &'a Item)>) -> Sql {
+    let keys = keys
+        .into_iter()
+        .map(|(user, (id, kind))| ((user, kind), id));
+    any_key(keys, |(user, kind), ids| {
+        sql!(
+            "owner_id = {user} AND type = {kind} AND item_id IN ({ids})",
+            user,
+            kind,
+            ids
+        )
+    })
+}
+
+/// Locks the rows of those who have one. They must all be on the transaction's server.
+pub(super) async fn lock(
+    transaction: &mut Transaction,
+    users: BTreeSet<UserId>,
+) -> Result<Creators> {
+    let lock = select_creators(sql!(
+        "owner_id IN ({users}) FOR UPDATE",
+        users = list(users)
+    ));
+    Ok(transaction.all(lock).await?.into_iter().collect())
+}
+
+/// A transaction that has locked one creator, and stores what is made of them.
+pub(super) struct LockedCreator<'a> {
+    pub transaction: Transaction,
+    pub creator: Creator,
+    store: &'a Store,
+    user: UserId,
+    before: Creators,
+}
+
+impl LockedCreator<'_> {
+    pub async fn commit(self, mut last: Sql) -> Result<()> {
+        let after = Creators::from([(self.user, self.creator)]);
+        last.push(self.store.save_creators(&self.before, &after));
+        self.transaction.commit(last).await
+    }
+}
+
+impl Store {
+    /// Gives the user a row if they have none, since only a row can be locked.
+    pub(super) async fn lock_creator(&self, user: UserId) -> Result<LockedCreator<'_>> {
+        let mut transaction = self.shards.pool_of(user.0).begin().await?;
+        let blank = Creators::from([(user, Creator::default())]);
+        let ensure = sql!(
+            "{insert} ON DUPLICATE KEY UPDATE owner_id = owner_id",
+            insert = self.save_creators(&Creators::new(), &blank),
+        );
+        transaction.execute(ensure).await?;
+        let before = lock(&mut transaction, [user].into()).await?;
+        Ok(LockedCreator {
+            transaction,
+            creator: before.get(&user).cloned().unwrap_or_default(),
+            store: self,
+            user,
+            before,
+        })
+    }
+
+    /// A new creator's row could not be locked, so it is inserted: a rival then fails and runs again.
+    pub(super) fn save_creators(&self, locked: &Creators, after: &Creators) -> Sql {
+        let insert = |is_known: bool| {
+            let changed = after.iter().filter(|&(user, creator)| {
+                locked.contains_key(user) == is_known && locked.get(user) != Some(creator)
+            });
+            let rows = changed.map(|(user, creator)| {
+                (
+                    user,
+                    self.shards.of(user.0),
+                    json::to_vec(&creator.sums.received),
+                    creator.sums.unread,
+                    creator.read_through,
+                    creator.latest_at,
+                    creator.erased_through,
+                )
+            });
+            list(rows).if_any(|rows| {
+                sql!(
+                    "INSERT INTO like_owners
+                        (owner_id, shard, received, unread, read_through, latest_at, erased_through)
+                     VALUES {rows}",
+                    rows
+                )
+            })
+        };
+        let update = |insert| {
+            sql!(
+                "{insert} ON DUPLICATE KEY UPDATE
+                    received = VALUES(received),
+                    unread = VALUES(unread),
+                    read_through = VALUES(read_through),
+                    latest_at = VALUES(latest_at),
+                    erased_through = VALUES(erased_through)",
+                insert
+            )
+        };
+        Sql::from_iter([insert(false), insert(true).if_any(update)])
+    }
+
+    pub(super) fn save_creations(&self, items: &[(UserId, &Item, Creation)]) -> Sql {
+        let rows = items.iter().map(|(user, (id, kind), item)| {
+            let key = sql!(
+                "{user}, {id}, {kind}, {shard}",
+                user,
+                id,
+                kind,
+                shard = self.shards.of(user.0)
+            );
+            (
+                key,
+                item.version,
+                item.since,
+                item.likes,
+                item.is_liked_by_creator,
+                item.first_like,
+                item.is_listed(),
+                item.active_at,
+                item.alerted_at,
+            )
+        });
+        list(rows).if_any(|rows| {
+            sql!(
+                "INSERT INTO like_activity
+                    (owner_id, item_id, type, shard, version, owned_since, likes, is_liked_by_owner,
+                     first_like, is_listed, active_at, alerted_at)
+                 VALUES {rows}
+                 ON DUPLICATE KEY UPDATE
+                    version = VALUES(version),
+                    owned_since = VALUES(owned_since),
+                    likes = VALUES(likes),
+                    is_liked_by_owner = VALUES(is_liked_by_owner),
+                    first_like = VALUES(first_like),
+                    is_listed = VALUES(is_listed),
+                    active_at = VALUES(active_at),
+                    alerted_at = VALUES(alerted_at)",
+                rows
+            )
+        })
+    }
+}
