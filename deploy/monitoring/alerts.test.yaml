@@ -16,11 +16,11 @@ tests:
           - exp_labels: { job: fanfare/dm-api, severity: critical }
             exp_annotations:
               summary: No replica of fanfare/dm-api is ready
-              runbook_url: docs/operations.md#a-service-is-down
+              runbook_url: docs/operations/runbook.md#a-service-is-down
           - exp_labels: { job: fanfare/shard-writer, severity: critical }
             exp_annotations:
               summary: No replica of fanfare/shard-writer is ready
-              runbook_url: docs/operations.md#a-service-is-down
+              runbook_url: docs/operations/runbook.md#a-service-is-down
   - interval: 1m
     input_series:
       - { series: 'fanfare_http_requests_total{job="fanfare/dm-api",status="200"}', values: 0+1000x40 }
@@ -33,7 +33,7 @@ tests:
           - exp_labels: { job: fanfare/dm-api, severity: critical }
             exp_annotations:
               summary: Over 1% of requests to fanfare/dm-api fail
-              runbook_url: docs/operations.md#requests-are-failing
+              runbook_url: docs/operations/runbook.md#requests-are-failing
   - interval: 1m
     input_series:
       - { series: 'fanfare_http_request_seconds_bucket{route="/v1/messages",le="0.1"}', values: 0+100x20 2000x20 }
@@ -47,7 +47,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: The p99 of chat sends is over half a second
-              runbook_url: docs/operations.md#chat-is-slow
+              runbook_url: docs/operations/runbook.md#chat-is-slow
   - interval: 1m
     input_series:
       - { series: 'fanfare_planner_leading{pod="a"}', values: 1x20 0x20 }
@@ -60,7 +60,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: No planner holds the lease
-              runbook_url: docs/operations.md#no-planner-leads
+              runbook_url: docs/operations/runbook.md#no-planner-leads
   - interval: 1m
     input_series:
       - { series: 'fanfare_pace_limited{reason="writers"}', values: 1x40 }
@@ -73,7 +73,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: Broadcasts are waiting, and no writer makes progress
-              runbook_url: docs/operations.md#sending-has-stalled
+              runbook_url: docs/operations/runbook.md#sending-has-stalled
   - interval: 1m
     input_series:
       - { series: 'fanfare_pace_limited{reason="brake"}', values: 0x20 1x20 }
@@ -85,7 +85,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: The brake has been on for 15 minutes
-              runbook_url: docs/operations.md#the-brake-is-on
+              runbook_url: docs/operations/runbook.md#the-brake-is-on
   - interval: 1m
     input_series:
       - { series: 'fanfare_kafka_lag_records{topic="like-events"}', values: 50x20 200000x20 }
@@ -97,7 +97,7 @@ tests:
           - exp_labels: { topic: like-events, severity: warning }
             exp_annotations:
               summary: The consumers of like-events are far behind
-              runbook_url: docs/operations.md#a-consumer-is-behind
+              runbook_url: docs/operations/runbook.md#a-consumer-is-behind
   - interval: 1m
     input_series:
       - { series: 'fanfare_kafka_retries_total{topic="packets"}', values: 0x20 0+30x20 }
@@ -109,7 +109,7 @@ tests:
           - exp_labels: { topic: packets, severity: critical }
             exp_annotations:
               summary: Batches of packets keep failing
-              runbook_url: docs/operations.md#a-consumer-is-behind
+              runbook_url: docs/operations/runbook.md#a-consumer-is-behind
   - interval: 1m
     input_series:
       - { series: 'fanfare_dead_letters_total{topic="broadcast-requests",cause="fault"}', values: 0x20 1x20 }
@@ -122,7 +122,7 @@ tests:
           - exp_labels: { topic: broadcast-requests, severity: warning }
             exp_annotations:
               summary: Records of broadcast-requests were dead-lettered
-              runbook_url: docs/operations.md#there-are-dead-letters
+              runbook_url: docs/operations/runbook.md#there-are-dead-letters
   - interval: 1m
     input_series:
       - { series: 'fanfare_mysql_pool_wait_seconds_bucket{job="fanfare/dm-api",lane="reads",le="0.1"}', values: 0+100x20 2000x20 }
@@ -136,7 +136,7 @@ tests:
           - exp_labels: { job: fanfare/dm-api, lane: reads, severity: warning }
             exp_annotations:
               summary: fanfare/dm-api waits for MySQL connections
-              runbook_url: docs/operations.md#a-pool-is-exhausted
+              runbook_url: docs/operations/runbook.md#a-pool-is-exhausted
   - interval: 1m
     input_series:
       - { series: 'fanfare_redis_up{job="fanfare/counter-service"}', values: 1x20 0x20 }
@@ -148,7 +148,7 @@ tests:
           - exp_labels: { job: fanfare/counter-service, severity: warning }
             exp_annotations:
               summary: fanfare/counter-service has lost Redis
-              runbook_url: docs/operations.md#redis-is-away
+              runbook_url: docs/operations/runbook.md#redis-is-away
   - interval: 1m
     input_series:
       # It comes and goes, and is up at each scrape.
@@ -162,7 +162,7 @@ tests:
           - exp_labels: { job: fanfare/counter-service, severity: warning }
             exp_annotations:
               summary: "fanfare/counter-service has lost Redis"
-              runbook_url: docs/operations.md#redis-is-away
+              runbook_url: docs/operations/runbook.md#redis-is-away
   - interval: 1m
     input_series:
       - { series: 'fanfare_kafka_stalled_seconds{topic="like-events"}', values: 0x20 60+60x19 }
@@ -176,7 +176,7 @@ tests:
           - exp_labels: { topic: like-events, severity: critical }
             exp_annotations:
               summary: "Records of like-events wait, and a consumer has handled none for 5 minutes"
-              runbook_url: docs/operations.md#a-consumer-is-behind
+              runbook_url: docs/operations/runbook.md#a-consumer-is-behind
   - interval: 1m
     input_series:
       - { series: 'fanfare_kafka_stalled_seconds{topic="message-requests"}', values: 0x20 60+60x19 }
@@ -189,7 +189,7 @@ tests:
           - exp_labels: { topic: message-requests, severity: critical }
             exp_annotations:
               summary: "Records of message-requests wait, and a consumer has handled none for 5 minutes"
-              runbook_url: docs/operations.md#a-consumer-is-behind
+              runbook_url: docs/operations/runbook.md#a-consumer-is-behind
   - interval: 1m
     input_series:
       # A planner that no longer leads stays at 0.
@@ -203,7 +203,7 @@ tests:
           - exp_labels: { topic: message-requests, severity: critical }
             exp_annotations:
               summary: "No consumer of message-requests is in its group"
-              runbook_url: docs/operations.md#a-consumer-cannot-join
+              runbook_url: docs/operations/runbook.md#a-consumer-cannot-join
   - interval: 1m
     input_series:
       - { series: 'fanfare_failing{job="fanfare/dm-api",what="Kafka"}', values: 0x16 1x1 0x1 1x20 }
@@ -217,7 +217,7 @@ tests:
           - exp_labels: { job: fanfare/dm-api, what: Kafka, severity: critical }
             exp_annotations:
               summary: "In fanfare/dm-api, this keeps failing: Kafka"
-              runbook_url: docs/operations.md#something-keeps-failing
+              runbook_url: docs/operations/runbook.md#something-keeps-failing
   - interval: 1m
     input_series:
       - { series: 'fanfare_mysql_shards_set_aside{tables="inbox",server="db:3306/fanfare"}', values: 0x20 2x20 }
@@ -229,7 +229,7 @@ tests:
           - exp_labels: { tables: inbox, server: "db:3306/fanfare", severity: critical }
             exp_annotations:
               summary: "Some inbox tables on db:3306/fanfare are locked"
-              runbook_url: docs/operations.md#a-table-is-locked
+              runbook_url: docs/operations/runbook.md#a-table-is-locked
   - interval: 1m
     input_series:
       - { series: 'fanfare_http_bytes_in_flight{job="fanfare/dm-api",pod="a"}', values: 10x16 100 10x2 72x20 }
@@ -242,7 +242,7 @@ tests:
           - exp_labels: { job: fanfare/dm-api, severity: warning }
             exp_annotations:
               summary: "A replica of fanfare/dm-api has little room for more bodies and replies"
-              runbook_url: docs/operations.md#the-memory-budget-is-full
+              runbook_url: docs/operations/runbook.md#the-memory-budget-is-full
   - interval: 1m
     input_series:
       - { series: 'fanfare_planner_parked_sends', values: 0x20 40x20 }
@@ -254,7 +254,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: "Queued sends have been waiting for a shard or a server for 15 minutes"
-              runbook_url: docs/operations.md#sends-are-parked
+              runbook_url: docs/operations/runbook.md#sends-are-parked
   - interval: 1m
     input_series:
       - { series: fanfare_on_read_deferred_total, values: 0+1x20 600+600x19 }
@@ -266,7 +266,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: Readers keep going without their sends on read
-              runbook_url: docs/operations.md#first-reads-are-deferred
+              runbook_url: docs/operations/runbook.md#first-reads-are-deferred
   - interval: 1m
     input_series:
       - { series: 'fanfare_jobs_stuck{kind="likes erasure"}', values: 0x10 1x20 }
@@ -278,7 +278,7 @@ tests:
           - exp_labels: { severity: warning, kind: likes erasure }
             exp_annotations:
               summary: "A background job is getting nowhere: likes erasure"
-              runbook_url: docs/operations.md#a-job-is-stuck
+              runbook_url: docs/operations/runbook.md#a-job-is-stuck
   - interval: 1m
     input_series:
       - { series: fanfare_like_damaged_blocks_total, values: 0x20 1x20 }
@@ -290,7 +290,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: Likes are being refused because a block of packed edges is damaged
-              runbook_url: docs/operations.md#a-block-of-likes-is-damaged
+              runbook_url: docs/operations/runbook.md#a-block-of-likes-is-damaged
   - interval: 1m
     input_series:
       - { series: fanfare_shard_move_stage, values: 0 1 2 3x10 0 1 2x5 }
@@ -303,7 +303,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: A move of shards stands at its fence, so their requests fail
-              runbook_url: docs/operations.md#a-move-of-shards-is-unfinished
+              runbook_url: docs/operations/runbook.md#a-move-of-shards-is-unfinished
   - interval: 1m
     input_series:
       - { series: 'fanfare_journal_lag_entries{job="fanfare/dm-api"}', values: 0 3 0x8 40x20 }
@@ -315,7 +315,7 @@ tests:
           - exp_labels: { severity: critical, job: fanfare/dm-api }
             exp_annotations:
               summary: A MySQL server may lack erasures, cancels or recalls
-              runbook_url: docs/operations.md#the-journal-is-behind
+              runbook_url: docs/operations/runbook.md#the-journal-is-behind
 
   - name: a group's outbox that a shard does not take
     interval: 1m
@@ -330,7 +330,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: Some members of groups are not getting their messages
-              runbook_url: docs/operations.md#groups-are-behind
+              runbook_url: docs/operations/runbook.md#groups-are-behind
 
   - name: the device port fails while the first port is well
     interval: 1m
@@ -348,7 +348,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: Over 1% of requests from devices fail
-              runbook_url: docs/operations.md#requests-from-devices-are-failing
+              runbook_url: docs/operations/runbook.md#requests-from-devices-are-failing
 
   - name: a backend begins to sign with an unknown secret, while one user floods throughout
     interval: 1m
@@ -364,7 +364,7 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: Over a quarter of requests from devices have a token that is refused
-              runbook_url: docs/operations.md#tokens-are-refused
+              runbook_url: docs/operations/runbook.md#tokens-are-refused
 
   - name: a quiet device port that gets only a few bad tokens
     interval: 1m

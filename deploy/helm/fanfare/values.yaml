@@ -44,7 +44,7 @@ shutdown:
 # Listen on IPv6 as well as IPv4, for a cluster whose pods have IPv6 addresses.
 ipv6: false
 
-# A pod to run the `fanfare` command in; see docs/operations.md.
+# A pod to run the `fanfare` command in; see docs/operations/deploying.md.
 console: false
 
 podAnnotations: {}
@@ -119,8 +119,8 @@ monitoring:
   dashboard: false
   # For the Prometheus operator's selectors.
   labels: {}
-  # Where your copy of docs/operations.md is, for the alerts' links.
-  runbookUrl: docs/operations.md
+  # Where your copy of docs/operations/runbook.md is, for the alerts' links.
+  runbookUrl: docs/operations/runbook.md
 
 ingress:
   # An Ingress for dm-api and its console. Its annotations are for ingress-nginx, and say what deploy/nginx.conf says.

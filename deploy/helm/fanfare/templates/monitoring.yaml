@@ -22,7 +22,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{ toJson $metadata }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace "docs/operations.md" .Values.monitoring.runbookUrl | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "docs/operations/runbook.md" .Values.monitoring.runbookUrl | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 {{- $_ := set $metadata.labels "grafana_dashboard" "1" }}

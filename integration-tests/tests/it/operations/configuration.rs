@@ -12,7 +12,7 @@ const INTRODUCTION: &str = "\
 
 Every setting is a flag, and a variable of the environment; the flag wins. Durations are written like
 `250ms`, `30s` or `7d`. A secret may be given as `file:PATH`, which is read at start-up.
-[operations.md](../operations.md#secure-connections) has examples for TLS and SASL.
+[Secure connections](../operations/servers.md#secure-connections) has examples for TLS and SASL.
 
 `make schemas` writes this page from the programs' `--help`.
 ";

@@ -24,14 +24,16 @@ fn every_alert_is_tested_and_points_to_a_section_of_the_runbook() {
         file("deploy/helm/fanfare/files/alerts.yaml"),
         file("deploy/monitoring/alerts.test.yaml"),
     );
-    let runbook = file("docs/operations.md").to_lowercase().replace(' ', "-");
+    let runbook = file("docs/operations/runbook.md")
+        .to_lowercase()
+        .replace(' ', "-");
     let alerts: Vec<_> = alerts.split("- alert: ").skip(1).collect();
     assert!(!alerts.is_empty());
     for alert in alerts {
         let (name, section) = (
             alert.lines().next().unwrap(),
             alert
-                .split_once("operations.md#")
+                .split_once("runbook.md#")
                 .unwrap()
                 .1
                 .lines()
@@ -43,7 +45,7 @@ fn every_alert_is_tested_and_points_to_a_section_of_the_runbook() {
             "{name} has no test"
         );
         assert!(
-            runbook.contains(&format!("###-{section}\n")),
+            runbook.contains(&format!("\n##-{section}\n")),
             "{name} points to no section"
         );
     }
