@@ -77,5 +77,5 @@ upgrade-test: install ## Roll from the released commit to today's and back, unde
 image-test: install ## Build the image, and run the services from it; needs root
 	scripts/image-test
 
-fuzz: build ## Run schemathesis against the three OpenAPI documents, on a stack of its own
+fuzz: build ## Run schemathesis against the four OpenAPI documents, on a stack of its own
 	scripts/fuzz

@@ -30,7 +30,11 @@ async function inspect(page: Page, screen: string) {
   for (const [look, colorScheme, width] of LOOKS) {
     await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
     await page.setViewportSize({ width, height: 860 });
-    const { violations } = await new AxeBuilder({ page }).analyze();
+    // The console has no frames, so the check needs no page of its own to gather them in.
+    const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
+    // The dark look changes nothing but colours.
+    if (look === "dark") axe.withRules(["color-contrast", "link-in-text-block"]);
+    const { violations } = await axe.analyze();
     expect
       .soft(violations.map((it) => `${screen}, ${look}: ${it.id} at ${it.nodes[0]?.html}`))
       .toEqual([]);

@@ -99,7 +99,7 @@ services:
     replicas: 2
     maxReplicas: 8
     cpuTarget: 70
-    mysqlConnections: 26
+    mysqlConnections: 30
     lag: { topic: like-events, group: like-events, partitions: 8, threshold: 10000 }
     env: {}
     resources:

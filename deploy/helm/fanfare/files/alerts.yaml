@@ -176,5 +176,5 @@ groups:
         expr: sum(increase(fanfare_like_damaged_blocks_total[15m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: Likes are being refused because a block of packed edges is damaged
+          summary: A block of packed likes is damaged, and is being healed
           runbook_url: docs/operations/runbook.md#a-block-of-likes-is-damaged
