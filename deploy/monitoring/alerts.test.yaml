@@ -289,7 +289,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations:
-              summary: Likes are being refused because a block of packed edges is damaged
+              summary: A block of packed likes is damaged, and is being healed
               runbook_url: docs/operations/runbook.md#a-block-of-likes-is-damaged
   - interval: 1m
     input_series:

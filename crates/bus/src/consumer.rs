@@ -175,13 +175,13 @@ impl<H: Handler> Consumer<'_, H> {
     async fn next(&mut self, member: &mut GroupMember) -> anyhow::Result<Vec<Record>> {
         let give_up_at = (!self.waiting.is_empty()).then(|| Instant::now() + PAUSE_WHILE_WAITING);
         let new = member.next_batch(give_up_at).await?;
-        self.waiting.forget(&member.take_revoked());
+        self.waiting.forget(&member.take_lost());
         let mut batch = self.waiting.sift(new, |it| self.handler.shard_of(it));
         batch.extend(self.waiting.take_ready(H::MAX_BATCH));
         Ok(batch)
     }
 
-    /// Tries until every record is handled or set aside, and more could be set aside.
+    /// Tries until every record is handled or set aside. While too many are set aside, it then waits for those.
     /// Returns false if told to stop first.
     async fn handle_until_done(&mut self, batch: Vec<Record>) -> anyhow::Result<bool> {
         let mut is_done = self.handle_or_set_aside(batch).await?;

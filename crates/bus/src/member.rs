@@ -107,7 +107,8 @@ pub(crate) struct GroupMember {
     handed_out: BTreeMap<i32, i64>,
     /// The first record that has been set aside in each partition. No offset moves past it.
     unhandled: BTreeMap<i32, i64>,
-    revoked: Vec<i32>,
+    /// The partitions that it has lost, until its caller has heard of them.
+    lost: Vec<i32>,
 }
 
 impl GroupMember {
@@ -144,7 +145,7 @@ impl GroupMember {
             pass_markers_at: Instant::now(),
             handed_out: BTreeMap::new(),
             unhandled: BTreeMap::new(),
-            revoked: Vec::new(),
+            lost: Vec::new(),
         })
     }
 
@@ -179,8 +180,8 @@ impl GroupMember {
     }
 
     /// The partitions that it has lost since the last call.
-    pub fn take_revoked(&mut self) -> Vec<i32> {
-        std::mem::take(&mut self.revoked)
+    pub fn take_lost(&mut self) -> Vec<i32> {
+        std::mem::take(&mut self.lost)
     }
 
     /// A transaction's marker and aborted records take offsets but are never delivered, so they
@@ -278,7 +279,7 @@ impl GroupMember {
             self.buffer
                 .retain(|record| !revoked.contains(&record.partition));
             (self.handed_out).retain(|partition, _| !revoked.contains(partition));
-            self.revoked.extend(revoked);
+            self.lost.extend(revoked);
         }
     }
 

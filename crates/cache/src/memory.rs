@@ -45,7 +45,7 @@ impl Memory {
 
     pub fn get(&self, key: &Key, now: Instant) -> (Option<Vec<u8>>, Ticket) {
         let mut bucket = self.bucket(key, now);
-        let value = bucket.proven.touch(key).or_else(|| {
+        let value = bucket.proven.touch(key, self.trial_room).or_else(|| {
             bucket.trial.take(key).inspect(|value| {
                 bucket
                     .proven

@@ -165,6 +165,11 @@ impl Restored {
             .flat_map(|part| part.replayed(server.is_some()))
             .collect_vec();
         keep_refusals_out(&bus, cluster.control(), &replays, since.max(horizon)).await?;
+        // These groups handle records beyond their commits while a table is locked, and a replay ends at the commits.
+        let engagement = parts.iter().filter(|&&part| part != Part::Messaging);
+        for (topic, group) in engagement.flat_map(|part| part.consumers()) {
+            bus.await_group(group, topic, self.patience).await?;
+        }
         for &(topic, group) in &replays {
             let handled = bus.handled_since(topic, group, since.max(horizon)).await?;
             replays::request(cluster.control(), group, &handled).await?;

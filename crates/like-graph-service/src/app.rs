@@ -6,6 +6,7 @@ use fanfare_cache::{Budget, Permit};
 use fanfare_like_store::Store;
 use fanfare_recovery::Journal;
 
+use crate::among::Among;
 use crate::counts::Counts;
 use crate::likers::Likers;
 use crate::loader::Loader;
@@ -15,12 +16,13 @@ use crate::status::Status;
 use crate::writer::Writer;
 
 /// A range of rows costs MySQL about as much as this many to one lookup.
-const ROWS_PER_LOOKUP: usize = 20;
+pub const ROWS_PER_LOOKUP: usize = 20;
 
 pub struct Likes {
     pub writer: Writer,
     pub status: Arc<Status>,
     pub likers: Arc<Likers>,
+    pub among: Among,
     pub counts: Arc<Counts>,
     pub reactions: Reactions,
     pub loader: Loader,

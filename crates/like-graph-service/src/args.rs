@@ -16,7 +16,7 @@ pub struct LikeArgs {
     #[arg(long, env = "FANFARE_LIKES_MEMORY_SIZE", default_value = "32MiB")]
     pub memory_size: ByteSize,
 
-    /// This replica's memory for the counts, reactions and newest likers of the most read items, and for what its viewers like
+    /// This replica's memory for the counts, reactions and likers of the most read items, and for what its viewers like
     #[arg(long, env = "FANFARE_LIKES_FEED_MEMORY_SIZE", default_value = "128MiB")]
     pub feed_memory_size: ByteSize,
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fanfare_db::{Pool, Result};
+use fanfare_db::{Error, Pool, Result};
 use fanfare_fleet::jobs::{self, Progress, Worker};
 use fanfare_like_store::archive::{Healing, HealingStage, Search, take_damaged};
 use fanfare_like_store::{Owner, Side, Store};
@@ -50,6 +50,7 @@ impl Healer {
 
 async fn submit_damaged(store: Store) -> Result<()> {
     for owner in take_damaged() {
+        // If this fails, the rest are reported again by whatever next needs them.
         store.submit_healing(owner).await?;
     }
     Ok(())
@@ -74,8 +75,11 @@ impl Worker for Healer {
                 HealingStage::Comparing(Search::default())
             }
             HealingStage::Comparing(search) => {
-                let next = self.pace.of(store.compare(owner, search)).await?;
-                next.map_or(HealingStage::Done, HealingStage::Comparing)
+                match self.pace.of(store.compare(owner, search)).await {
+                    // Another block has been damaged since, and this job stands in the way of a new one.
+                    Err(Error::Damaged(_)) => HealingStage::Beginning,
+                    next => next?.map_or(HealingStage::Done, HealingStage::Comparing),
+                }
             }
             HealingStage::Done => return Ok(Progress::Finished),
         };

@@ -4,16 +4,17 @@
 
 use fanfare_cache::{Budget, ByteSize, ItemCache, Key, Redis, Sizes, Snapshots};
 use fanfare_db::{Error, Result};
-use fanfare_like_store::archive::damaged;
+use fanfare_like_store::archive::{damaged, report_damage};
 use fanfare_like_store::{LOG, Like, Owner, Store, Total, scope};
 use fanfare_model::engagement::Name;
 use fanfare_model::{Invalid, ItemId};
+use itertools::izip;
 
 use crate::args::LikeArgs;
 use crate::like_summary::LikeSummary;
 
 /// Enough for the faces beside an item in a feed, and one more in case the viewer's has to go.
-pub const BESIDE_AN_ITEM: usize = 11;
+const BESIDE_AN_ITEM: usize = 11;
 /// A first page of the default size, and one more to tell whether it is the last.
 pub const FIRST_PAGE: usize = 51;
 
@@ -50,7 +51,7 @@ impl Likers {
                 2048,
                 budget,
             )
-            .with_memory(ByteSize(args.feed_memory_size.as_u64() / 2)),
+            .with_memory(ByteSize(args.feed_memory_size.as_u64() / 8 * 3)),
             first_pages: Snapshots::new(
                 &versions,
                 redis,
@@ -64,6 +65,22 @@ impl Likers {
         })
     }
 
+    /// The version of each item that has one.
+    pub async fn versions_of(&self, kind: &Name, ids: &[ItemId]) -> Result<Vec<Option<u64>>> {
+        let load = |ids: Vec<ItemId>| {
+            let store = self.reads.clone();
+            let items = ids.into_iter().map(|id| (id, kind.clone())).collect();
+            async move {
+                let totals = store.totals(items).await?.into_iter();
+                Ok(totals
+                    .map(|((id, _), total)| (id, total.cached()))
+                    .collect())
+            }
+        };
+        let values = self.versions.read(&scope(kind), ids, load).await?;
+        Ok(values.iter().map(|it| Total::cached_version(it)).collect())
+    }
+
     /// Each with up to `limit` likers, where `limit` is at most [`FIRST_PAGE`].
     pub async fn newest(
         &self,
@@ -72,31 +89,10 @@ impl Likers {
         limit: usize,
     ) -> Result<Vec<LikeSummary>> {
         let scope = scope(kind);
-        let versions = self.versions.read(&scope, ids, |ids| {
-            let store = self.reads.clone();
-            let items = ids.into_iter().map(|id| (id, kind.clone()));
-            let items = items.collect();
-            async move {
-                let totals = store.totals(items).await?.into_iter();
-                Ok(totals
-                    .map(|((id, _), total)| (id, total.cached()))
-                    .collect())
-            }
-        });
-        let liked = versions
-            .await?
-            .into_iter()
-            .enumerate()
-            .filter_map(|(place, version)| {
-                Some((
-                    place,
-                    (
-                        Key::new(ids[place].0, &scope),
-                        Total::cached_version(&version)?,
-                    ),
-                ))
-            });
-        let (places, wanted): (Vec<_>, Vec<_>) = liked.unzip();
+        let versions = self.versions_of(kind, ids).await?;
+        let liked = izip!(0.., ids, versions)
+            .filter_map(|(place, id, version)| Some((place, (Key::new(id.0, &scope), version?))));
+        let (places, wanted): (Vec<usize>, Vec<_>) = liked.unzip();
 
         let (cache, depth) = if limit <= BESIDE_AN_ITEM {
             (&self.short_lists, BESIDE_AN_ITEM)
@@ -112,7 +108,7 @@ impl Likers {
             summaries[place] = summary.ok_or(Error::Corrupt("an item's likers in Redis"))?;
             // The replica that found the damage may have died before it stored the job.
             if summaries[place].is_damaged {
-                damage_of(kind, ids[place]);
+                report_damage(Owner::item(&(ids[place], kind.clone())));
             }
         }
         Ok(summaries)
@@ -126,7 +122,8 @@ impl Likers {
             .pop()
             .unwrap_or_default();
         if summary.is_damaged {
-            return Err(damage_of(kind, id));
+            let owner = Owner::item(&(id, kind.clone()));
+            return Err(damaged(&owner, "they are being healed"));
         }
         Ok(summary.likers)
     }
@@ -136,10 +133,6 @@ impl Likers {
 pub fn wanted(likers: Option<usize>) -> Result<usize, Invalid> {
     let likers = Some(likers.unwrap_or(3)).filter(|&likers| likers < FIRST_PAGE);
     likers.ok_or_else(|| Invalid::field("likers", "likers is from 0 to 50"))
-}
-
-fn damage_of(kind: &Name, id: ItemId) -> Error {
-    damaged(&Owner::item(&(id, kind.clone())), "they are being healed")
 }
 
 async fn load(store: Store, kind: Name, ids: Vec<u64>, depth: usize) -> Result<Vec<Vec<u8>>> {

@@ -1,5 +1,6 @@
 //! like-graph-service: who liked what, in agreement with the counts.
 
+mod among;
 mod api;
 mod app;
 mod args;
@@ -35,6 +36,7 @@ use fanfare_like_store::{SCHEMA, Store};
 use fanfare_recovery::{Journal, Keeper, replay};
 use fanfare_runtime::{RuntimeArgs, Service, wait_for};
 
+use crate::among::Among;
 use crate::app::Likes;
 use crate::args::LikeArgs;
 use crate::counter_client::{CounterArgs, CounterClient};
@@ -203,7 +205,10 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
 
     let writer = Writer::new(store("likes", 2), &pipeline, &status);
     let reactions = Reactions::new(reads.clone(), budget.clone());
+    let lists_memory = ByteSize(args.likes.feed_memory_size.as_u64() / 8);
+    let among = Among::new(likers.clone(), reads.clone(), budget.clone(), lists_memory);
     let likes = Likes {
+        among,
         writer,
         status,
         likers,

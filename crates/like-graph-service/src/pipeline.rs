@@ -7,7 +7,7 @@ use fanfare_bus::{
     Bus, Failure, Handler, Outgoing, PublishError, Record, Rejection, Topic, topics,
 };
 use fanfare_db::{Error, Pool, Result};
-use fanfare_like_store::{Announced, Applied, Store};
+use fanfare_like_store::{Announced, Applied, Owner, Store};
 use fanfare_model::engagement::{ActivityNotification, LikeCount, LikeEvent};
 use fanfare_model::{Invalid, Shard, Timestamp};
 use fanfare_runtime::{CancellationToken, Service, every};
@@ -149,6 +149,10 @@ impl Handler for Pipeline {
                 Ok(new) => counts.extend(new),
                 // The user side has these, and the healing takes them from there.
                 Err(Error::Damaged(why)) => {
+                    for (_, event) in items.iter().filter_map(|events| events.first()) {
+                        let item = Owner::item(&(event.item_id, event.kind.clone()));
+                        self.store.submit_healing(item).await?;
+                    }
                     let why = Invalid::new(why).with_code("damaged");
                     rejections.extend(
                         items

@@ -1,6 +1,6 @@
 //! The items that have been deleted. Every server lists them all, so that a like asks no other server.
 //!
-//! A deletion is an erasure whose cut-off is [`FOREVER`](crate::FOREVER). So the item side takes back
+//! A deletion is an erasure whose cut-off is [`FOREVER`]. So the item side takes back
 //! any like that slips past this list.
 
 use std::collections::BTreeSet;
@@ -9,7 +9,8 @@ use fanfare_db::{Executor, Pool, Result, Transaction, any_key, sql};
 use fanfare_model::engagement::LikeCount;
 use futures::future::join_all;
 
-use crate::{Item, Store};
+use crate::creators::Ending;
+use crate::{FOREVER, Item, Store};
 
 /// The item has been deleted, for good.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,12 +50,14 @@ impl Store {
 
     /// Takes a deleted item from its creator, and returns the count that ends its counters.
     pub async fn finish_deleting(&self, item: &Item) -> Result<Vec<LikeCount>> {
-        // This comes first, since it also keeps an older total from putting the item back into activity.
+        // After a restore, the job can come before the journal has brought the cut-off back.
+        self.cut_off_item(item, Some(FOREVER)).await?;
+        // The list also keeps an older total from putting the item back into activity.
         self.refuse_likes_of(item).await?;
         let totals = self.totals([item.clone()].into()).await?;
-        let ownerships = totals.values().filter_map(|total| total.ownership);
-        let ownerships = Vec::from_iter(ownerships.map(|it| (item.clone(), it.creator, it.since)));
+        let ownership = totals.get(item).and_then(|total| total.ownership);
         let counts = self.pass_on(totals).await?;
-        self.disown(ownerships).await.map(|()| counts)
+        let ending = ownership.map(|ownership| Ending::of(item, ownership));
+        self.disown(ending.as_slice()).await.map(|()| counts)
     }
 }

@@ -74,8 +74,18 @@ impl Store {
             .await
     }
 
-    /// The highest likers of each item that has any, as a rule with one query to each server.
-    pub(crate) async fn likers_of_each(
+    /// The same, for the likers with the highest ids, highest first.
+    pub async fn highest_likers(
+        &self,
+        kind: &Name,
+        items: &[u64],
+        limit: usize,
+    ) -> Result<HashMap<u64, Result<Vec<Like>>>> {
+        self.likers_of_each(kind, items, Series::ById, limit).await
+    }
+
+    /// As a rule it makes one query to each server. An item with no edges is left out.
+    async fn likers_of_each(
         &self,
         kind: &Name,
         items: &[u64],

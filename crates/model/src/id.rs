@@ -83,7 +83,7 @@ macro_rules! numeric_id {
         // A string, because JavaScript rounds integers above 2^53.
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
+                serializer.serialize_str(itoa::Buffer::new().format(self.0))
             }
         }
 

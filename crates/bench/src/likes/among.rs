@@ -19,8 +19,12 @@ const COMMUNITY: u64 = 5000;
 const FOLLOWED: usize = 500;
 const VIEWERS: usize = 200;
 const CLIENTS: usize = 16;
-/// The ranks of the page's items. The first has a million likes.
-const PAGE: Range<usize> = ITEMS..ITEMS + 20;
+/// The ranks of a page's items, but for the one that has a million likes.
+const SMALL: Range<usize> = ITEMS..ITEMS + 19;
+/// That one's likes are from yesterday, and so rows.
+const VIRAL: usize = SMALL.end;
+/// Or they are old, and so loaded packed.
+const ARCHIVED: usize = SMALL.end + 1;
 
 pub async fn run(report: &mut Report) {
     // The baseline has no guard against too many reads, so Fanfare's is lifted.
@@ -31,7 +35,15 @@ pub async fn run(report: &mut Report) {
     edges.sort_unstable();
     bench.plain.load_edges(&edges).await;
 
-    let ids = PAGE.map(item).collect_vec();
+    let viral = compare(&bench, report, VIRAL, "a million likes").await;
+    report.check("  against that", viral, "×", AtLeast(5.0));
+    let archived = compare(&bench, report, ARCHIVED, "a million packed likes").await;
+    report.check("  against that", archived, "×", AtLeast(5.0));
+}
+
+/// Returns Fanfare's rate as a multiple of the baseline's.
+async fn compare(bench: &Bench, report: &mut Report, large: usize, what: &str) -> f64 {
+    let ids = SMALL.chain([large]).map(item).collect_vec();
     let body = |_| json!({"ids": ids, "user_ids": members(FOLLOWED)}).to_string();
     let bodies = (0..VIEWERS).map(body).collect_vec();
     let sides = [&bench.service.api, &bench.baseline];
@@ -49,12 +61,12 @@ pub async fn run(report: &mut Report) {
     };
     let [ours, plain] = load::in_turns(sides, rate).await;
     report.note(
-        "Among 500 users, for 20 items, one with a million packed likes",
+        &format!("Among 500 users, for 20 items, one with {what}"),
         ours,
         "/s",
     );
     report.note("  a query for each item", plain, "/s");
-    report.check("  against that", ours / plain, "×", AtLeast(5.0));
+    ours / plain
 }
 
 async fn ask(api: &Client, body: &str) -> Reply {
@@ -77,18 +89,16 @@ fn likers(all: usize, from_the_community: usize) -> impl Iterator<Item = u64> {
     likers.take(all)
 }
 
-/// A tenth of the community likes the large item, whose likes are old and so are loaded packed.
-///
-/// The other items have from 10 to 3,000 likes, a tenth of them from the community. Those are from
-/// yesterday, and so stay rows.
+/// A tenth of the community likes each large item. The others have from 10 to 3,000 likes from
+/// yesterday, a tenth of them from the community.
 fn likes_of_the_page() -> Vec<Edge> {
-    let of_large = likers(1_000_000, COMMUNITY as usize / 10).zip(0..);
-    let mut edges = of_large
-        .map(|(liker, number)| [liker, item(PAGE.start), old_time(number)])
-        .collect_vec();
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
     let yesterday = (now.as_secs() - 86_400) * 1_000_000;
-    for (step, rank) in PAGE.skip(1).enumerate() {
+    let a_million = || likers(1_000_000, COMMUNITY as usize / 10).zip(0..);
+    let archived = a_million().map(|(liker, number)| [liker, item(ARCHIVED), old_time(number)]);
+    let viral = a_million().map(|(liker, number)| [liker, item(VIRAL), yesterday + number * 1000]);
+    let mut edges = archived.chain(viral).collect_vec();
+    for (step, rank) in SMALL.enumerate() {
         let likes = (10.0 * 300_f64.powf(step as f64 / 18.0)).round() as usize;
         for liker in likers(likes, likes / 10) {
             let at = yesterday + rand::random_range(0..80_000_000_000_u64);

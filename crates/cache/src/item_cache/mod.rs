@@ -96,7 +96,7 @@ impl ItemCache {
     }
 
     /// It changes when a dump is loaded, after which a version may stand for other rows than before.
-    pub(crate) fn era(&self) -> u32 {
+    pub fn era(&self) -> u32 {
         let servers = self.servers.borrow();
         servers
             .values()

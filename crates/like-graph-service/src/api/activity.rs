@@ -5,7 +5,7 @@ use std::ops::Not;
 
 use axum::http::StatusCode;
 use fanfare_http::page::{Page, PageQuery};
-use fanfare_http::{Json, MaybeJson, Path, Query, Result, auth};
+use fanfare_http::{Json, OptionalJson, Path, Query, Result, auth};
 use fanfare_like_store::Item;
 use fanfare_like_store::creators::ActivityEntry;
 use fanfare_model::engagement::Name;
@@ -150,10 +150,8 @@ pub async fn mark_activity_read(
     _: auth::Write,
     app: App,
     Path(user): Path<UserId>,
-    MaybeJson(body): MaybeJson<ActivityRead>,
+    OptionalJson(ActivityRead { at }): OptionalJson<ActivityRead>,
 ) -> Result<StatusCode> {
-    app.owners
-        .read_activity(user, body.and_then(|it| it.at))
-        .await?;
+    app.owners.read_activity(user, at).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,17 +1,15 @@
 //! "Liked by people you follow."
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use fanfare_http::{Json, Path, Result, auth};
-use fanfare_like_store::Like;
 use fanfare_model::engagement::Name;
 use fanfare_model::{Invalid, ItemId, UserId};
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::app::{App, Likes};
-use crate::likers::{self, BESIDE_AN_ITEM};
+use crate::app::App;
+use crate::likers;
 
 const MOST_ITEMS: usize = 50;
 const MOST_USERS: usize = 1000;
@@ -69,7 +67,10 @@ pub async fn likes_among(
         let detail = format_args!("give at most {MOST_USERS} user_ids");
         return Err(Invalid::field("user_ids", detail).into());
     }
-    let found = find(&app, &kind, &ids, &BTreeSet::from_iter(user_ids)).await?;
+    let found = app
+        .among
+        .find(&kind, &ids, &BTreeSet::from_iter(user_ids))
+        .await?;
     let items = ids.into_iter().map(|id| {
         let likes = found.get(&id).map_or(&[][..], Vec::as_slice);
         ItemAmong {
@@ -78,40 +79,11 @@ pub async fn likes_among(
             recent_likers: likes
                 .iter()
                 .take(likers)
-                .map(|it| UserId(it.other))
+                .map(|&(_, liker)| UserId(liker))
                 .collect(),
         }
     });
     Ok(Json(ItemsAmong {
         items: items.collect(),
     }))
-}
-
-/// The caches know how many likes each item has, and hold the whole list of one that has only a few.
-async fn find(
-    app: &Likes,
-    kind: &Name,
-    ids: &[ItemId],
-    users: &BTreeSet<UserId>,
-) -> Result<HashMap<ItemId, Vec<Like>>> {
-    let ids = ids.iter().copied().unique().collect_vec();
-    let summaries = app.likers.newest(kind, &ids, BESIDE_AN_ITEM).await?;
-    let mut found = HashMap::new();
-    let mut others = Vec::new();
-    for (id, mut summary) in ids.into_iter().zip(summaries) {
-        if summary.likers.len() < BESIDE_AN_ITEM && !summary.is_damaged {
-            summary
-                .likers
-                .retain(|like| users.contains(&UserId(like.other)));
-            found.insert(id, summary.likers);
-        } else {
-            others.push((id, summary.reactions.sum().unsigned_abs() as usize));
-        }
-    }
-    if !others.is_empty() && !users.is_empty() {
-        let rows = others.iter().map(|&(_, likes)| likes.min(users.len()));
-        let _permit = app.admit_rows(rows.sum())?;
-        found.extend(app.reads.likes_among(kind, &others, users).await?);
-    }
-    Ok(found)
 }

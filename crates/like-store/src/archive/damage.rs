@@ -16,13 +16,18 @@ const MOST_REPORTED: usize = 1000;
 
 static REPORTED: Mutex<BTreeSet<Owner>> = Mutex::new(BTreeSet::new());
 
-/// Notes that the owner's blocks need healing, and makes the error for whatever needed them.
-pub fn damaged(owner: &Owner, how: impl Display) -> Error {
-    counter!("fanfare_like_damaged_blocks_total").increment(1);
+/// Notes that the owner's blocks need healing.
+pub fn report_damage(owner: Owner) {
     let mut reported = REPORTED.lock();
     if reported.len() < MOST_REPORTED {
-        reported.insert(owner.clone());
+        reported.insert(owner);
     }
+}
+
+/// Reports the damage, and makes the error for whatever needed the blocks.
+pub fn damaged(owner: &Owner, how: impl Display) -> Error {
+    counter!("fanfare_like_damaged_blocks_total").increment(1);
+    report_damage(owner.clone());
     Error::Damaged(format!("the blocks of {owner} are damaged: {how}").into())
 }
 

@@ -54,15 +54,13 @@ impl Store {
         self.control().execute(submit).await.map(drop)
     }
 
-    /// The stage that the owner's damage calls for.
+    /// The stage that the owner's damage calls for. Damage that has gone may still have kept events out.
     pub async fn begin_healing(&self, owner: &Owner) -> Result<HealingStage> {
         let mut snapshot = self.shards.pool_of(owner.id).snapshot().await?;
         let holes = self.holes(&mut snapshot, owner).await?;
         snapshot.rollback().await?;
         Ok(if holes.iter().any(|hole| hole.series == Series::Whole) {
             HealingStage::Gathering(Search::default())
-        } else if holes.is_empty() {
-            HealingStage::Done
         } else {
             HealingStage::Closing
         })
@@ -108,7 +106,7 @@ impl Store {
         owner: &Owner,
         Search { shard, after }: &Search,
     ) -> Result<(Vec<Edge>, Option<Search>)> {
-        // Otherwise two healings could each wait for the other's block.
+        // Damaged blocks are skipped, or two healings could each wait for the other's.
         let scan = self.scan_within(
             owner.side.opposite(),
             Shard(*shard),

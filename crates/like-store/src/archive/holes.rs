@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use fanfare_db::{Error, Executor, Result, Sql, Transaction, sql};
+use fanfare_db::{Error, Executor, Result, Sql, Transaction};
 
 use super::block::{Block, Packed, Series};
-use super::shelf::Change;
+use super::shelf::{Change, MAX_IN_SERIES};
 use super::shelves::Shelves;
 use super::walk::Walk;
-use crate::schema::blocks;
 use crate::{Edge, Owner, Pair, State, Store};
 
 /// Below every real version, so that whatever the other side says of the edge wins.
 const UNKNOWN_VERSION: u64 = 1;
+const MOST_SURVIVORS: usize = 10_000;
 
 /// The keys of a block that cannot be read, or of a series' first block that is missing.
 pub(super) struct Hole {
@@ -63,24 +63,29 @@ impl Store {
 
     /// Drops the owner's damaged blocks, and says how many there were.
     ///
-    /// What the other series has of their edges is taken out of it and becomes live rows.
+    /// What the other series has of their edges is taken out of it and becomes live rows. If that is
+    /// much, all the owner's edges do.
     pub async fn close_holes(&self, owner: &Owner) -> Result<usize> {
         let mut transaction = self.lock_blocks(owner).await?;
         let holes = self.holes(&mut transaction, owner).await?;
-        let mut survivors = Vec::new();
-        let mut walk = self.walk_through(owner);
-        while let Some(block) = walk.next(&mut transaction).await? {
-            let edges = block.edges().into_iter().flatten();
-            survivors.extend(edges.filter(|&edge| holes.iter().any(|hole| hole.had(edge))));
-        }
+        let Some(survivors) = self.survivors(&mut transaction, owner, &holes).await? else {
+            transaction.rollback().await?;
+            return self.unpack(owner).await.map(|()| holes.len());
+        };
 
         let mut shelves = Shelves::new(&self.shards, owner.side);
-        let empty = |hole: &Hole| Block::encode(owner, hole.series, *hole.keys.start(), &[]);
-        let mut blank = shelves.save(&Vec::from_iter(holes.iter().map(empty)));
-        if holes.iter().any(|hole| hole.series == Series::Whole) {
-            blank.push(self.delete_whole_block(owner));
-        }
-        transaction.execute(blank).await?;
+        // A series always has a first block. Another's keys fall to the block before it.
+        let replace = |hole: &Hole| {
+            let empty = Block::encode(owner, hole.series, *hole.keys.start(), &[]);
+            if empty.lowest == 0 && empty.series != Series::Whole {
+                shelves.save(&[empty])
+            } else {
+                shelves.delete(&empty)
+            }
+        };
+        transaction
+            .execute(holes.iter().map(replace).collect())
+            .await?;
 
         let pairs = Vec::from_iter(survivors.iter().map(|&(other, _)| owner.pair(other)));
         shelves
@@ -93,6 +98,25 @@ impl Store {
         (self.restore_rows(&mut transaction, owner.side, edges)).await?;
         transaction.commit(Sql::default()).await?;
         Ok(holes.len())
+    }
+
+    /// The copies that are left of the edges in these holes, unless they are too many to hold.
+    async fn survivors(
+        &self,
+        transaction: &mut Transaction,
+        owner: &Owner,
+        holes: &[Hole],
+    ) -> Result<Option<Vec<Packed>>> {
+        let mut survivors = Vec::new();
+        let mut walk = self.walk_through(owner);
+        while holes.len() * MAX_IN_SERIES <= MOST_SURVIVORS && survivors.len() <= MOST_SURVIVORS {
+            let Some(block) = walk.next(transaction).await? else {
+                return Ok(Some(survivors));
+            };
+            let edges = block.edges().into_iter().flatten();
+            survivors.extend(edges.filter(|&edge| holes.iter().any(|hole| hole.had(edge))));
+        }
+        Ok(None)
     }
 
     /// The series by time keeps no versions, so its likes get theirs from the other side.
@@ -125,15 +149,6 @@ impl Store {
             owner.side,
             self.shards.of(owner.id),
             Block::belongs_to(owner),
-        )
-    }
-
-    fn delete_whole_block(&self, owner: &Owner) -> Sql {
-        sql!(
-            "DELETE FROM {blocks} WHERE {owner} AND series = {whole}",
-            blocks = blocks(self.shards.of(owner.id)),
-            owner = Block::belongs_to(owner),
-            whole = Series::Whole,
         )
     }
 }

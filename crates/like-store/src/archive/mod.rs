@@ -16,7 +16,7 @@ mod shelves;
 mod walk;
 
 pub(crate) use block::{Block, Packed, Series, time_key};
-pub use damage::{damaged, take_damaged};
+pub use damage::{damaged, report_damage, take_damaged};
 pub use healing::{Healing, HealingStage, Search};
 pub use packing_order::Packing;
 pub use passes::Pass;

@@ -201,7 +201,7 @@ impl<'a> Shelves<'a> {
         self.shards.each(rows, upsert).collect()
     }
 
-    fn delete(&self, block: &Block) -> Sql {
+    pub fn delete(&self, block: &Block) -> Sql {
         sql!(
             "DELETE FROM {blocks} WHERE {owner} AND series = {series} AND lowest = {lowest}",
             blocks = blocks(self.shards.of(block.owner.id)),

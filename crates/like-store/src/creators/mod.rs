@@ -6,16 +6,17 @@
 //! There the item has one row, which takes the highest version, and the creator's sums commit with it.
 
 mod audit;
-mod following;
 mod ownership;
 mod owning;
+mod passing_on;
 mod reading;
 mod rows;
 mod rules;
 
 pub use audit::AuditedCreator;
-pub(crate) use following::{FirstLike, FirstLikes};
 pub use ownership::Ownership;
+pub(crate) use owning::Ending;
 pub use owning::Owning;
+pub(crate) use passing_on::{FirstLike, FirstLikes};
 pub use reading::{ActivityEntry, ActivityKey};
 pub use rules::{Creation, Creator, Sums};

@@ -7,7 +7,7 @@ use fanfare_model::{Timestamp, UserId};
 use itertools::Itertools;
 
 use super::rows::{self, Key};
-use super::{Creation, Creator, FirstLikes, Ownership};
+use super::{Creation, Creator, Ownership};
 use crate::stored_edges::{Holdings, StoredEdges};
 use crate::totals::Totals;
 use crate::{Item, Owner, Side, Store};
@@ -21,16 +21,41 @@ pub enum Owning {
     IsDeleted,
 }
 
+/// The end of an item's ownership, if it has been this user's since this version or earlier.
+pub(crate) struct Ending {
+    item: Item,
+    creator: UserId,
+    through: u64,
+}
+
+impl Ending {
+    pub fn of(item: &Item, ownership: Ownership) -> Self {
+        Self {
+            item: item.clone(),
+            creator: ownership.creator,
+            through: ownership.since,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Given {
+    outcomes: Vec<(Item, Owning)>,
+    /// How many of the items turned out to have a creator whose erasure covers them.
+    erased: usize,
+}
+
 impl Store {
     /// When this returns, the user's sums and activity have the item's earlier likes.
     pub async fn set_creator(&self, item: &Item, user: UserId) -> Result<Owning> {
         let wanted = [(item.clone(), user)];
-        let (mut outcomes, erased) = self.own_and_pass_on(&wanted).await?;
-        // It was theirs from before an erasure that had yet to reach it, and so must begin anew.
-        if !erased.is_empty() {
-            (outcomes, _) = self.own_and_pass_on(&wanted).await?;
+        let mut given = self.give(&wanted, 0).await?;
+        // An erasure had yet to reach the item, or was made by a faster clock. So it begins anew, after that.
+        if given.erased > 0 {
+            let cut_off = self.creator(user).await?.erased_through;
+            given = self.give(&wanted, cut_off).await?;
         }
-        Ok(outcomes.pop().map_or(Owning::WasTheirs, |(_, it)| it))
+        Ok(given.outcomes.pop().map_or(Owning::WasTheirs, |(_, it)| it))
     }
 
     /// Leaves out users who have been erased, so that no import brings back what they owned.
@@ -41,27 +66,21 @@ impl Store {
         let users = wanted.iter().map(|(_, user)| *user).collect();
         let erased = self.erased_users(users).await?;
         wanted.retain(|(_, user)| !erased.contains_key(user));
-        Ok(self.own_and_pass_on(&wanted).await?.0)
+        Ok(self.give(&wanted, 0).await?.outcomes)
     }
 
-    /// Also returns the items whose creator turned out to have been erased.
-    async fn own_and_pass_on(
-        &self,
-        wanted: &[(Item, UserId)],
-    ) -> Result<(Vec<(Item, Owning)>, Vec<Item>)> {
-        let mut outcomes = Vec::new();
-        let mut erased = Vec::new();
+    /// The new ownerships begin after the version `after`.
+    async fn give(&self, wanted: &[(Item, UserId)], after: u64) -> Result<Given> {
+        let mut given = Given::default();
         for (server, wanted) in self.shards.by_server(wanted, |((id, _), _)| id.0) {
             let newest = self.newest_like_times(&wanted).await?;
-            let (owned, totals) = retry_races(|| self.try_own(&server, &wanted, &newest)).await?;
-            outcomes.extend(owned);
+            let attempt = || self.try_give(&server, &wanted, &newest, after);
+            let (outcomes, totals) = retry_races(attempt).await?;
+            given.outcomes.extend(outcomes);
             // Those that had a creator go too, since an earlier attempt may have ended just here.
-            erased.extend(
-                self.update_activity(&totals, &FirstLikes::new(), &drop)
-                    .await?,
-            );
+            given.erased += self.update_activity_silently(&totals).await?;
         }
-        Ok((outcomes, erased))
+        Ok(given)
     }
 
     /// When each item that has likes but no creator was last liked by another than the user.
@@ -90,11 +109,12 @@ impl Store {
         Ok(times)
     }
 
-    async fn try_own(
+    async fn try_give(
         &self,
         server: &Pool,
         wanted: &[&(Item, UserId)],
         newest: &BTreeMap<Item, Timestamp>,
+        after: u64,
     ) -> Result<(Vec<(Item, Owning)>, Totals)> {
         let mut transaction = server.begin().await?;
         let items = wanted.iter().map(|(item, _)| item.clone()).collect();
@@ -117,6 +137,7 @@ impl Store {
                 Some(ownership) if ownership.creator == *user => Owning::WasTheirs,
                 Some(ownership) => Owning::IsAnothers(ownership.creator),
                 None => {
+                    total.version = after.max(total.version);
                     total.advance(now);
                     // Its first like may have come since the times were read.
                     let liked_at = newest.get(item).copied().unwrap_or(now);
@@ -156,26 +177,44 @@ impl Store {
         Ok(liked.map(|pair| pair.item_key()).collect())
     }
 
-    /// Leaves each item with no creator, if it has been that user's since that version or earlier.
-    pub(crate) async fn disown(&self, ownerships: Vec<(Item, UserId, u64)>) -> Result<()> {
-        for (server, ownerships) in self.shards.by_server(ownerships, |((id, _), ..)| id.0) {
-            retry_races(|| self.try_disown(&server, &ownerships)).await?;
+    /// Leaves these items with no creator. Their rows on the creators' shards are the caller's to remove.
+    pub(crate) async fn disown(&self, endings: &[Ending]) -> Result<()> {
+        for (server, endings) in self.shards.by_server(endings, |ending| ending.item.0.0) {
+            retry_races(|| self.try_disown(&server, &endings)).await?;
         }
         Ok(())
     }
 
-    async fn try_disown(&self, server: &Pool, ownerships: &[(Item, UserId, u64)]) -> Result<()> {
+    async fn try_disown(&self, server: &Pool, endings: &[&Ending]) -> Result<()> {
         let mut transaction = server.begin().await?;
-        let items = ownerships.iter().map(|(item, ..)| item.clone()).collect();
+        let items = endings.iter().map(|ending| ending.item.clone()).collect();
         let locked = self.lock_totals(&mut transaction, items).await?;
         let mut totals = locked.clone();
-        for (item, user, since) in ownerships {
+        for Ending {
+            item,
+            creator,
+            through,
+        } in endings
+        {
             if let Some(total) = totals.get_mut(item) {
-                (total.ownership).take_if(|it| it.creator == *user && it.since <= *since);
+                (total.ownership).take_if(|it| it.creator == *creator && it.since <= *through);
             }
         }
         let save = self.save_totals(&locked, &totals, Sql::default());
         transaction.commit(save).await
+    }
+
+    /// Declares all that the user owns erased, even what a replica with a fast clock has given them.
+    pub(crate) async fn cut_off_creator(&self, user: UserId, through: u64) -> Result<()> {
+        let mut locked = self.lock_creator(user).await?;
+        let latest = sql!(
+            "SELECT MAX(owned_since) FROM like_activity WHERE owner_id = {user}",
+            user
+        );
+        let latest: Option<u64> = locked.transaction.one(latest).await?;
+        let through = through.max(latest.unwrap_or(0));
+        locked.creator.erased_through = through.max(locked.creator.erased_through);
+        locked.commit(Sql::default()).await
     }
 
     /// Ends up to `limit` of the ownerships that a user's erasure covers, and says how many.
@@ -185,9 +224,10 @@ impl Store {
         through: u64,
         limit: usize,
     ) -> Result<usize> {
-        // From here on, a total that is on its way cannot put one back.
+        // A restore may have lost the cut-off, which keeps a total on its way from putting one back.
         let mut locked = self.lock_creator(user).await?;
-        locked.creator.erased_through = through.max(locked.creator.erased_through);
+        let through = through.max(locked.creator.erased_through);
+        locked.creator.erased_through = through;
         locked.commit(Sql::default()).await?;
 
         let next = sql!(
@@ -200,8 +240,12 @@ impl Store {
         let found: Vec<(Key, Creation)> = self.shards.pool_of(user.0).all(next).await?;
         let items = found.into_iter().map(|((_, item), _)| item).collect_vec();
         // The items go first, since only these rows say which they are.
-        let ownerships = items.iter().map(|item| (item.clone(), user, through));
-        self.disown(ownerships.collect()).await?;
+        let endings = items.iter().map(|item| Ending {
+            item: item.clone(),
+            creator: user,
+            through,
+        });
+        self.disown(&endings.collect_vec()).await?;
         self.remove_creations(user, &items, through).await?;
         Ok(items.len())
     }

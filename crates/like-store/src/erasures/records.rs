@@ -58,7 +58,11 @@ impl FromRow for Erasure {
 impl Store {
     pub async fn begin_erasure(&self, subject: Subject) -> Result<ErasureId> {
         let through = match &subject {
-            Subject::User(user) => self.cut_off_user(*user).await?,
+            Subject::User(user) => {
+                let through = self.cut_off_user(*user).await?;
+                self.cut_off_creator(*user, through).await?;
+                through
+            }
             Subject::Item(item) => self.cut_off_item(item, None).await?,
         };
         self.record_erasure(subject, through).await

@@ -47,8 +47,8 @@ pub const BROADCASTS: Table = Table::new(
     })],
     erasure: Erasure::OwnStage(
         "Cancels the unfinished ones, and removes the text of those that no one has. \
-         With `sent`, recalls the others, or only empties those past `--broadcast- \
-         retention`",
+         With `sent`, recalls the others, or only empties those past \
+         `--broadcast-retention`",
     ),
 }]);
 

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::rows::{self, Key};
-use super::{Creation, Ownership};
+use super::{Creation, Ending, Ownership};
 use crate::totals::Totals;
 use crate::{Item, Store, Total, deleted_items};
 
@@ -29,28 +29,33 @@ struct Owned<'a> {
 }
 
 #[derive(Default)]
-struct Followed {
+struct Committed {
     alerts: Vec<ActivityNotification>,
-    /// Ownerships that their creator's erasure covers, each with its `since`.
-    erased: Vec<(Item, UserId, u64)>,
+    /// Ownerships that their creator's erasure covers.
+    erased: Vec<Ending>,
 }
 
 impl Store {
     /// Call this with every total that was changed. It returns the counts for counter-service.
     pub(crate) async fn pass_on(&self, totals: Totals) -> Result<Vec<LikeCount>> {
-        self.update_activity(&totals, &FirstLikes::new(), &drop)
-            .await?;
+        self.update_activity_silently(&totals).await?;
         let counts = totals.into_iter().map(|(item, total)| total.count(item));
         Ok(counts.collect())
     }
 
-    /// Returns the items whose creator turned out to have been erased. They now have none.
+    /// For totals that no first like has changed.
+    pub(super) async fn update_activity_silently(&self, totals: &Totals) -> Result<usize> {
+        self.update_activity(totals, &FirstLikes::new(), &|_| {})
+            .await
+    }
+
+    /// Says how many of the items' creators turned out to have been erased. Those items now have none.
     pub(crate) async fn update_activity(
         &self,
         totals: &Totals,
         first_likes: &FirstLikes,
         alert: &(impl Fn(ActivityNotification) + Sync),
-    ) -> Result<Vec<Item>> {
+    ) -> Result<usize> {
         let owned = totals.iter().filter_map(|(item, total)| {
             let ownership = total.ownership?;
             Some(Owned {
@@ -63,23 +68,23 @@ impl Store {
         let mut transactions = Vec::new();
         for (server, owned) in &servers {
             transactions.push(async move {
-                let followed = retry_races(|| self.try_follow(server, owned, first_likes)).await?;
-                followed.alerts.into_iter().for_each(alert);
-                Result::<_>::Ok(followed.erased)
+                let committed =
+                    retry_races(|| self.try_update_activity(server, owned, first_likes)).await?;
+                committed.alerts.into_iter().for_each(alert);
+                Result::<_>::Ok(committed.erased)
             });
         }
         let outcomes = join_all(transactions).await;
         let erased: Vec<_> = outcomes.into_iter().flatten_ok().try_collect()?;
-        let items = erased.iter().map(|(item, ..)| item.clone()).collect();
-        self.disown(erased).await.map(|()| items)
+        self.disown(&erased).await.map(|()| erased.len())
     }
 
-    async fn try_follow(
+    async fn try_update_activity(
         &self,
         server: &Pool,
         owned: &[Owned<'_>],
         first_likes: &FirstLikes,
-    ) -> Result<Followed> {
+    ) -> Result<Committed> {
         let mut transaction = server.begin().await?;
         let users = owned.iter().map(|it| it.ownership.creator).collect();
         let locked = rows::lock(&mut transaction, users).await?;
@@ -96,7 +101,7 @@ impl Store {
         let deleted = deleted_items::among(&mut transaction, &new).await?;
 
         let mut creators = locked.clone();
-        let mut followed = Followed::default();
+        let mut committed = Committed::default();
         let mut saved = Vec::new();
         let mut removed = Vec::new();
         let now = Timestamp::now();
@@ -111,7 +116,7 @@ impl Store {
             let creator = creators.entry(user).or_default();
             let old = row_of(owned);
             if creator.has_erased(ownership.since) {
-                followed.erased.push((item.clone(), user, ownership.since));
+                committed.erased.push(Ending::of(item, ownership));
             } else if total.is_deleted() || deleted.contains(item) {
                 if let Some(old) = old {
                     creator.count(kind, &old, -1);
@@ -120,8 +125,11 @@ impl Store {
             } else {
                 let mut new = creator.follow(kind, old, total, ownership);
                 let is_news = new.first_like > old.map_or(0, |it| it.first_like);
-                if let Some(like) = first_likes.get(item).filter(|_| is_news && new.alert(now)) {
-                    followed.alerts.push(ActivityNotification {
+                if let Some(like) = first_likes.get(item)
+                    && is_news
+                    && new.alert(now)
+                {
+                    committed.alerts.push(ActivityNotification {
                         user_id: user,
                         kind: kind.clone(),
                         item_id: *item_id,
@@ -138,6 +146,6 @@ impl Store {
             rows::delete(removed),
         ];
         transaction.commit(Sql::from_iter(statements)).await?;
-        Ok(followed)
+        Ok(committed)
     }
 }
