@@ -14,6 +14,8 @@ use itertools::Itertools;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
+use crate::halves::{self, Footprint};
+
 /// A server that hangs fills its queues, and those must not use up `--max-requests`.
 pub const SERVER_QUEUE: usize = 768;
 const SHARD_QUEUE: usize = 256;
@@ -26,8 +28,18 @@ pub trait Job: Clone + Send + Sync + 'static {
     type Outcome: Send + 'static;
     /// A commit takes no more jobs once they weigh this. It keeps a statement within `max_allowed_packet`.
     const FULL: usize;
+    /// How many batches a server runs at once, each for shards of its own. More than one suits only jobs
+    /// that lock nothing of other shards.
+    const LANES: usize = 1;
+    /// The least weight of each half, if a batch is to be [divided](halves) between two commits.
+    const LEAST_HALF: usize = usize::MAX;
 
     fn shard(&self) -> Shard;
+
+    /// All whose locks it may take.
+    fn shards(&self) -> [Shard; 2] {
+        [self.shard(); 2]
+    }
 
     fn needs_log_of(&self, shard: Shard) -> bool;
 
@@ -70,7 +82,7 @@ pub struct SharedCommits<J: Job> {
 }
 
 struct Server<J: Job> {
-    batches: SharedWork<J, Option<J::Outcome>>,
+    lanes: Vec<SharedWork<J, Option<J::Outcome>>>,
     /// Keeps connections free for the batches that do not wait.
     turns_to_wait: Semaphore,
 }
@@ -101,7 +113,9 @@ impl<J: Job> SharedCommits<J> {
 
     pub async fn submit(&self, job: J) -> Result<J::Outcome> {
         let shard = job.shard();
-        match self.servers.of(shard).batches.submit(job.clone()).await? {
+        let server = self.servers.of(shard);
+        let lane = &server.lanes[shard.index() % server.lanes.len()];
+        match lane.submit(job.clone()).await? {
             Some(outcome) => Ok(outcome),
             None => self.shards[shard.index()].submit(job).await?,
         }
@@ -121,11 +135,29 @@ impl<J: Job> Server<J> {
                 retry_races(|| J::commit(&jobs, commit)).await
             }
         };
+        let lane = |_| {
+            SharedWork::weighted(
+                SERVER_QUEUE,
+                J::FULL,
+                J::weight,
+                halve,
+                J::needs_log_of,
+                run.clone(),
+            )
+        };
         Self {
-            batches: SharedWork::weighted(SERVER_QUEUE, J::FULL, J::weight, J::needs_log_of, run),
+            lanes: (0..J::LANES).map(lane).collect(),
             turns_to_wait: Semaphore::new(waiting.max(1).into()),
         }
     }
+}
+
+fn halve<J: Job>(jobs: &[J]) -> Option<Vec<bool>> {
+    let footprint = |job: &J| Footprint {
+        shards: job.shards(),
+        weight: job.weight(),
+    };
+    halves::divide(&jobs.iter().map(footprint).collect_vec(), J::LEAST_HALF)
 }
 
 /// Where jobs wait for one shard's locks.

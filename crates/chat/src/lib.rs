@@ -12,6 +12,7 @@ mod edits;
 mod error;
 mod fan_out;
 pub mod groups;
+mod halves;
 pub mod notes;
 mod outbox;
 mod pairs;

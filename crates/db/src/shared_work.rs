@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use fanfare_model::Shard;
 use fanfare_runtime::Batcher;
-use itertools::Itertools;
+use futures::future::join;
+use itertools::{Either, Itertools};
 use parking_lot::Mutex;
 
 use crate::locked::TableState;
@@ -32,14 +33,18 @@ impl<Job: Clone + Send + 'static, T: Send + 'static> SharedWork<Job, T> {
     where
         F: Future<Output = Result<Vec<T>>> + Send + 'static,
     {
-        Self::weighted(capacity, max_batch, |_| 1, needs, run)
+        Self::weighted(capacity, max_batch, |_| 1, |_| None, needs, run)
     }
 
     /// The same, where a batch takes no more jobs once they weigh `full`.
+    ///
+    /// `halve` may say for each job of a batch whether it is in the first half. The halves then run at
+    /// once and fail apart, so they must have no shard in common.
     pub fn weighted<F>(
         capacity: usize,
         full: usize,
         weight: fn(&Job) -> usize,
+        halve: fn(&[Job]) -> Option<Vec<bool>>,
         needs: impl Fn(&Job, Shard) -> bool + Send + Sync + 'static,
         run: impl Fn(Vec<Job>) -> F + Send + Sync + 'static,
     ) -> Self
@@ -52,7 +57,13 @@ impl<Job: Clone + Send + 'static, T: Send + 'static> SharedWork<Job, T> {
             locks: Mutex::default(),
         });
         Self(Batcher::weighted(capacity, full, weight, move |jobs| {
-            runner.clone().run_batch(jobs)
+            let runner = runner.clone();
+            async move {
+                match halve(&jobs) {
+                    Some(is_first) => runner.run_halves(jobs, is_first).await,
+                    None => runner.run_batch(jobs).await,
+                }
+            }
         }))
     }
 
@@ -68,7 +79,39 @@ impl<Job: Clone + Send + 'static, T: Send + 'static> SharedWork<Job, T> {
 }
 
 impl<Run, Needs> Runner<Run, Needs> {
-    async fn run_batch<Job: Clone, T, F>(self: Arc<Self>, jobs: Vec<Job>) -> Vec<Result<T>>
+    async fn run_halves<Job: Clone, T, F>(
+        &self,
+        jobs: Vec<Job>,
+        is_first: Vec<bool>,
+    ) -> Vec<Result<T>>
+    where
+        Run: Fn(Vec<Job>) -> F,
+        Needs: Fn(&Job, Shard) -> bool,
+        F: Future<Output = Result<Vec<T>>>,
+    {
+        let (first, second) = jobs
+            .into_iter()
+            .zip(&is_first)
+            .partition_map(|(job, &is_first)| {
+                if is_first {
+                    Either::Left(job)
+                } else {
+                    Either::Right(job)
+                }
+            });
+        let (first, second) = join(self.run_batch(first), self.run_batch(second)).await;
+        let (mut first, mut second) = (first.into_iter(), second.into_iter());
+        let outcome = |is_first| {
+            if is_first {
+                first.next()
+            } else {
+                second.next()
+            }
+        };
+        is_first.into_iter().map_while(outcome).collect()
+    }
+
+    async fn run_batch<Job: Clone, T, F>(&self, jobs: Vec<Job>) -> Vec<Result<T>>
     where
         Run: Fn(Vec<Job>) -> F,
         Needs: Fn(&Job, Shard) -> bool,

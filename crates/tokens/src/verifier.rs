@@ -1,12 +1,15 @@
 //! Checking a token's signature and audience.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
 use fanfare_model::Timestamp;
 use fanfare_runtime::Secret;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use moka::sync::Cache;
+use sha2::{Digest, Sha256};
 
 use crate::key_set::KeySet;
 use crate::{Claims, Refusal, Secrets, Token};
@@ -20,6 +23,9 @@ const ALGORITHMS: [Algorithm; 4] = [
 const NOT_SIGNED: Refusal = Refusal::Invalid(
     "send `Authorization: Bearer TOKEN` with a JWT that a configured key has signed",
 );
+/// A key that has left the key set lets the tokens that it signed in for at most this much longer.
+const REMEMBERED_FOR: Duration = Duration::from_mins(1);
+const REMEMBERED_TOKENS: u64 = 50_000;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct TokenArgs {
@@ -40,6 +46,8 @@ pub struct Verifier {
     secrets: Vec<DecodingKey>,
     key_set: Option<Arc<KeySet>>,
     validations: [Validation; 4],
+    /// The tokens that passed lately, by their SHA-256. A device sends the same one with every request.
+    passed: Cache<[u8; 32], Token>,
 }
 
 impl Verifier {
@@ -77,6 +85,10 @@ impl Verifier {
                 .transpose()?
                 .map(Arc::new),
             validations: ALGORITHMS.map(validation),
+            passed: Cache::builder()
+                .max_capacity(REMEMBERED_TOKENS)
+                .time_to_live(REMEMBERED_FOR)
+                .build(),
         })
     }
 
@@ -87,7 +99,21 @@ impl Verifier {
         }
     }
 
-    pub async fn verify(&self, token: &str) -> Result<Token, Refusal> {
+    /// A signature that passed lately is not checked again, but the expiry always is.
+    pub async fn verify(&self, text: &str) -> Result<Token, Refusal> {
+        let digest: [u8; 32] = Sha256::digest(text).into();
+        match self.passed.get(&digest) {
+            Some(token) if Timestamp::now() < token.expires_at => Ok(token),
+            Some(_) => Err(Refusal::Expired),
+            None => {
+                let token = Box::pin(self.check(text)).await?;
+                self.passed.insert(digest, token);
+                Ok(token)
+            }
+        }
+    }
+
+    async fn check(&self, token: &str) -> Result<Token, Refusal> {
         let header = jsonwebtoken::decode_header(token).or(Err(NOT_SIGNED))?;
         let validation = self
             .validations

@@ -30,6 +30,8 @@ impl Job for Parcel {
     type Outcome = ();
     /// Chat on its shards waits for a commit, which takes some 15 milliseconds at this size.
     const FULL: usize = 400;
+    /// One commit keeps at most one of MySQL's cores busy, and none while it waits for the disk.
+    const LANES: usize = 2;
 
     fn shard(&self) -> Shard {
         self.shard

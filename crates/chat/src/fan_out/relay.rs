@@ -1,5 +1,6 @@
 //! Passing events on from outboxes, in rounds that many sources share.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -34,6 +35,8 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(1);
 pub struct Relay {
     rounds: Arc<Rounds>,
     shared: PerGroup<Batcher<UserId, Result<Arc<Progress>>>>,
+    /// How many requests wait for shared rounds to pass each source's events on.
+    awaited: Mutex<HashMap<UserId, usize>>,
 }
 
 struct Rounds {
@@ -68,12 +71,17 @@ impl Relay {
                 })
             }
         });
-        Self { rounds, shared }
+        Self {
+            rounds,
+            shared,
+            awaited: Mutex::default(),
+        }
     }
 
     /// Passes on a source's events up to a time. It fails only if that cannot be done for one of `needed`.
     pub async fn pass_on(&self, (source, through): Place, needed: ShardSet) -> Result<()> {
         let mut missed = ShardSet::default();
+        let awaiting = self.note_awaited(source);
         loop {
             let progress = match self.shared.of(source.shard()).submit(source).await {
                 Ok(Ok(progress)) => progress,
@@ -85,6 +93,7 @@ impl Relay {
                 break;
             }
         }
+        drop(awaiting);
         let (pool, wanted) = (
             self.rounds.cluster.shard(source.shard()),
             needed.only(missed),
@@ -97,6 +106,24 @@ impl Relay {
             }
         }
         Ok(())
+    }
+
+    /// The note lasts until the result is dropped.
+    fn note_awaited(&self, source: UserId) -> impl Sized {
+        *self.awaited.lock().entry(source).or_default() += 1;
+        scopeguard::guard((), move |()| {
+            if let Entry::Occupied(mut requests) = self.awaited.lock().entry(source) {
+                *requests.get_mut() -= 1;
+                if *requests.get() == 0 {
+                    requests.remove();
+                }
+            }
+        })
+    }
+
+    /// Whether shared rounds are at work on the source's oldest events, which a sweep would then only repeat.
+    fn is_left_to_shared_rounds(&self, source: UserId) -> bool {
+        self.rounds.set_aside_at.lock().is_empty() && self.awaited.lock().contains_key(&source)
     }
 
     /// Passes on what a crash or a shard's trouble has left behind.
@@ -130,6 +157,7 @@ impl Relay {
             oldest = page.iter().map(|&(_, at)| at).chain(oldest).min();
             let mut sources = page.iter().map(|&(source, _)| source).collect_vec();
             after = sources.get(SOURCES_AT_ONCE - 1).copied();
+            sources.retain(|&source| !self.is_left_to_shared_rounds(source));
             while !sources.is_empty() {
                 let progress = self
                     .rounds

@@ -6,7 +6,7 @@ mod repeats;
 mod tests;
 
 use fanfare_db::Result;
-use fanfare_model::{Shard, Timestamp};
+use fanfare_model::{Shard, Timestamp, UserId};
 use fanfare_shard::erased::{self, CutOffs};
 use fanfare_shard::log::Position;
 use fanfare_shard::{Hints, ReadMarks, UnderClock, UserTransaction};
@@ -22,9 +22,18 @@ impl Job for Write {
     type Outcome = Outcome;
     /// A commit runs a statement for each shard that it touches, so a large one costs far less for each message.
     const FULL: usize = 256;
+    /// Fewer messages would not make up for the statements that every commit runs.
+    const LEAST_HALF: usize = 8;
 
     fn shard(&self) -> Shard {
         self.copy.user.shard()
+    }
+
+    fn shards(&self) -> [Shard; 2] {
+        [
+            self.shard(),
+            self.users().last().map_or(self.shard(), UserId::shard),
+        ]
     }
 
     fn needs_log_of(&self, shard: Shard) -> bool {

@@ -15,7 +15,7 @@ use super::state::{self, ViewState};
 use super::{clearing, history};
 
 const WAITING_STATES: usize = 2048;
-const STATES_AT_ONCE: usize = 200;
+const STATES_AT_ONCE: usize = 500;
 const ROWS_IN_A_STEP: usize = 2000;
 /// Most steps have a row or two, and those share commits: after a mass send they come in crowds.
 const MAX_ROWS_TO_SHARE: usize = 16;
