@@ -9,13 +9,13 @@ use fanfare_db::{Cluster, Error, Executor, PerGroup, Pool, Result, retry};
 use fanfare_model::{Shard, Timestamp, UserId};
 use fanfare_runtime::Batcher;
 use fanfare_shard::Hints;
-use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
+use futures::{Stream, StreamExt};
 use itertools::Itertools;
 use metrics::gauge;
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::outbox::{self, Place, Waiting};
 use super::parcel::Parcel;
@@ -241,7 +241,7 @@ impl Rounds {
             .extend(missed.map(|shard| (shard, Instant::now())));
         if !deliveries.is_empty() {
             // A shard that was only slow is then taken back as soon as it answers.
-            tokio::spawn(timeout(SET_ASIDE_FOR, deliveries.count()));
+            tokio::spawn(strike_off_late(pool.clone(), places.clone(), deliveries));
         }
         let strike_off = outbox::strike_off(&places, wanted.without(progress.missed));
         retry(|| pool.execute(strike_off.clone())).await?;
@@ -253,6 +253,19 @@ impl Rounds {
         self.parcels.submit(parcel).await?;
         self.set_aside_at.lock().remove(&shard);
         Ok(shard)
+    }
+}
+
+/// Without this, a server that is always slower than [`PATIENCE`] would be given the same events for ever.
+async fn strike_off_late(
+    pool: Pool,
+    places: Vec<(Place, ShardSet)>,
+    deliveries: impl Stream<Item = Result<Shard>>,
+) {
+    let answers: Vec<_> = deliveries.take_until(sleep(SET_ASIDE_FOR)).collect().await;
+    let reached = answers.into_iter().flatten().collect();
+    if let Err(error) = pool.execute(outbox::strike_off(&places, reached)).await {
+        tracing::debug!(%error, "delivered events are left in the outbox for the sweep");
     }
 }
 
