@@ -1,5 +1,7 @@
 //! A TCP proxy that can cut a client off from a server that keeps running.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
@@ -11,6 +13,7 @@ pub struct Proxy {
     pub url: String,
     link: watch::Sender<Link>,
     server: watch::Sender<String>,
+    accepted: Arc<AtomicU64>,
 }
 
 #[derive(PartialEq)]
@@ -29,12 +32,25 @@ impl Proxy {
         let url = url.replace(&address, &listener.local_addr().unwrap().to_string());
         let (link, watcher) = watch::channel(Link::Whole);
         let (server, current) = watch::channel(address);
+        let accepted = Arc::new(AtomicU64::new(0));
+        let count = accepted.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
+                count.fetch_add(1, Ordering::Relaxed);
                 tokio::spawn(forward(client, current.borrow().clone(), watcher.clone()));
             }
         });
-        Self { url, link, server }
+        Self {
+            url,
+            link,
+            server,
+            accepted,
+        }
+    }
+
+    /// How many connections have been opened through it.
+    pub fn connections(&self) -> u64 {
+        self.accepted.load(Ordering::Relaxed)
     }
 
     /// Sends new connections elsewhere, and leaves the open ones, as a change in DNS does.

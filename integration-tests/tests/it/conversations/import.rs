@@ -1,5 +1,7 @@
 //! Moving in with groups, replies, reactions, edits and settings.
 
+use fanfare_testkit::eventually;
+
 use super::*;
 use crate::accounts::line;
 
@@ -78,6 +80,31 @@ async fn history_comes_with_groups_replies_reactions_and_edits_in_any_order() {
             .problem(422, "invalid")["field"],
         "reactions"
     );
+
+    an_unsend_reaches_a_member_whose_imported_copy_comes_after_it(&world).await;
+}
+
+async fn an_unsend_reaches_a_member_whose_imported_copy_comes_after_it(world: &World) {
+    let group = world.group(&[7, 57]).await;
+    let before = world.transcript(7, group).await;
+    // An import needs the member's view, and an unsend does not.
+    let lock = world
+        .hold("SELECT 1 FROM inbox_views WHERE user_id = 7 FOR UPDATE")
+        .await;
+    let unsend_meanwhile = async {
+        let senders_copy = async || {
+            let mut messages = world.messages(57, group).await.into_iter();
+            messages.find(|message| text_of(message) == "regretted")
+        };
+        let regretted = id(&eventually("the sender's copy", senders_copy).await);
+        world.unsend(57, &regretted).await.expect(204);
+        world.await_outboxes().await;
+        drop(lock);
+    };
+    let file = line(57, group, "regretted", 5).to_string();
+    let (imported, ()) = tokio::join!(world.import("", file), unsend_meanwhile);
+    imported.expect(200);
+    assert_eq!(world.transcript(7, group).await, before);
 }
 
 #[tokio::test]

@@ -80,14 +80,19 @@ async fn n3_a_locked_shard_falls_behind_alone_and_its_member_gets_what_came_befo
 }
 
 #[tokio::test]
-async fn past_its_backlog_a_group_refuses_sends_and_still_lets_members_leave() {
+async fn past_its_backlog_a_group_refuses_sends_and_edits_and_still_lets_members_leave() {
     let world = World::start().await;
     let group = world.group(&[7, 8, 9]).await;
     world.await_outboxes().await;
     let lock = world.hold("LOCK TABLES inbox_09 WRITE").await;
+    let mut sent = Vec::new();
     for _ in 0..20 {
-        join_all((0..50).map(|_| world.chat(7, group, "more"))).await;
+        sent.extend(join_all((0..50).map(|_| world.chat(7, group, "more"))).await);
     }
+    world
+        .rewrite(7, &sent[0], "edited")
+        .await
+        .problem(503, "overloaded");
     world
         .try_chat(7, group, "too much")
         .await
@@ -95,6 +100,11 @@ async fn past_its_backlog_a_group_refuses_sends_and_still_lets_members_leave() {
     world.member("DELETE", group, 8, Some(8)).await.expect(204);
     drop(lock);
     assert_eq!(world.transcript(9, group).await.len(), 1002);
+    let own = world
+        .api
+        .get(&format!("/v1/users/7/messages/{}", sent[0]))
+        .await;
+    assert_eq!(text_of(&own.expect(200)), "more");
     world.try_chat(7, group, "too much").await.expect(201);
 }
 

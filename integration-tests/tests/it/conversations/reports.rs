@@ -89,7 +89,21 @@ async fn a_report_keeps_21_messages_until_it_has_long_been_resolved_or_a_user_is
         listed("").await == [&*third, &second]
     })
     .await;
-    world.erase(57, "sent=true").await;
+
+    // The erasure passes the reports, and then waits to take this message from its recipient.
+    let late = world.chat(57, 8, "LATE EVIDENCE").await;
+    let lock = world
+        .hold("SELECT 1 FROM chat_messages WHERE user_id = 8 AND peer_id = 57 FOR UPDATE")
+        .await;
+    let report_meanwhile = async {
+        until("the erasure to pass the reports", async || {
+            listed("user_id=57").await.is_empty()
+        })
+        .await;
+        world.report(8, &late).await.expect(201);
+        drop(lock);
+    };
+    tokio::join!(world.erase(57, "sent=true"), report_meanwhile);
     assert_eq!(tables_with(&world.deployment.db, "EVIDENCE").await, [""; 0]);
     world.erase(7, "").await;
     assert!(listed("").await.is_empty());

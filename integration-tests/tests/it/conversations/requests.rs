@@ -34,6 +34,10 @@ async fn n6_three_of_a_strangers_ten_arrive_silently_and_a_report_outlives_their
         kinds([(7, "request"), (57, "sent")])
     );
     assert_eq!(id(&world.try_chat(57, 7, text).await.expect(201)), first);
+    world
+        .react(57, &first, Some("👋"))
+        .await
+        .problem(403, "awaiting_acceptance");
     assert_eq!(device.sync(&world.api).await[0]["folder"], "requests");
     assert_eq!(world.totals(7).await, [0, 1]);
     assert!(world.all_of("/v1/users/7/conversations").await.is_empty());
@@ -146,6 +150,15 @@ async fn a_strangers_group_is_a_request_and_counts_against_their_day() {
         kinds([(1, "request"), (57, "sent")])
     );
     assert_eq!(world.totals(1).await, [0, 1]);
+    let is_for_member = |hint: &Value| hint["user_ids"] == json!(["1"]);
+    let is_filing = |hint: &Value| is_for_member(hint) && hint["kind"] == "settings";
+    let hints = world
+        .deployment
+        .events_until(topics::INBOX_NOTIFICATIONS, is_filing)
+        .await;
+    for hint in hints.iter().filter(|hint| is_for_member(hint)) {
+        assert_eq!(hint["group_id"], group.to_string(), "{hint}");
+    }
 
     let replies = join_all((2..=5).map(|user| world.try_chat(57, user, "hello"))).await;
     assert_eq!(

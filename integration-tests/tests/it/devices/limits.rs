@@ -1,6 +1,9 @@
 //! Devices that flood or stall.
 
-use fanfare_testkit::Socket;
+use std::time::Instant;
+
+use fanfare_model::page;
+use fanfare_testkit::{Proxy, Socket};
 use futures::future::join_all;
 
 use super::*;
@@ -100,4 +103,35 @@ async fn a_user_pays_for_each_person_in_a_new_group_and_for_replies_left_unread(
         .get("/v1/users/9/sync?limit=5")
         .await
         .expect(200);
+
+    made_up_cursors_share_paced_connections(&world).await;
+}
+
+/// A cursor that is ahead of its clock is checked on a new connection to MySQL.
+async fn made_up_cursors_share_paced_connections(world: &World) {
+    const LOG_POSITION: usize = 3;
+    const ROOM_FOR_POOLS_TO_GROW: u64 = 40;
+    let proxy = Proxy::to(world.deployment.setting("FANFARE_MYSQL_URL")).await;
+    let replica = world
+        .deployment
+        .start("dm-api", &["--mysql-url", &proxy.url])
+        .await;
+    let device = replica.devices.with_key(&token(8));
+    let synced = device.get("/v1/users/8/sync").await.expect(200);
+    let mut fields: Vec<u64> = page::decode(synced["cursor"].as_str().unwrap()).unwrap();
+    fields[LOG_POSITION] += 1000;
+    let path = format!("/v1/users/8/sync?cursor={}", page::encode(&fields));
+
+    let (before, started) = (proxy.connections(), Instant::now());
+    for _ in 0..5 {
+        for reply in join_all((0..30).map(|_| device.get(&path))).await {
+            reply.problem(409, "cursor_invalid");
+        }
+    }
+    let opened = proxy.connections() - before;
+    let paced = 1 + started.elapsed().as_millis() as u64 / 200;
+    assert!(
+        (5..=paced + ROOM_FOR_POOLS_TO_GROW).contains(&opened),
+        "{opened}"
+    );
 }

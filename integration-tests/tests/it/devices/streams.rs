@@ -1,6 +1,7 @@
 //! The stream, and typing.
 
 use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
 
 use fanfare_testkit::Process;
 use rand::rngs::SmallRng;
@@ -104,8 +105,25 @@ async fn it_brings_every_kind_of_send_from_any_replica_and_ends_with_a_shutdown(
             ["chat", "on read", "to all"]
         );
     }
+
+    // A drain alone spreads the ends over ten seconds, so it would hardly end ten streams in five.
+    let mut streams = vec![device];
+    while streams.len() < 10 {
+        streams.push(stream(&other.devices.with_key(&token(7)), 7).await.0);
+    }
     other.signal("TERM");
-    while device.next().await.is_some() {}
+    until("the drain", async || !other.is_ready().await).await;
+    world
+        .api
+        .call("POST", "/v1/users/7/sign-out")
+        .await
+        .expect(204);
+    let signed_out_at = Instant::now();
+    for mut events in streams {
+        while events.next().await.is_some() {}
+    }
+    assert!(signed_out_at.elapsed() < Duration::from_secs(5));
+    while backend.next().await.is_some() {}
     assert!(other.exited().await.success());
 }
 

@@ -198,6 +198,11 @@ async fn a_sign_out_a_close_and_an_expiry_each_end_streams_on_every_replica() {
     let (mut signed_out, _) = stream(&other.devices.with_key(&old), 7).await;
     world.deployment.cli(&["sign-out", "7"]).await;
     assert!(signed_out.next().await.is_none());
+    let remembered = other.devices.with_key(&old);
+    remembered
+        .get("/v1/users/7/unread")
+        .await
+        .problem(401, "unauthorized");
     world.dm.restart().await;
     unread(&world, &old).await.problem(401, "unauthorized");
     unread(&world, &issued(7, 2)).await.expect(200);
@@ -227,4 +232,10 @@ async fn a_sign_out_a_close_and_an_expiry_each_end_streams_on_every_replica() {
     );
     let (mut expiring, _) = stream(&other.devices.with_key(&brief), 9).await;
     assert!(expiring.next().await.is_none());
+    // This replica remembers that the token has passed.
+    let expired = other.devices.with_key(&brief);
+    expired
+        .get("/v1/users/9/unread")
+        .await
+        .problem(401, "token_expired");
 }
