@@ -1,5 +1,6 @@
 //! Passing events on from outboxes, in rounds that many sources share.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,13 +9,13 @@ use fanfare_db::{Cluster, Error, Executor, PerGroup, Pool, Result, retry};
 use fanfare_model::{Shard, Timestamp, UserId};
 use fanfare_runtime::Batcher;
 use fanfare_shard::Hints;
-use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
+use futures::{Stream, StreamExt};
 use itertools::Itertools;
 use metrics::gauge;
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::outbox::{self, Place, Waiting};
 use super::parcel::Parcel;
@@ -34,6 +35,8 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(1);
 pub struct Relay {
     rounds: Arc<Rounds>,
     shared: PerGroup<Batcher<UserId, Result<Arc<Progress>>>>,
+    /// How many requests wait for shared rounds to pass each source's events on.
+    awaited: Mutex<HashMap<UserId, usize>>,
 }
 
 struct Rounds {
@@ -68,12 +71,17 @@ impl Relay {
                 })
             }
         });
-        Self { rounds, shared }
+        Self {
+            rounds,
+            shared,
+            awaited: Mutex::default(),
+        }
     }
 
     /// Passes on a source's events up to a time. It fails only if that cannot be done for one of `needed`.
     pub async fn pass_on(&self, (source, through): Place, needed: ShardSet) -> Result<()> {
         let mut missed = ShardSet::default();
+        let awaiting = self.note_awaited(source);
         loop {
             let progress = match self.shared.of(source.shard()).submit(source).await {
                 Ok(Ok(progress)) => progress,
@@ -85,6 +93,7 @@ impl Relay {
                 break;
             }
         }
+        drop(awaiting);
         let (pool, wanted) = (
             self.rounds.cluster.shard(source.shard()),
             needed.only(missed),
@@ -97,6 +106,24 @@ impl Relay {
             }
         }
         Ok(())
+    }
+
+    /// The note lasts until the result is dropped.
+    fn note_awaited(&self, source: UserId) -> impl Sized {
+        *self.awaited.lock().entry(source).or_default() += 1;
+        scopeguard::guard((), move |()| {
+            if let Entry::Occupied(mut requests) = self.awaited.lock().entry(source) {
+                *requests.get_mut() -= 1;
+                if *requests.get() == 0 {
+                    requests.remove();
+                }
+            }
+        })
+    }
+
+    /// Whether shared rounds are at work on the source's oldest events, which a sweep would then only repeat.
+    fn is_left_to_shared_rounds(&self, source: UserId) -> bool {
+        self.rounds.set_aside_at.lock().is_empty() && self.awaited.lock().contains_key(&source)
     }
 
     /// Passes on what a crash or a shard's trouble has left behind.
@@ -130,6 +157,7 @@ impl Relay {
             oldest = page.iter().map(|&(_, at)| at).chain(oldest).min();
             let mut sources = page.iter().map(|&(source, _)| source).collect_vec();
             after = sources.get(SOURCES_AT_ONCE - 1).copied();
+            sources.retain(|&source| !self.is_left_to_shared_rounds(source));
             while !sources.is_empty() {
                 let progress = self
                     .rounds
@@ -213,7 +241,7 @@ impl Rounds {
             .extend(missed.map(|shard| (shard, Instant::now())));
         if !deliveries.is_empty() {
             // A shard that was only slow is then taken back as soon as it answers.
-            tokio::spawn(timeout(SET_ASIDE_FOR, deliveries.count()));
+            tokio::spawn(strike_off_late(pool.clone(), places.clone(), deliveries));
         }
         let strike_off = outbox::strike_off(&places, wanted.without(progress.missed));
         retry(|| pool.execute(strike_off.clone())).await?;
@@ -225,6 +253,19 @@ impl Rounds {
         self.parcels.submit(parcel).await?;
         self.set_aside_at.lock().remove(&shard);
         Ok(shard)
+    }
+}
+
+/// Without this, a server that is always slower than [`PATIENCE`] would be given the same events for ever.
+async fn strike_off_late(
+    pool: Pool,
+    places: Vec<(Place, ShardSet)>,
+    deliveries: impl Stream<Item = Result<Shard>>,
+) {
+    let answers: Vec<_> = deliveries.take_until(sleep(SET_ASIDE_FOR)).collect().await;
+    let reached = answers.into_iter().flatten().collect();
+    if let Err(error) = pool.execute(outbox::strike_off(&places, reached)).await {
+        tracing::debug!(%error, "delivered events are left in the outbox for the sweep");
     }
 }
 
