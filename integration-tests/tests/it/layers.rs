@@ -23,6 +23,7 @@ const RULES: [&str; 7] = [
     "counter-store",
     "like-store",
 ];
+const UPKEEP: [&str; 3] = ["like-repair", "moves", "recovery"];
 const BINARIES: [&str; 6] = [
     "dm-api",
     "broadcast-planner",
@@ -69,8 +70,7 @@ fn dependencies_point_down_and_rules_know_neither_http_nor_kafka() {
     check(&["like-repair"], &libraries, &["http", "counter-store"]);
     check(&["moves"], &below_rules, &["http", "bus"]);
     check(&["recovery"], &below_rules, &["http"]);
-    let upkeep = ["like-repair", "moves", "recovery"];
-    check(&BINARIES, &[&libraries[..], &upkeep].concat(), &[]);
+    check(&BINARIES, &[&libraries[..], &UPKEEP].concat(), &[]);
     check(&["checker"], &[], &[]);
 }
 
@@ -221,7 +221,7 @@ fn no_modules_import_each_other() {
         &PLUMBING,
         &FOUNDATIONS,
         &RULES,
-        &["like-repair"],
+        &UPKEEP,
         &BINARIES,
     ]
     .concat()
