@@ -9,6 +9,7 @@ mod inbox_upkeep;
 mod leader;
 mod ledger_reader;
 mod pacing;
+mod parked_count;
 mod queued_sends;
 mod requests;
 mod restores;

@@ -34,7 +34,7 @@ pub async fn run(
         ),
         every(
             "sending parked messages",
-            &parking.draining,
+            &parking.count.draining,
             term.clone(),
             || { parking.drain(courier, bus) }
         ),

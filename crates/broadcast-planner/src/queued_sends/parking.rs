@@ -1,7 +1,5 @@
 //! Taking the messages that cannot be sent now out of the queue, and sending them when they can.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -10,16 +8,14 @@ use fanfare_chat::parked::{self, Contents, Place};
 use fanfare_db::{Pool, from_json};
 use fanfare_model::messaging::MessageRequest;
 use fanfare_model::{Shard, json};
-use fanfare_runtime::Polling;
 use futures::future::join_all;
 use itertools::Itertools;
-use metrics::gauge;
 use tokio::time::sleep;
 
 use super::courier::{Courier, Queued, Undelivered, pair_of};
+use crate::parked_count::ParkedCount;
 
-/// Past either of these, the whole queue waits.
-const CAPACITY: u64 = 1_000_000;
+/// A larger record cannot be parked, so the whole queue waits for it.
 const MAX_RECORD_BYTES: usize = 256 << 10;
 const PAGE: usize = 200;
 /// Tries that fail use up the rate too.
@@ -27,17 +23,14 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 pub struct Parking {
     control: Pool,
-    count: AtomicU64,
-    /// Only the leader parks, so this hears of every new message but a former leader's.
-    pub draining: Polling,
+    pub count: ParkedCount,
 }
 
 impl Parking {
     pub fn new(control: Pool) -> Self {
         Self {
             control,
-            count: 0.into(),
-            draining: Polling::new(Duration::from_secs(1), Duration::from_secs(5)),
+            count: ParkedCount::new("fanfare_planner_parked_sends", Duration::from_secs(5)),
         }
     }
 
@@ -64,16 +57,13 @@ impl Parking {
             })
             .collect_vec();
         let fits = |(request, origin): &Contents| request.len() + origin.len() <= MAX_RECORD_BYTES;
-        let has_room = self.count.load(Relaxed) < CAPACITY;
+        let has_room = self.count.has_room();
         ensure!(
             rows.iter().all(|(_, row)| has_room && fits(row)),
             "a queued send cannot be sent, and there is no room to park it"
         );
         parked::add(&self.control, &rows).await?;
-        self.count.fetch_add(rows.len() as u64, Relaxed);
-        if !rows.is_empty() {
-            self.draining.note_activity();
-        }
+        self.count.add(rows.len());
         Ok(())
     }
 
@@ -81,10 +71,11 @@ impl Parking {
     pub async fn drain(&self, courier: &Courier, bus: &Bus) -> anyhow::Result<()> {
         let mut place = Place::START;
         let mut all_left = true;
-        if self.recount().await? == 0 {
+        let count = parked::count(&self.control).await?;
+        self.count.set(count);
+        if count == 0 {
             return Ok(());
         }
-        self.draining.note_activity();
         let servers = courier
             .cluster
             .by_server(Shard::inboxes(), |shard| *shard)
@@ -139,18 +130,5 @@ impl Parking {
             .collect_vec();
         parked::remove(&self.control, gone.into_iter()).await?;
         Ok(waiting.is_empty())
-    }
-
-    async fn recount(&self) -> fanfare_db::Result<u64> {
-        let count = parked::count(&self.control).await?;
-        self.count.store(count, Relaxed);
-        gauge!("fanfare_planner_parked_sends").set(count as f64);
-        Ok(count)
-    }
-}
-
-impl Drop for Parking {
-    fn drop(&mut self) {
-        gauge!("fanfare_planner_parked_sends").set(0);
     }
 }

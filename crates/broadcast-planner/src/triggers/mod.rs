@@ -52,7 +52,7 @@ pub async fn run(
         ),
         every(
             "delivering parked triggers",
-            &triggers.parking.draining,
+            &triggers.parking.count.draining,
             term.clone(),
             || triggers.drain()
         ),

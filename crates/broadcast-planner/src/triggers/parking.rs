@@ -1,6 +1,5 @@
-//! Keeping count of the triggers that wait for a shard.
+//! Setting aside the triggers that wait for a shard.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -8,25 +7,19 @@ use fanfare_broadcast_store::delivery::turns::Turn;
 use fanfare_broadcast_store::triggers::parked;
 use fanfare_db::Pool;
 use fanfare_model::Shard;
-use fanfare_runtime::Polling;
-use metrics::gauge;
 
-/// Past this, the whole topic waits.
-const CAPACITY: u64 = 1_000_000;
+use crate::parked_count::ParkedCount;
 
 pub struct Parking {
     control: Pool,
-    count: AtomicU64,
-    /// Only the leader parks, so this hears of every new trigger but a former leader's.
-    pub draining: Polling,
+    pub count: ParkedCount,
 }
 
 impl Parking {
     pub fn new(control: Pool) -> Self {
         Self {
             control,
-            count: 0.into(),
-            draining: Polling::new(Duration::from_secs(1), Duration::from_secs(10)),
+            count: ParkedCount::new("fanfare_planner_parked_triggers", Duration::from_secs(10)),
         }
     }
 
@@ -35,12 +28,11 @@ impl Parking {
             return Ok(());
         }
         ensure!(
-            self.count.load(Relaxed) < CAPACITY,
+            self.count.has_room(),
             "a trigger cannot be delivered, and there is no room to park it"
         );
         parked::add(&self.control, turns).await?;
-        self.count.fetch_add(turns.len() as u64, Relaxed);
-        self.draining.note_activity();
+        self.count.add(turns.len());
         Ok(())
     }
 
@@ -48,18 +40,7 @@ impl Parking {
     pub async fn shards(&self) -> fanfare_db::Result<Vec<Shard>> {
         let (shards, counts): (Vec<_>, Vec<_>) =
             parked::counts(&self.control).await?.into_iter().unzip();
-        let count = counts.into_iter().sum();
-        self.count.store(count, Relaxed);
-        gauge!("fanfare_planner_parked_triggers").set(count as f64);
-        if count > 0 {
-            self.draining.note_activity();
-        }
+        self.count.set(counts.into_iter().sum());
         Ok(shards)
-    }
-}
-
-impl Drop for Parking {
-    fn drop(&mut self) {
-        gauge!("fanfare_planner_parked_triggers").set(0);
     }
 }
