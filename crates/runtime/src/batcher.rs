@@ -25,10 +25,10 @@ impl<Job: Send + 'static, Outcome: Send + 'static> Batcher<Job, Outcome> {
         Self::weighted(capacity, max_batch, |_| 1, run)
     }
 
-    /// For jobs of very different sizes. A batch takes no more once its jobs weigh `full`.
+    /// For jobs of very different sizes. A batch takes no more once its jobs weigh `full_weight`.
     pub fn weighted<F>(
         capacity: usize,
-        full: usize,
+        full_weight: usize,
         weight: fn(&Job) -> usize,
         run: impl Fn(Vec<Job>) -> F + Send + 'static,
     ) -> Self
@@ -40,7 +40,7 @@ impl<Job: Send + 'static, Outcome: Send + 'static> Batcher<Job, Outcome> {
             while let Some(first) = waiting.recv().await {
                 let mut total = weight(&first.0);
                 let mut batch = vec![first];
-                while total < full
+                while total < full_weight
                     && let Ok(next) = waiting.try_recv()
                 {
                     total += weight(&next.0);
@@ -82,16 +82,17 @@ impl<Job: Send + 'static, T: Send + 'static, E: Clone + Send + 'static> Batcher<
         Self::fallible_weighted(capacity, max_batch, |_| 1, run)
     }
 
+    /// Both at once: jobs of very different sizes, in batches that can fail as a whole.
     pub fn fallible_weighted<F>(
         capacity: usize,
-        full: usize,
+        full_weight: usize,
         weight: fn(&Job) -> usize,
         run: impl Fn(Vec<Job>) -> F + Send + 'static,
     ) -> Self
     where
         F: Future<Output = Result<Vec<T>, E>> + Send + 'static,
     {
-        Self::weighted(capacity, full, weight, move |jobs| {
+        Self::weighted(capacity, full_weight, weight, move |jobs| {
             let count = jobs.len();
             let batch = run(jobs);
             async move {
