@@ -17,7 +17,6 @@ mod mass_send;
 mod model;
 mod old_inboxes;
 mod on_read;
-mod on_read_trouble;
 mod rates;
 pub mod retention;
 mod sync;
