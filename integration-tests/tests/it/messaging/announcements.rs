@@ -1,7 +1,7 @@
 //! Messages to all users.
 
 use fanfare_bus::topics;
-use fanfare_testkit::{Proxy, Servers, until};
+use fanfare_testkit::{Proxy, until};
 
 use super::*;
 
@@ -11,14 +11,7 @@ fn to_all(text: &str) -> Value {
 
 #[tokio::test]
 async fn i2_a_replica_that_has_not_heard_is_late_and_loses_nothing() {
-    let mut deployment = Deployment::new().await;
-    let name = format!("{}_shards", deployment.name);
-    Deployment::create_database(Servers::shared(), &name).await;
-    deployment.set(
-        "FANFARE_MYSQL_SHARDS",
-        format!("0-99={}", Servers::shared().mysql_url(&name)),
-    );
-    let world = World::of(deployment).await;
+    let world = World::with_shards_apart_from_control().await;
     let control = Proxy::to(world.deployment.setting("FANFARE_MYSQL_URL")).await;
     let behind = world
         .deployment

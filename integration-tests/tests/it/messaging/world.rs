@@ -45,6 +45,18 @@ impl World {
         (Self::of(deployment).await, far)
     }
 
+    /// With every shard in a second database, so that the control database can be cut off alone.
+    pub async fn with_shards_apart_from_control() -> Self {
+        let mut deployment = Deployment::new().await;
+        let name = format!("{}_shards", deployment.name);
+        Deployment::create_database(Servers::shared(), &name).await;
+        deployment.set(
+            "FANFARE_MYSQL_SHARDS",
+            format!("0-99={}", Servers::shared().mysql_url(&name)),
+        );
+        Self::of(deployment).await
+    }
+
     /// Posts a broadcast, and returns its id.
     pub async fn post(&self, body: &Value) -> String {
         id(&self.api.post("/v1/broadcasts", body).await.expect(202))

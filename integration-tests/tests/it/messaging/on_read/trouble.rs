@@ -1,19 +1,12 @@
 //! A send on read that cannot be delivered just now comes late, and is never lost.
 
-use fanfare_testkit::{Proxy, Servers, until};
+use fanfare_testkit::{Proxy, until};
 
 use super::*;
 
 #[tokio::test]
 async fn r2_a_replica_that_has_not_heard_of_it_passes_nothing_over() {
-    let mut deployment = Deployment::new().await;
-    let name = format!("{}_shards", deployment.name);
-    Deployment::create_database(Servers::shared(), &name).await;
-    deployment.set(
-        "FANFARE_MYSQL_SHARDS",
-        format!("0-99={}", Servers::shared().mysql_url(&name)),
-    );
-    let world = World::of(deployment).await;
+    let world = World::with_shards_apart_from_control().await;
     world.offer(&broadcast(users([8]), "known")).await;
     let control = Proxy::to(world.deployment.setting("FANFARE_MYSQL_URL")).await;
     let behind = world
