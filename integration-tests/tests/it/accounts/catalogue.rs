@@ -164,12 +164,9 @@ async fn a14_old_capped_deliveries_and_the_tombstones_of_announcements_go() {
     let mut deployment = Deployment::new().await;
     deployment.set("FANFARE_HOUSEKEEPING_INTERVAL", "100ms");
     let world = World::of(deployment).await;
-    let cap = json!({"cap": {"messages": 1, "per": "90d"}});
     world
-        .api
-        .send("PUT", "/v1/categories/news", &cap)
-        .await
-        .expect(200);
+        .cap("news", json!({"messages": 1, "per": "90d"}))
+        .await;
     world
         .deliver(&with(
             broadcast(users(0..5000), "capped"),

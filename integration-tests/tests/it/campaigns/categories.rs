@@ -4,18 +4,6 @@ use super::*;
 use crate::messaging::{rows, time};
 
 impl World {
-    async fn cap(&self, category: &str, cap: Value) {
-        let reply = self
-            .api
-            .send(
-                "PUT",
-                &format!("/v1/categories/{category}"),
-                &json!({"cap": cap}),
-            )
-            .await;
-        assert_eq!(reply.expect(200), json!({"category": category, "cap": cap}));
-    }
-
     async fn opt(&self, method: &str, user: u64, category: &str) {
         self.api
             .call(method, &format!("/v1/users/{user}/opt-outs/{category}"))

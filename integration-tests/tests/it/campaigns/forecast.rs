@@ -26,14 +26,8 @@ impl World {
 async fn k3_the_forecast_equals_the_report() {
     let (world, _far) = World::in_two_databases(Deployment::new().await).await;
     world
-        .api
-        .send(
-            "PUT",
-            "/v1/categories/offers",
-            &json!({"cap": {"messages": 1, "per": "1d"}}),
-        )
-        .await
-        .expect(200);
+        .cap("offers", json!({"messages": 1, "per": "1d"}))
+        .await;
     world
         .deliver(&in_category(
             broadcast(users((100..2100).step_by(3)), "earlier"),

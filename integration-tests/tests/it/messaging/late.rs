@@ -317,14 +317,8 @@ async fn m12_an_audit_names_each_reason_for_a_skip() {
     let world = World::start().await;
     let offer = |audience| with(broadcast(audience, "offer"), json!({"category": "offers"}));
     world
-        .api
-        .send(
-            "PUT",
-            "/v1/categories/offers",
-            &json!({"cap": {"messages": 1, "per": "1d"}}),
-        )
-        .await
-        .expect(200);
+        .cap("offers", json!({"messages": 1, "per": "1d"}))
+        .await;
     world.deliver(&offer(users(10..14))).await;
     world.block(20, 1).await;
     for user in 30..32 {

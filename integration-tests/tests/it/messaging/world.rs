@@ -81,6 +81,18 @@ impl World {
             .expect(200);
     }
 
+    pub async fn cap(&self, category: &str, cap: Value) {
+        let reply = self
+            .api
+            .send(
+                "PUT",
+                &format!("/v1/categories/{category}"),
+                &json!({"cap": cap}),
+            )
+            .await;
+        assert_eq!(reply.expect(200), json!({"category": category, "cap": cap}));
+    }
+
     /// Asserts that the audit passes, and returns it.
     pub async fn audit(&self, id: &str) -> Value {
         serde_json::from_str(&self.deployment.cli(&["audit", "--json", id]).await).unwrap()

@@ -156,15 +156,7 @@ async fn k2_triggers_wait_under_the_brake_and_a_cancel_or_a_recall_ends_them() {
 #[tokio::test]
 async fn a_triggered_send_has_skips_results_and_audiences_like_any_other() {
     let world = World::start().await;
-    world
-        .api
-        .send(
-            "PUT",
-            "/v1/categories/tips",
-            &json!({"cap": {"messages": 1, "per": "1d"}}),
-        )
-        .await
-        .expect(200);
+    world.cap("tips", json!({"messages": 1, "per": "1d"})).await;
     world
         .deliver(&in_category(broadcast(users([12]), "earlier"), "tips"))
         .await;
@@ -391,12 +383,7 @@ async fn the_rest_of_a_large_record_keeps_to_a_cap_that_came_meanwhile() {
     world
         .when(&id, "a first turn", |send| delivered(send) > 0)
         .await;
-    let cap = json!({"cap": {"messages": 1, "per": "1d"}});
-    world
-        .api
-        .send("PUT", "/v1/categories/tips", &cap)
-        .await
-        .expect(200);
+    world.cap("tips", json!({"messages": 1, "per": "1d"})).await;
     world
         .api
         .send("PUT", "/v1/sending", &json!({}))
