@@ -2,6 +2,7 @@
 
 mod chart;
 mod commands;
+mod compose;
 mod configuration;
 mod doctor;
 mod ipv6;
