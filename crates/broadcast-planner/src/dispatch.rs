@@ -38,7 +38,7 @@ const SCAN_WHILE_IDLE: Duration = Duration::from_millis(200);
 const MAX_ACTIVE: usize = 10_000;
 
 /// The pauses of other loops, which a scan ends when it finds work for them.
-pub struct Chores {
+pub struct ChorePauses {
     pub relaying: Polling,
     pub timelines: Polling,
 }
@@ -57,7 +57,7 @@ pub struct Dispatcher {
     sending: Sending,
     /// Whether any process had reported its load at the last scan.
     is_loaded: bool,
-    chores: Arc<Chores>,
+    chores: Arc<ChorePauses>,
     scanning: Polling,
     next_scan: Instant,
     ledgers: LedgerReader,
@@ -71,7 +71,7 @@ impl Dispatcher {
         runner: StepRunner,
         ceiling: Arc<SharedCeiling>,
         upkeep: Arc<UpkeepPace>,
-        chores: Arc<Chores>,
+        chores: Arc<ChorePauses>,
     ) -> Self {
         let cluster = settings.map.pools("dispatch", 2);
         let now = Instant::now();

@@ -13,7 +13,7 @@ use fanfare_runtime::{CancellationToken, Polling, every};
 use metrics::gauge;
 use tracing::{info, warn};
 
-use crate::dispatch::Chores;
+use crate::dispatch::ChorePauses;
 use crate::dispatch::Dispatcher;
 use crate::inbox_upkeep::{InboxUpkeep, UpkeepPace};
 use crate::pacing::SharedCeiling;
@@ -70,7 +70,7 @@ async fn lead(settings: &Settings, fence: Fence, term: &CancellationToken) -> an
         resolver.clone(),
         fence,
     );
-    let chores = Arc::new(Chores {
+    let chores = Arc::new(ChorePauses {
         relaying: Polling::new(RELAY_PAUSE, PAUSE_WHILE_IDLE),
         timelines: Polling::new(TIMELINE_PAUSE, PAUSE_WHILE_IDLE),
     });

@@ -56,23 +56,23 @@ pub struct Webhooks {
     http: reqwest::Client,
     url: Url,
     signers: Vec<Webhook>,
-    welcome: Mutex<Welcome>,
+    next_post: Mutex<NextPost>,
     stopping: CancellationToken,
     patience: Duration,
     /// By partition and offset, so that trying a batch again repeats nothing that was taken.
-    tried: Mutex<HashMap<(i32, i64), Tried>>,
+    tried: Mutex<HashMap<(i32, i64), PostOutcome>>,
 }
 
 /// When the receiver wants its next post.
 #[derive(Clone, Copy)]
-enum Welcome {
+enum NextPost {
     From(Instant),
     /// It has answered 410. The events wait in Kafka until the planner is started again.
     Never,
 }
 
 #[derive(Clone, Copy)]
-enum Tried {
+enum PostOutcome {
     Taken,
     RefusedSince(Instant),
 }
@@ -105,7 +105,7 @@ impl Webhooks {
             http,
             url,
             signers,
-            welcome: Welcome::From(Instant::now()).into(),
+            next_post: NextPost::From(Instant::now()).into(),
             stopping,
             patience: args.webhook_patience,
             tried: Mutex::default(),
@@ -121,11 +121,11 @@ impl Webhooks {
         for (record, event) in events {
             let key = (record.partition, record.offset);
             let refused_since = match self.tried.lock().get(&key) {
-                Some(Tried::Taken) => continue,
-                Some(&Tried::RefusedSince(since)) => since,
+                Some(PostOutcome::Taken) => continue,
+                Some(&PostOutcome::RefusedSince(since)) => since,
                 None => Instant::now(),
             };
-            let Welcome::From(time) = *self.welcome.lock() else {
+            let NextPost::From(time) = *self.next_post.lock() else {
                 bail!(
                     "the webhook answered 410 Gone, so nothing more is posted until the planner restarts"
                 );
@@ -138,11 +138,11 @@ impl Webhooks {
             let status = answer?;
             let why = format!("the webhook answered {status}");
             if is_taken {
-                self.tried.lock().insert(key, Tried::Taken);
+                self.tried.lock().insert(key, PostOutcome::Taken);
             } else if REFUSALS.contains(&status.as_u16()) {
                 self.tried
                     .lock()
-                    .insert(key, Tried::RefusedSince(refused_since));
+                    .insert(key, PostOutcome::RefusedSince(refused_since));
                 ensure!(refused_since.elapsed() >= self.patience, why);
                 rejections.push((record, Invalid::new(why).with_code("webhook_refused")));
             } else {
@@ -169,8 +169,8 @@ impl Webhooks {
             .body(event.to_owned());
         match request.send().await {
             Ok(reply) => {
-                if let Some(welcome) = welcome_after(&reply) {
-                    *self.welcome.lock() = welcome;
+                if let Some(next_post) = next_post_after(&reply) {
+                    *self.next_post.lock() = next_post;
                 }
                 Ok(reply.status())
             }
@@ -191,10 +191,10 @@ fn signer(secret: &str) -> Option<Webhook> {
 }
 
 /// `None` if the reply asks for no pause.
-fn welcome_after(reply: &Response) -> Option<Welcome> {
+fn next_post_after(reply: &Response) -> Option<NextPost> {
     let status = reply.status();
     if status == StatusCode::GONE {
-        return Some(Welcome::Never);
+        return Some(NextPost::Never);
     }
     let asked = reply.headers().get(RETRY_AFTER).and_then(|value| {
         let text = value.to_str().ok()?;
@@ -212,7 +212,7 @@ fn welcome_after(reply: &Response) -> Option<Welcome> {
     let pause = asked.or(OVERLOADS
         .contains(&status.as_u16())
         .then_some(PAUSE_UNDER_LOAD))?;
-    (!status.is_success()).then(|| Welcome::From(Instant::now() + pause.min(LONGEST_PAUSE)))
+    (!status.is_success()).then(|| NextPost::From(Instant::now() + pause.min(LONGEST_PAUSE)))
 }
 
 impl Handler for Webhooks {
