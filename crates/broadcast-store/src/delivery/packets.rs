@@ -11,7 +11,7 @@ use fanfare_shard::log::{Entry, Kind, PERIOD_ROWS};
 use fanfare_shard::{Hints, UserTransaction};
 use itertools::{Itertools, izip};
 
-use super::skipping::{self, Skips, Wishes};
+use super::skipping::{self, SkipGrounds, Skips};
 use crate::broadcasts::Broadcast;
 use crate::ledger::{self, Key, Ledger};
 use crate::skips;
@@ -118,7 +118,7 @@ async fn attempt(
         .collect_vec();
     let earlier_skips = leave_out_earlier_skips(&mut transaction, work, &mut reached).await?;
     let mutes = read_mutes(&mut transaction, work, &reached).await?;
-    let wishes = Wishes::read(&mut transaction, &deliveries(work, &reached)).await?;
+    let skip_grounds = SkipGrounds::read(&mut transaction, &deliveries(work, &reached)).await?;
 
     let users = reached
         .iter()
@@ -135,7 +135,7 @@ async fn attempt(
             reached.now.clear();
         }
     }
-    let new_skips = wishes
+    let new_skips = skip_grounds
         .skip(&mut transaction, &deliveries(work, &reached), now)
         .await?;
 

@@ -21,7 +21,7 @@ pub type Skips = HashMap<(BroadcastId, UserId), SkipReason>;
 type Sends<'a> = [(&'a Broadcast, &'a [UserId])];
 
 /// What recipients have said that they do not want. It can be read before the clock is taken.
-pub struct Wishes {
+pub struct SkipGrounds {
     blockers: HashMap<UserId, HashSet<UserId>>,
     opted_out: HashMap<Name, HashSet<UserId>>,
     /// Of the members of sends on read, which wait for their readers and so may predate an erasure.
@@ -30,7 +30,7 @@ pub struct Wishes {
     pub(super) named_at: HashMap<(BroadcastId, UserId), Timestamp>,
 }
 
-impl Wishes {
+impl SkipGrounds {
     pub async fn read(transaction: &mut Transaction, sends: &Sends<'_>) -> Result<Self> {
         let senders = Vec::from_iter(sends.iter().map(|&(send, users)| (send.sender, users)));
         let categories = sends

@@ -14,7 +14,7 @@ use fanfare_shard::log::{Entry, Kind};
 use fanfare_shard::{Hints, ReadMarks, UnderClock, UserTransaction};
 use itertools::Itertools;
 
-use super::skipping::{self, Wishes};
+use super::skipping::{self, SkipGrounds};
 use crate::arrivals::{self, Arrival};
 use crate::broadcasts::Broadcast;
 use crate::ledger::{self, Key, Ledger};
@@ -85,13 +85,13 @@ async fn serve(
         .iter()
         .map(|(send, users)| (*send, users.as_slice()))
         .collect_vec();
-    let mut wishes = Wishes::read(&mut transaction, &sends).await?;
-    wishes.named_at.extend(
+    let mut skip_grounds = SkipGrounds::read(&mut transaction, &sends).await?;
+    skip_grounds.named_at.extend(
         triggers
             .iter()
             .map(|(&arrival, trigger)| (arrival, trigger.asked_at)),
     );
-    let skipped = wishes.skip(&mut transaction, &sends, now).await?;
+    let skipped = skip_grounds.skip(&mut transaction, &sends, now).await?;
     let members = sends
         .iter()
         .flat_map(|&(send, users)| users.iter().map(move |&user| (send, user)));
