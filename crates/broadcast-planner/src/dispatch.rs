@@ -12,7 +12,7 @@ use fanfare_broadcast_store::timeline_looks;
 use fanfare_bus::{Outgoing, Producer, topics};
 use fanfare_db::Cluster;
 use fanfare_db::sql::list;
-use fanfare_fleet::journal::Marks;
+use fanfare_fleet::journal::ServerMark;
 use fanfare_fleet::load::{self, Load};
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::messaging::{Pace, Packet, Phase, Sending};
@@ -196,7 +196,7 @@ impl Dispatcher {
             load::is_any_reported(),
             events::is_any_waiting(),
             timeline_looks::is_any_due(now),
-            Marks::columns(SCHEMA.name),
+            ServerMark::columns(SCHEMA.name),
         ]);
         let (mut sending, (is_any_due, is_loaded, has_events, has_looks, marks)) =
             sending::get_with(control, questions).await?;

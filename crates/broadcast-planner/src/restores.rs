@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fanfare_db::map::CONTROL;
-use fanfare_fleet::journal::{Marks, RestoreWatch};
+use fanfare_fleet::journal::{RestoreWatch, ServerMark};
 use fanfare_recovery::Journal;
 use fanfare_runtime::Monitor;
 use tokio::time::sleep;
@@ -32,7 +32,7 @@ impl Restores {
     }
 
     /// Takes the control server's marks, as they were read before the broadcasts.
-    pub fn hold_back_sends(&self, marks: Marks) -> bool {
+    pub fn hold_back_sends(&self, marks: ServerMark) -> bool {
         let is_behind = self.watch.is_behind(CONTROL, marks);
         if is_behind {
             self.monitor.failed(WHY);

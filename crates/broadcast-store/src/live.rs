@@ -1,7 +1,7 @@
 //! Messages to all users and sends on read, which every dm-api holds in memory while they are live.
 
 use fanfare_db::{Cluster, Executor, Pool, Sql, sql};
-use fanfare_fleet::journal::Marks;
+use fanfare_fleet::journal::ServerMark;
 use fanfare_model::Timestamp;
 use fanfare_model::journal::{Entry, MessagingEntry};
 use fanfare_model::messaging::{Action, State};
@@ -11,11 +11,11 @@ use crate::broadcasts::{self, Broadcast, has_known_state, is_unfinished_on_read}
 use crate::numbers::Head;
 
 /// Also says whether [`start_due`] has anything to do, so that one statement is all that an idle replica runs.
-pub async fn head(control: &Pool) -> fanfare_db::Result<(Head, bool, Marks)> {
+pub async fn head(control: &Pool) -> fanfare_db::Result<(Head, bool, ServerMark)> {
     let query = sql!(
         "SELECT announcements, paused, EXISTS (SELECT 1 FROM broadcasts WHERE {is_due}), {marks}
          FROM messaging_state",
-        marks = Marks::columns(MessagingEntry::PART),
+        marks = ServerMark::columns(MessagingEntry::PART),
         is_due = is_due_to_all(),
     );
     let (number, is_braked, is_any_due, marks): (_, bool, bool, _) = control.one(query).await?;

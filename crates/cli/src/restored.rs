@@ -10,7 +10,7 @@ use fanfare_broadcast_store::numbers;
 use fanfare_bus::{Bus, KafkaArgs, Topic};
 use fanfare_db::map::CONTROL;
 use fanfare_db::{MysqlArgs, Pool, Shards};
-use fanfare_fleet::journal::Marks;
+use fanfare_fleet::journal::ServerMark;
 use fanfare_fleet::replays;
 use fanfare_like_repair::CounterService;
 use fanfare_like_store::Store;
@@ -82,7 +82,7 @@ impl Restored {
         let cluster = &installation.cluster;
         if installation.has(Part::Messaging.schema()) || installation.has(Part::Likes.schema()) {
             for server in cluster.servers() {
-                match Marks::reconcile(server).await {
+                match ServerMark::reconcile(server).await {
                     // It holds only counters.
                     Err(error) if error.is_missing_table() => {}
                     outcome => outcome?,

@@ -47,12 +47,12 @@ pub fn create_tables() -> Sql {
     )
 }
 
-pub struct Stretch {
+pub struct WaitingOffsets {
     pub partition: i32,
     pub offsets: Range<i64>,
 }
 
-impl FromRow for Stretch {
+impl FromRow for WaitingOffsets {
     fn from_row(row: &mut Row) -> Result<Self> {
         Ok(Self {
             partition: row.take()?,
@@ -89,7 +89,7 @@ pub async fn leave_out(control: &Pool, records: Vec<(&str, i32, i64)>) -> Result
     control.execute(insert).await.map(drop)
 }
 
-pub async fn waiting(control: &Pool, group: &str) -> Result<Vec<Stretch>> {
+pub async fn waiting(control: &Pool, group: &str) -> Result<Vec<WaitingOffsets>> {
     let query = sql!(
         "SELECT kafka_partition, next_offset, end_offset FROM replays WHERE consumer_group = {group}",
         group,
@@ -97,7 +97,7 @@ pub async fn waiting(control: &Pool, group: &str) -> Result<Vec<Stretch>> {
     control.all(query).await
 }
 
-impl Stretch {
+impl WaitingOffsets {
     /// Its offsets before `next` that are not to be handled.
     pub async fn left_out(&self, control: &Pool, group: &str, next: i64) -> Result<HashSet<i64>> {
         let query = sql!(

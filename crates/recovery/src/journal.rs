@@ -7,7 +7,7 @@ use fanfare_bus::topics::JOURNAL;
 use fanfare_bus::{Bus, Outgoing};
 use fanfare_db::map::CONTROL;
 use fanfare_db::{Cluster, Error};
-use fanfare_fleet::journal::{self, Marks, Outbound};
+use fanfare_fleet::journal::{self, Outbound, ServerMark};
 use fanfare_model::Shard;
 use futures::future::join_all;
 use tokio::time::timeout;
@@ -49,9 +49,9 @@ impl Journal {
     /// Whether the control server, and each other that answers, reflects the entries before `end`.
     pub async fn is_applied(&self, end: i64) -> bool {
         let is_applied = async |server| {
-            let read = Marks::read(self.cluster.server(server), self.part);
+            let read = ServerMark::read(self.cluster.server(server), self.part);
             match timeout(PROMPT, read).await.unwrap_or(Err(Error::Timeout)) {
-                Ok(Marks(mark)) => mark.is_some_and(|mark| mark.next_offset >= end),
+                Ok(ServerMark(mark)) => mark.is_some_and(|mark| mark.next_offset >= end),
                 Err(_) => server != CONTROL,
             }
         };

@@ -11,7 +11,7 @@ use fanfare_bus::topics::JOURNAL;
 use fanfare_bus::{Record, Stretch};
 use fanfare_db::map::CONTROL;
 use fanfare_db::{Error, Executor, Lease, sql};
-use fanfare_fleet::journal::{Mark, Marks, is_any_waiting};
+use fanfare_fleet::journal::{Mark, ServerMark, is_any_waiting};
 use fanfare_model::journal::Entry;
 use fanfare_runtime::{Monitor, Service};
 use futures::future::join_all;
@@ -85,7 +85,7 @@ impl<R: Restorer> Keeper<R> {
         let (mut marks, mut has_published) = (BTreeMap::new(), false);
         for (server, look) in join_all(looks).await {
             // A server that is away has its own alarm, and its turn when it is back.
-            if let Some((Marks(mark), had_entries)) = look? {
+            if let Some((ServerMark(mark), had_entries)) = look? {
                 marks.extend(mark.map(|mark| (server, mark)));
                 has_published |= had_entries;
             }
@@ -118,10 +118,10 @@ impl<R: Restorer> Keeper<R> {
     }
 
     /// Also publishes what waits there, and says whether anything did.
-    async fn look_at(&self, server: usize) -> anyhow::Result<Option<(Marks, bool)>> {
+    async fn look_at(&self, server: usize) -> anyhow::Result<Option<(ServerMark, bool)>> {
         let look = sql!(
             "SELECT {marks}, {is_any_waiting}",
-            marks = Marks::columns(R::Entry::PART),
+            marks = ServerMark::columns(R::Entry::PART),
             is_any_waiting = is_any_waiting(),
         );
         let look = timeout(PROMPT, self.journal.cluster.server(server).one(look)).await;

@@ -11,7 +11,7 @@ use fanfare_broadcast_store::delivery::{self, Applied, Work};
 use fanfare_broadcast_store::{previews, sending};
 use fanfare_bus::{Failure, Handler, Outgoing, Producer, Record, Rejection, Topic, topics};
 use fanfare_db::{Cluster, Pool};
-use fanfare_fleet::journal::{Marks, RestoreWatch};
+use fanfare_fleet::journal::{RestoreWatch, ServerMark};
 use fanfare_fleet::load;
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::messaging::{Packet, Phase, State};
@@ -139,7 +139,7 @@ impl Writer {
     async fn is_behind_the_journal(&self, pool: &Pool) -> bool {
         let look = async {
             let server = pool.settled_server().await.ok()?;
-            let marks = Marks::read(self.cluster.server(server), SCHEMA.name)
+            let marks = ServerMark::read(self.cluster.server(server), SCHEMA.name)
                 .await
                 .ok()?;
             Some(self.restores.is_behind(server, marks))

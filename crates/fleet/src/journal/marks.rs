@@ -18,9 +18,9 @@ pub struct Mark {
 
 /// A server's mark, or `None` while a dump is being loaded into it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Marks(pub Option<Mark>);
+pub struct ServerMark(pub Option<Mark>);
 
-impl Marks {
+impl ServerMark {
     /// Columns for any statement to select.
     pub fn columns(part: &'static str) -> Sql {
         sql!(
@@ -47,7 +47,7 @@ impl Marks {
     }
 }
 
-impl FromRow for Marks {
+impl FromRow for ServerMark {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (last, first, time): (Option<i64>, Option<i64>, Option<Timestamp>) =
             FromRow::from_row(row)?;
@@ -107,7 +107,7 @@ pub struct RestoreWatch(Mutex<HashMap<usize, Timestamp>>);
 
 impl RestoreWatch {
     /// Whether the server has been restored, and the journal is yet to be applied to it again.
-    pub fn is_behind(&self, server: usize, Marks(mark): Marks) -> bool {
+    pub fn is_behind(&self, server: usize, ServerMark(mark): ServerMark) -> bool {
         let Some(Mark { caught_up_at, .. }) = mark else {
             return true;
         };

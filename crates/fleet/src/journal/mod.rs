@@ -7,6 +7,6 @@ mod marks;
 mod outbox;
 mod tables;
 
-pub use marks::{Mark, Marks, RestoreWatch};
+pub use marks::{Mark, RestoreWatch, ServerMark};
 pub use outbox::{Outbound, is_any_waiting, relay, write};
 pub use tables::{FIRST_MARKS, LAST_MARKS, OUTBOX, create_tables};
