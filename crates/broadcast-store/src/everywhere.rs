@@ -7,7 +7,7 @@ use fanfare_model::Shard;
 use futures::future::{join_all, try_join_all};
 use tokio::time::timeout;
 
-const PROMPT: Duration = Duration::from_secs(2);
+const SERVER_PATIENCE: Duration = Duration::from_secs(2);
 
 pub async fn all<T: FromRow>(
     cluster: &Cluster,
@@ -35,7 +35,7 @@ pub async fn reachable<T: FromRow>(
 ) -> Reachable<T> {
     let reads = per_server(cluster, query, shard_of)
         .into_iter()
-        .map(|read| timeout(PROMPT, read));
+        .map(|read| timeout(SERVER_PATIENCE, read));
     let mut reachable = Reachable {
         rows: Vec::new(),
         is_partial: false,

@@ -17,7 +17,7 @@ use crate::promotion::Promotion;
 use crate::{checks, replication};
 
 /// In this time every service has read the map twice, and has had its say.
-const NOTICE: Duration = ShardMap::POLL.saturating_mul(3);
+const TIME_TO_NOTICE: Duration = ShardMap::POLL.saturating_mul(3);
 /// A replica that is further behind would make requests wait too long.
 const CLOSE_BEHIND: Duration = Duration::from_millis(300);
 /// If the replica does not have the fence after this, the old server goes on, and the move begins again.
@@ -178,7 +178,7 @@ impl Mover<'_> {
 
     /// After this, the shards that leave are written only through their own gate.
     async fn prepare(&self, step: &Move, source: &Pool, replica: &Pool) -> anyhow::Result<()> {
-        sleep(NOTICE).await;
+        sleep(TIME_TO_NOTICE).await;
         close_all_but(source, &[step.staying_gate(), step.leaving_gate()]).await?;
         checks::has_no_strangers(source).await?;
         self.await_close_replica(source, replica).await?;

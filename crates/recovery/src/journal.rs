@@ -16,7 +16,7 @@ use tracing::debug;
 /// A reply waits this long for Kafka. After that, the entry is published in the background.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 /// A server that takes longer is passed over, so that it holds up no other.
-pub(crate) const PROMPT: Duration = Duration::from_secs(2);
+pub(crate) const SERVER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The journal as one part of Fanfare has it.
 #[derive(Clone)]
@@ -50,7 +50,10 @@ impl Journal {
     pub async fn is_applied(&self, end: i64) -> bool {
         let is_applied = async |server| {
             let read = ServerMark::read(self.cluster.server(server), self.part);
-            match timeout(PROMPT, read).await.unwrap_or(Err(Error::Timeout)) {
+            match timeout(SERVER_PATIENCE, read)
+                .await
+                .unwrap_or(Err(Error::Timeout))
+            {
                 Ok(ServerMark(mark)) => mark.is_some_and(|mark| mark.next_offset >= end),
                 Err(_) => server != CONTROL,
             }

@@ -20,7 +20,7 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tracing::warn;
 
-use crate::journal::{Journal, PROMPT};
+use crate::journal::{Journal, SERVER_PATIENCE};
 
 const PAUSE: Duration = Duration::from_secs(1);
 /// While no mark moves, Kafka is asked only this often. Its end can then be ahead only after a crash.
@@ -124,7 +124,11 @@ impl<R: Restorer> Keeper<R> {
             marks = ServerMark::columns(R::Entry::PART),
             is_any_waiting = is_any_waiting(),
         );
-        let look = timeout(PROMPT, self.journal.cluster.server(server).one(look)).await;
+        let look = timeout(
+            SERVER_PATIENCE,
+            self.journal.cluster.server(server).one(look),
+        )
+        .await;
         let Ok((marks, has_entries)) = look.unwrap_or(Err(Error::Timeout)) else {
             return Ok(None);
         };
