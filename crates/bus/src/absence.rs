@@ -7,13 +7,13 @@ use std::time::Duration;
 /// A rebalance waits for one session to run out, or for a few if members keep dying.
 const SESSIONS: u32 = 5;
 
-pub(crate) struct Absence {
+pub(crate) struct AbsenceWatch {
     patience: Duration,
     /// The first and the latest report of being out.
     span: Option<(Duration, Duration)>,
 }
 
-impl Absence {
+impl AbsenceWatch {
     pub fn new(session_timeout: Duration) -> Self {
         Self {
             patience: SESSIONS * session_timeout,
@@ -38,7 +38,7 @@ mod tests {
 
     #[test]
     fn only_an_unbroken_absence_counts() {
-        let mut absence = Absence::new(Duration::from_secs(6));
+        let mut absence = AbsenceWatch::new(Duration::from_secs(6));
         let verdicts = [
             (0, true),
             (25, true),

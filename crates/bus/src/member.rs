@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tracing::{debug, info, warn};
 
-use crate::absence::Absence;
+use crate::absence::AbsenceWatch;
 use crate::complaints::Complaints;
 use crate::lag::{self, Membership};
 use crate::{Bus, Record, Topic};
@@ -50,7 +50,7 @@ struct Context {
     topic: Topic,
     complaints: Complaints,
     membership: watch::Sender<Membership>,
-    absence: Mutex<Absence>,
+    absence: Mutex<AbsenceWatch>,
     revoked: Mutex<Vec<i32>>,
 }
 
@@ -122,7 +122,7 @@ impl GroupMember {
             .get("session.timeout.ms")
             .and_then(|text| text.parse().ok());
         let absence =
-            Absence::new(session.map_or(Duration::from_mins(1), Duration::from_millis)).into();
+            AbsenceWatch::new(session.map_or(Duration::from_mins(1), Duration::from_millis)).into();
         let context = Context {
             topic,
             complaints,

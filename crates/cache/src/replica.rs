@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use parking_lot::RwLock;
 
 use crate::Key;
-use crate::memory::{Memory, Ticket};
+use crate::memory::{FillTicket, Memory};
 
 /// How long a look at the changes is good for.
 const FRESH: Duration = Duration::from_millis(700);
@@ -36,7 +36,7 @@ struct Following {
 /// The right to keep a value that is asked for now.
 pub struct Miss {
     key: Key,
-    ticket: Ticket,
+    ticket: FillTicket,
     asked: Instant,
 }
 

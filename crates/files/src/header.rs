@@ -6,7 +6,7 @@ use fanfare_model::{Excerpt, Invalid};
 use itertools::Itertools;
 
 use crate::column_map::{ColumnChoice, ColumnMap};
-use crate::unread::{Sign, Watched};
+use crate::unread::{WarningSign, Watched};
 use crate::{cell, times, titles};
 
 /// A column that a route has picked.
@@ -30,7 +30,7 @@ pub struct Header {
     filtering: BTreeSet<usize>,
     dismissed: BTreeSet<usize>,
     /// Columns that a route would read if it were asked to.
-    unasked: BTreeMap<usize, Sign>,
+    unasked: BTreeMap<usize, WarningSign>,
 }
 
 impl Header {
@@ -132,7 +132,7 @@ impl Header {
             .collect_vec()
         {
             self.unasked
-                .insert(index, Sign::OtherThan { ours, assumed });
+                .insert(index, WarningSign::OtherThan { ours, assumed });
         }
         Ok(None)
     }
@@ -161,13 +161,13 @@ impl Header {
             let name = &self.names[index];
             // The first two rows of an index have 0 and 1.
             let is_index = titles::same_name(name, "id") || (index == 0 && name.is_empty());
-            let of_opt_outs =
-                (doubts_yes_and_no && !is_index).then(|| Sign::for_heading_of_opt_outs(name));
+            let of_opt_outs = (doubts_yes_and_no && !is_index)
+                .then(|| WarningSign::for_heading_of_opt_outs(name));
             let by_name = self
                 .unasked
                 .get(&index)
                 .cloned()
-                .or_else(|| Sign::for_heading(name));
+                .or_else(|| WarningSign::for_heading(name));
             by_name
                 .into_iter()
                 .chain(of_opt_outs)

@@ -12,9 +12,9 @@ const TOO_MANY_FOR_CHANCE: usize = 5;
 
 /// By the index of their column.
 #[derive(Default)]
-pub struct LongIds(BTreeMap<usize, Seen>);
+pub struct LongIds(BTreeMap<usize, IdsSeen>);
 
-enum Seen {
+enum IdsSeen {
     /// The column's name, and its first few different long ids.
     OnlyRounded(String, BTreeSet<u64>),
     AnExactOne,
@@ -31,17 +31,17 @@ impl LongIds {
         let seen = self
             .0
             .entry(column.index)
-            .or_insert_with(|| Seen::OnlyRounded(column.name.clone(), BTreeSet::new()));
+            .or_insert_with(|| IdsSeen::OnlyRounded(column.name.clone(), BTreeSet::new()));
         match seen {
-            _ if !id.is_multiple_of(10_u64.pow(lost_digits)) => *seen = Seen::AnExactOne,
-            Seen::OnlyRounded(_, ids) if ids.len() < TOO_MANY_FOR_CHANCE => drop(ids.insert(id)),
+            _ if !id.is_multiple_of(10_u64.pow(lost_digits)) => *seen = IdsSeen::AnExactOne,
+            IdsSeen::OnlyRounded(_, ids) if ids.len() < TOO_MANY_FOR_CHANCE => drop(ids.insert(id)),
             _ => {}
         }
     }
 
     pub fn check(&self) -> Result<(), Invalid> {
         for seen in self.0.values() {
-            if let Seen::OnlyRounded(column, ids) = seen
+            if let IdsSeen::OnlyRounded(column, ids) = seen
                 && ids.len() == TOO_MANY_FOR_CHANCE
             {
                 return Err(Invalid::field(

@@ -57,7 +57,7 @@ const WITH_A_STATUS: [&str; 8] = [
 
 /// What in a column's values would show that it matters.
 #[derive(Debug, Clone)]
-pub enum Sign {
+pub enum WarningSign {
     DifferentValues,
     /// The same, for a column called `state`, which may as well be part of an address.
     DifferentStates,
@@ -72,7 +72,7 @@ pub enum Sign {
     },
 }
 
-impl Sign {
+impl WarningSign {
     /// For a file of opt-outs, in which no row should say that its user wants the messages.
     pub fn for_heading_of_opt_outs(heading: &str) -> Self {
         let words = words_of_heading(heading).join(" ");
@@ -113,13 +113,13 @@ impl Sign {
 pub struct Watched {
     index: usize,
     label: String,
-    sign: Sign,
+    sign: WarningSign,
     /// The first of each kind of value that the sign tells apart, with its line. There are three at most.
     kinds: Vec<(String, String, u64)>,
 }
 
 impl Watched {
-    pub fn new(index: usize, label: String, sign: Sign) -> Self {
+    pub fn new(index: usize, label: String, sign: WarningSign) -> Self {
         Self {
             index,
             label,
@@ -136,15 +136,15 @@ impl Watched {
             cell::unwrapped(&cell).to_lowercase()
         };
         let kind = match self.sign {
-            Sign::DifferentValues | Sign::DifferentStates => &value,
-            _ if value.is_empty() && !matches!(self.sign, Sign::BlankAndFilled) => return,
-            Sign::BlankAndFilled if value.is_empty() => "blank",
-            Sign::YesAndNo if YES.contains(&&*value) => "yes",
-            Sign::YesAndNo if NO.contains(&&*value) => "no",
-            Sign::YesAndNo if value.parse::<f64>().is_ok() => "number",
-            Sign::Yes if YES.contains(&&*value) => "yes",
-            Sign::YesAndNo | Sign::Yes => return,
-            Sign::OtherThan { assumed, .. } if value == assumed => return,
+            WarningSign::DifferentValues | WarningSign::DifferentStates => &value,
+            _ if value.is_empty() && !matches!(self.sign, WarningSign::BlankAndFilled) => return,
+            WarningSign::BlankAndFilled if value.is_empty() => "blank",
+            WarningSign::YesAndNo if YES.contains(&&*value) => "yes",
+            WarningSign::YesAndNo if NO.contains(&&*value) => "no",
+            WarningSign::YesAndNo if value.parse::<f64>().is_ok() => "number",
+            WarningSign::Yes if YES.contains(&&*value) => "yes",
+            WarningSign::YesAndNo | WarningSign::Yes => return,
+            WarningSign::OtherThan { assumed, .. } if value == assumed => return,
             _ => "other",
         };
         if self.kinds.len() < 3 && self.kinds.iter().all(|(known, ..)| known != kind) {
@@ -160,19 +160,19 @@ impl Watched {
         };
         let (name, column) = (Excerpt(&self.label), &self.label);
         let detail = match (&self.sign, self.kinds.as_slice()) {
-            (Sign::OtherThan { ours, assumed }, [(_, value, line), ..]) => format!(
+            (WarningSign::OtherThan { ours, assumed }, [(_, value, line), ..]) => format!(
                 "line {line}: the column {name} has {}, and is not read: read it with \
                  ?columns={ours}:{column:.40}, or make every row a {assumed} with ?columns={ours}:",
                 Excerpt(value),
             ),
-            (Sign::Yes, [(_, value, line), ..]) => format!(
+            (WarningSign::Yes, [(_, value, line), ..]) => format!(
                 "line {line}: the column {name} is not read, but has {}, so that row may not be meant: take \
  only some with ?where={column:.40}:VALUE, or all with ?ignore={column:.40}",
                 Excerpt(value)
             ),
             // A column of counts has 0 and 1 too.
-            (Sign::YesAndNo, _) if has(&["number"]) => return Ok(()),
-            (Sign::DifferentStates, _) if !has(&STATES) && !has(&ENDINGS) => return Ok(()),
+            (WarningSign::YesAndNo, _) if has(&["number"]) => return Ok(()),
+            (WarningSign::DifferentStates, _) if !has(&STATES) && !has(&ENDINGS) => return Ok(()),
             (_, [(_, first, _), (_, second, line), ..]) => format!(
                 "line {line}: the column {name} is not read, but has both {} and {}, so some rows may not \
                  be meant: take only some with ?where={column:.40}:VALUE, or all with ?ignore={column:.40}",

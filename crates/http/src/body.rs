@@ -157,9 +157,9 @@ fn no_room(_: Overloaded) -> Problem {
 ///
 /// Closing a socket with unread data resets it, and a client that is still sending then never
 /// sees the reason.
-pub struct Lingering(pub Body);
+pub struct LingeringBody(pub Body);
 
-impl HttpBody for Lingering {
+impl HttpBody for LingeringBody {
     type Data = Bytes;
     type Error = axum::Error;
 
@@ -175,7 +175,7 @@ impl HttpBody for Lingering {
     }
 }
 
-impl Drop for Lingering {
+impl Drop for LingeringBody {
     fn drop(&mut self) {
         if !self.0.is_end_stream() {
             let mut rest = std::mem::take(&mut self.0).into_data_stream();

@@ -21,7 +21,7 @@ use tokio_util::task::TaskTracker;
 use tracing::{Instrument, debug, info_span};
 
 use crate::auth::{Grant, Keys};
-use crate::body::{self, Lingering};
+use crate::body::{self, LingeringBody};
 use crate::connection::IsEventStream;
 use crate::{Problem, Result};
 
@@ -189,7 +189,7 @@ pub(crate) async fn handle(
 
 async fn admit(gate: &Gate, mut request: Request, next: Next) -> Result<Response> {
     if !request.body().is_end_stream() {
-        request = request.map(|body| Body::new(Lingering(body)));
+        request = request.map(|body| Body::new(LingeringBody(body)));
     }
     let share = gate.memory.share();
     let entering = gate.entrance.let_in(request, gate.timeout);

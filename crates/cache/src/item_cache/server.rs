@@ -16,7 +16,7 @@ use parking_lot::RwLock;
 use super::freshness::Freshness;
 use super::reloads::Reloads;
 use crate::buckets::{Bucket, Buckets, Class, Epoch};
-use crate::memory::{Memory, Ticket};
+use crate::memory::{FillTicket, Memory};
 use crate::redis::Script;
 use crate::shared_queries::SharedQueries;
 use crate::{Budget, ChangeLog, Key, Redis, RedisError};
@@ -73,7 +73,7 @@ pub struct Server {
     pub owner: u64,
     pub backlog: Gauge,
     pub redis_used: Gauge,
-    shared_queries: SharedQueries<(Key, Ticket), Vec<u8>>,
+    shared_queries: SharedQueries<(Key, FillTicket), Vec<u8>>,
     /// Items answered by memory, by Redis and by MySQL.
     answered: [Counter; 3],
 }
@@ -83,7 +83,7 @@ pub struct Server {
 struct Miss {
     place: usize,
     key: Key,
-    ticket: Ticket,
+    ticket: FillTicket,
     /// Its bucket in Redis, as it was before MySQL was asked.
     bucket: Option<Bucket>,
 }
