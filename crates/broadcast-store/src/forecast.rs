@@ -84,7 +84,9 @@ pub(crate) async fn of(cluster: &Cluster, members: Members, send: Planned) -> Re
 
 /// All the members if they are few, and otherwise those whose ids have the lowest hashes, in their order.
 async fn count_and_sample(mut members: Members) -> Result<(u64, Vec<UserId>)> {
-    let (mut count, mut kept, mut highest) = (0, Vec::new(), u64::MAX);
+    let mut count = 0;
+    let mut kept = Vec::new();
+    let mut highest = u64::MAX;
     while let Some(batch) = members.try_next().await? {
         count += batch.len() as u64;
         kept.extend(

@@ -29,7 +29,9 @@ pub async fn record(
     broadcasts: &[BroadcastId],
     interest: Interest,
 ) -> Result<Sql> {
-    let (shard, is_click, mut writes) = (user.shard(), interest == Interest::Click, Sql::default());
+    let shard = user.shard();
+    let is_click = interest == Interest::Click;
+    let mut writes = Sql::default();
     for ids in broadcasts.chunks(BROADCASTS_AT_ONCE) {
         // One that has been cleaned up has no ledger, and nothing would remove its rows.
         let earlier = sql!(

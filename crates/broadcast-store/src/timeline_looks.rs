@@ -38,7 +38,9 @@ pub async fn take_some(cluster: &Cluster) -> Result<()> {
     broadcasts::refresh(cluster, &mut all).await;
 
     let now = Timestamp::now();
-    let (mut points, mut moved, mut looks) = (Vec::new(), Vec::new(), Vec::new());
+    let mut points = Vec::new();
+    let mut moved = Vec::new();
+    let mut looks = Vec::new();
     for broadcast in &all {
         let Some(&(changed_state_at, looked_at, before)) = last_looks.get(&broadcast.id) else {
             continue;

@@ -47,7 +47,9 @@ impl Bus {
             tokio::task::spawn_blocking(|| drop(consumer));
         });
 
-        let (mut records, mut next, mut bytes) = (Vec::new(), offsets.start, 0);
+        let mut records = Vec::new();
+        let mut next = offsets.start;
+        let mut bytes = 0;
         while next < offsets.end && records.len() < limit && bytes < MAX_BYTES {
             let record = timeout(PATIENCE, next_record(&consumer)).await;
             let record = record.with_context(|| format!("reading {}", topic.name))?;

@@ -247,7 +247,9 @@ impl Restored {
         things: &str,
         count: impl AsyncFn() -> anyhow::Result<i64>,
     ) -> anyhow::Result<()> {
-        let (mut fewest, mut moved_at, mut told_at) = (i64::MAX, Instant::now(), Instant::now());
+        let mut fewest = i64::MAX;
+        let mut moved_at = Instant::now();
+        let mut told_at = Instant::now();
         loop {
             let left = count().await?;
             if left == 0 {

@@ -106,7 +106,9 @@ impl Triggers {
             .iter()
             .map(|(_, request)| request.recipients.len())
             .sum();
-        let (mut requests, mut admitted, mut turns) = (requests.iter().peekable(), 0, Vec::new());
+        let mut requests = requests.iter().peekable();
+        let mut admitted = 0;
+        let mut turns = Vec::new();
         while left > 0 {
             admitted += self.admit(left.saturating_sub(admitted).max(1)).await?;
             let named = requests.clone().map(|(_, request)| request.broadcast_id);

@@ -69,7 +69,9 @@ impl Layout {
 fn home_after(moves: &[Move], shard: Shard, first: usize, names: &ServerNames) -> Result<Home> {
     // A server that the settings do not have goes by its name.
     let find = |name: &String| names.find(name).ok_or_else(|| name.clone());
-    let (mut server, mut gate, mut is_fenced) = (Ok(first), Gate::default(), false);
+    let mut server = Ok(first);
+    let mut gate = Gate::default();
+    let mut is_fenced = false;
     for step in moves {
         if step.shards.contains(shard) && step.stage != Stage::Aborted {
             let has_switched = step.stage.has_switched();
