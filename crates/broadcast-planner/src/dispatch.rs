@@ -12,7 +12,7 @@ use fanfare_broadcast_store::timeline_looks;
 use fanfare_bus::{Outgoing, Producer, topics};
 use fanfare_db::Cluster;
 use fanfare_db::sql::list;
-use fanfare_fleet::journal::Marks;
+use fanfare_fleet::journal::ServerMark;
 use fanfare_fleet::load::{self, Load};
 use fanfare_messaging_schema::SCHEMA;
 use fanfare_model::messaging::{Pace, Packet, Phase, Sending};
@@ -38,7 +38,7 @@ const SCAN_WHILE_IDLE: Duration = Duration::from_millis(200);
 const MAX_ACTIVE: usize = 10_000;
 
 /// The pauses of other loops, which a scan ends when it finds work for them.
-pub struct Chores {
+pub struct ChorePauses {
     pub relaying: Polling,
     pub timelines: Polling,
 }
@@ -57,7 +57,7 @@ pub struct Dispatcher {
     sending: Sending,
     /// Whether any process had reported its load at the last scan.
     is_loaded: bool,
-    chores: Arc<Chores>,
+    chores: Arc<ChorePauses>,
     scanning: Polling,
     next_scan: Instant,
     ledgers: LedgerReader,
@@ -71,7 +71,7 @@ impl Dispatcher {
         runner: StepRunner,
         ceiling: Arc<SharedCeiling>,
         upkeep: Arc<UpkeepPace>,
-        chores: Arc<Chores>,
+        chores: Arc<ChorePauses>,
     ) -> Self {
         let cluster = settings.map.pools("dispatch", 2);
         let now = Instant::now();
@@ -196,7 +196,7 @@ impl Dispatcher {
             load::is_any_reported(),
             events::is_any_waiting(),
             timeline_looks::is_any_due(now),
-            Marks::columns(SCHEMA.name),
+            ServerMark::columns(SCHEMA.name),
         ]);
         let (mut sending, (is_any_due, is_loaded, has_events, has_looks, marks)) =
             sending::get_with(control, questions).await?;

@@ -7,7 +7,7 @@ use fanfare_bus::topics::JOURNAL;
 use fanfare_bus::{Bus, Outgoing};
 use fanfare_db::map::CONTROL;
 use fanfare_db::{Cluster, Error};
-use fanfare_fleet::journal::{self, Marks, Outbound};
+use fanfare_fleet::journal::{self, Outbound, ServerMark};
 use fanfare_model::Shard;
 use futures::future::join_all;
 use tokio::time::timeout;
@@ -16,7 +16,7 @@ use tracing::debug;
 /// A reply waits this long for Kafka. After that, the entry is published in the background.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 /// A server that takes longer is passed over, so that it holds up no other.
-pub(crate) const PROMPT: Duration = Duration::from_secs(2);
+pub(crate) const SERVER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The journal as one part of Fanfare has it.
 #[derive(Clone)]
@@ -49,9 +49,12 @@ impl Journal {
     /// Whether the control server, and each other that answers, reflects the entries before `end`.
     pub async fn is_applied(&self, end: i64) -> bool {
         let is_applied = async |server| {
-            let read = Marks::read(self.cluster.server(server), self.part);
-            match timeout(PROMPT, read).await.unwrap_or(Err(Error::Timeout)) {
-                Ok(Marks(mark)) => mark.is_some_and(|mark| mark.next_offset >= end),
+            let read = ServerMark::read(self.cluster.server(server), self.part);
+            match timeout(SERVER_PATIENCE, read)
+                .await
+                .unwrap_or(Err(Error::Timeout))
+            {
+                Ok(ServerMark(mark)) => mark.is_some_and(|mark| mark.next_offset >= end),
                 Err(_) => server != CONTROL,
             }
         };
