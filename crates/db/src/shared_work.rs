@@ -36,13 +36,13 @@ impl<Job: Clone + Send + 'static, T: Send + 'static> SharedWork<Job, T> {
         Self::weighted(capacity, max_batch, |_| 1, |_| None, needs, run)
     }
 
-    /// The same, where a batch takes no more jobs once they weigh `full`.
+    /// The same, where a batch takes no more jobs once they weigh `full_weight`.
     ///
     /// `halve` may say for each job of a batch whether it is in the first half. The halves then run at
     /// once and fail apart, so they must have no shard in common.
     pub fn weighted<F>(
         capacity: usize,
-        full: usize,
+        full_weight: usize,
         weight: fn(&Job) -> usize,
         halve: fn(&[Job]) -> Option<Vec<bool>>,
         needs: impl Fn(&Job, Shard) -> bool + Send + Sync + 'static,
@@ -56,15 +56,20 @@ impl<Job: Clone + Send + 'static, T: Send + 'static> SharedWork<Job, T> {
             needs,
             locks: Mutex::default(),
         });
-        Self(Batcher::weighted(capacity, full, weight, move |jobs| {
-            let runner = runner.clone();
-            async move {
-                match halve(&jobs) {
-                    Some(is_first) => runner.run_halves(jobs, is_first).await,
-                    None => runner.run_batch(jobs).await,
+        Self(Batcher::weighted(
+            capacity,
+            full_weight,
+            weight,
+            move |jobs| {
+                let runner = runner.clone();
+                async move {
+                    match halve(&jobs) {
+                        Some(is_first) => runner.run_halves(jobs, is_first).await,
+                        None => runner.run_batch(jobs).await,
+                    }
                 }
-            }
-        }))
+            },
+        ))
     }
 
     /// A job that meets a brief lock waits for it here, where it holds up no other.

@@ -76,7 +76,7 @@ impl Among {
 
         let mut found = HashMap::new();
         let mut unread = HashMap::new();
-        let mut popular = BTreeSet::new();
+        let mut popular = Vec::new();
         let mut lookups = 0;
         for (id, version, summary) in izip!(ids, versions, summaries) {
             let (item, likes) = (
@@ -93,7 +93,7 @@ impl Among {
                 unread.insert(id.0, version);
             } else {
                 lookups += users.len();
-                popular.insert(item);
+                popular.push(id);
             }
         }
 
@@ -103,7 +103,7 @@ impl Among {
             let (item, likes) = ((ItemId(id), kind.clone()), likes?);
             // It may have grown since it was counted.
             if likes.len() == too_long {
-                popular.insert(item);
+                popular.push(item.0);
             } else if let Some(&version) = unread.get(&id) {
                 let likes = likes.iter().rev().map(|it| (it.at, it.other)).collect();
                 let list = List { version, likes };
@@ -111,9 +111,8 @@ impl Among {
                 self.lists.insert(item, Arc::new(list));
             }
         }
-        for (pair, state) in self.reads.edges_among(popular, users).await? {
-            let like = state.liked.then_some((state.at, pair.user.0));
-            found.entry(pair.item).or_insert_with(Vec::new).extend(like);
+        for (item, like) in self.reads.likes_among(kind, popular, users).await? {
+            found.entry(item).or_insert_with(Vec::new).push(like);
         }
         for likes in found.values_mut() {
             likes.sort_unstable_by_key(|&like| Reverse(like));

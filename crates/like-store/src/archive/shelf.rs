@@ -51,10 +51,11 @@ impl Shelf {
     }
 
     pub fn hold(&mut self, block: Block) -> Result<()> {
-        let last = block
-            .decode()?
-            .last()
-            .map_or(block.lowest, |edge| block.series.key(edge));
+        let last = match block.series {
+            // Every key belongs in it, so it need not be decoded yet.
+            Series::Whole => u128::MAX,
+            series => (block.decode()?.last()).map_or(block.lowest, |edge| series.key(edge)),
+        };
         self.held
             .entry((block.series, block.lowest))
             .or_insert((block, last));
