@@ -36,12 +36,10 @@ pub fn find<'a>(pack: &'a [u8], key: &Key) -> Option<(Range<usize>, &'a [u8])> {
 }
 
 impl PackedEntries {
-    /// The value. It also becomes the newest, unless it is in the first `safe` bytes and so far from being dropped.
-    pub fn touch(&mut self, key: &Key, safe: usize) -> Option<Vec<u8>> {
+    /// The value, which also becomes the newest.
+    pub fn touch(&mut self, key: &Key) -> Option<Vec<u8>> {
         let (place, value) = find(&self.0, key).map(|(place, it)| (place, it.to_vec()))?;
-        if place.end > safe {
-            self.0[..place.end].rotate_right(place.len());
-        }
+        self.0[..place.end].rotate_right(place.len());
         Some(value)
     }
 
@@ -115,7 +113,7 @@ mod tests {
                 let old = list.iter().position(|it| it.0 == key).map(|at| list.remove(at).1);
                 match &value {
                     Some(value) => pack.put(&key, value, room),
-                    None => prop_assert_eq!(&pack.touch(&key, 0), &old),
+                    None => prop_assert_eq!(&pack.touch(&key), &old),
                 }
                 list.splice(..0, value.or(old).filter(|it| size(it) <= room).map(|it| (key, it)));
                 while list.iter().map(|it| size(&it.1)).sum::<usize>() > room {

@@ -17,7 +17,6 @@ use crate::{Budget, ItemCache, Key, Redis};
 
 /// Rises when a release changes the form of any value, so that releases ignore each other's.
 const FORMAT: u64 = 2;
-const LARGEST_IN_MEMORY: usize = 1024;
 
 pub struct Snapshots {
     /// It tells when a dump has been loaded.
@@ -58,10 +57,11 @@ impl Snapshots {
         }
     }
 
-    /// Also keeps the most read values in this much of the process's memory.
-    pub fn with_memory(self, size: ByteSize) -> Self {
+    /// Also keeps the most read values in this much of the process's memory, unless they have more than
+    /// `largest` bytes. The smaller that is, the fewer entries a lookup has to pass.
+    pub fn with_memory(self, size: ByteSize, largest: usize) -> Self {
         Self {
-            memory: (size.as_u64() > 0).then(|| Memory::new(size.as_u64(), LARGEST_IN_MEMORY)),
+            memory: (size.as_u64() > 0).then(|| Memory::new(size.as_u64(), largest)),
             ..self
         }
     }

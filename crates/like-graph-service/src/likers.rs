@@ -18,6 +18,9 @@ const BESIDE_AN_ITEM: usize = 11;
 /// A first page of the default size, and one more to tell whether it is the last.
 pub const FIRST_PAGE: usize = 51;
 
+/// Enough for a short list and a dozen kinds of reaction.
+const LARGEST_IN_MEMORY: usize = 512;
+
 pub struct Likers {
     pub versions: ItemCache,
     reads: Store,
@@ -51,7 +54,10 @@ impl Likers {
                 2048,
                 budget,
             )
-            .with_memory(ByteSize(args.feed_memory_size.as_u64() / 8 * 3)),
+            .with_memory(
+                ByteSize(args.feed_memory_size.as_u64() / 8 * 3),
+                LARGEST_IN_MEMORY,
+            ),
             first_pages: Snapshots::new(
                 &versions,
                 redis,

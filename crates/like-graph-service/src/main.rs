@@ -4,6 +4,7 @@ mod among;
 mod api;
 mod app;
 mod args;
+mod background;
 mod counter_client;
 mod counts;
 mod damage;
@@ -30,7 +31,7 @@ use std::sync::Arc;
 use clap::Parser;
 use fanfare_bus::{Bus, KafkaArgs, topics};
 use fanfare_cache::{Budget, ByteSize, Redis, RedisArgs};
-use fanfare_db::{Lease, MysqlArgs, Shards};
+use fanfare_db::{MysqlArgs, Shards};
 use fanfare_http::{HttpArgs, Server};
 use fanfare_like_store::{SCHEMA, Store};
 use fanfare_recovery::{Journal, Keeper, replay};
@@ -41,17 +42,11 @@ use crate::app::Likes;
 use crate::args::LikeArgs;
 use crate::counter_client::{CounterArgs, CounterClient};
 use crate::counts::Counts;
-use crate::eraser::{Eraser, PacedEdges};
-use crate::healer::Healer;
 use crate::likers::Likers;
-use crate::loader::Loader;
-use crate::pace::Pace;
-use crate::packer::Packer;
 use crate::pipeline::Pipeline;
 use crate::reactions::Reactions;
 use crate::restorer::LikesRestorer;
 use crate::status::Status;
-use crate::tombstone_remover::TombstoneRemover;
 use crate::writer::Writer;
 
 /// A page makes many small allocations, and the system's allocator spends a tenth of the time on them.
@@ -164,39 +159,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
             stop,
         )
     });
-    housekeeping::start(&pipeline.store, bus.replay_horizon(), service);
-    let jobs = map.pools("jobs", 1).control().clone();
-    let edges = PacedEdges {
-        store: pipeline.store.clone(),
-        rate: args.likes.erasure_rate,
-    };
-    Eraser::new(pipeline.clone(), edges.clone()).start(&jobs, service);
-    let remover = TombstoneRemover {
-        pipeline: pipeline.clone(),
-        edges,
-    };
-    remover.start(&jobs, service);
-    let pace = Pace(args.likes.archive_pace);
-    let healer = Healer {
-        pipeline: pipeline.clone(),
-        pace,
-    };
-    healer.start(&jobs, service);
-    let loader = Loader {
-        pipeline: pipeline.clone(),
-        archive_after,
-        jobs,
-    };
-    loader.start(service);
-    if let Some(after) = archive_after {
-        let packer = Packer {
-            lease: Lease::new(map.pools("lease", 1).control().clone(), "like-packing"),
-            store: pipeline.store.clone(),
-            after,
-            pace,
-        };
-        service.spawn("packing", |stop| packer.run(stop));
-    }
+    let loader = background::start(&args.likes, archive_after, &pipeline, &map, service);
     let followed = counts.clone();
     service.spawn("follow counts", async move |stop| {
         stop.run_until_cancelled(followed.follow()).await;

@@ -18,6 +18,7 @@ use crate::args::LikeArgs;
 use crate::liked_set::{self, LikedSet};
 
 const BUCKET_BYTES: usize = 16 << 10;
+const LARGEST_IN_MEMORY: usize = 1024;
 const MAX_WAITING: usize = 1024;
 /// Transactions waiting to be reflected in Redis. One that is dropped costs its users a refill.
 const MAX_UNFOLLOWED: usize = 64;
@@ -48,7 +49,8 @@ impl Status {
             BUCKET_BYTES,
             budget,
         );
-        let sets = Arc::new(sets.with_memory(ByteSize(args.feed_memory_size.as_u64() / 4)));
+        let memory = ByteSize(args.feed_memory_size.as_u64() / 4);
+        let sets = Arc::new(sets.with_memory(memory, LARGEST_IN_MEMORY));
         let shards = &versions.shards;
         let versions = PerGroup::new(shards.cluster(), shards.count(), |server| {
             let read = move |users| read_versions(server.clone(), users);

@@ -126,16 +126,18 @@ pub async fn read_engagement(
     }): Query<EngagementQuery>,
 ) -> Result<Json<Engagements>> {
     let likers = likers::wanted(likers)?;
-    let (counts, theirs, summaries) = tokio::join!(
-        app.counts.of(&kind, &ids),
-        OptionFuture::from(viewer.map(|viewer| app.status.liked(viewer, &kind, &ids))),
-        app.likers.newest(&kind, &ids, likers + 1),
-    );
-    let mut counts = counts.into_iter();
-    let theirs = match theirs {
+    // This always waits for MySQL, so it comes first. The rest is mostly in memory, and is then
+    // read and written out in one go, while the processor still has it at hand.
+    let theirs = OptionFuture::from(viewer.map(|viewer| app.status.liked(viewer, &kind, &ids)));
+    let theirs = match theirs.await {
         Some(Err(Error::Damaged(_))) => None,
         theirs => theirs.transpose()?,
     };
+    let (counts, summaries) = tokio::join!(
+        app.counts.of(&kind, &ids),
+        app.likers.newest(&kind, &ids, likers + 1),
+    );
+    let mut counts = counts.into_iter();
     let mut theirs = theirs.into_iter().flatten();
     let items = ids.iter().zip(summaries?).map(|(&id, mut summary)| {
         let viewers_like = theirs.next();
