@@ -23,13 +23,13 @@ pub struct Memory {
 struct Bucket {
     proven: PackedEntries,
     trial: PackedEntries,
-    ticket: Ticket,
+    ticket: FillTicket,
     era: u64,
 }
 
 /// The right to fill in a missing value. Any change to its bucket voids it.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Ticket(u64);
+pub struct FillTicket(u64);
 
 impl Memory {
     /// An entry of more than `largest` bytes, with its key, is not kept.
@@ -43,7 +43,7 @@ impl Memory {
         }
     }
 
-    pub fn get(&self, key: &Key, now: Instant) -> (Option<Vec<u8>>, Ticket) {
+    pub fn get(&self, key: &Key, now: Instant) -> (Option<Vec<u8>>, FillTicket) {
         let mut bucket = self.bucket(key, now);
         let value = bucket.proven.touch(key).or_else(|| {
             bucket.trial.take(key).inspect(|value| {
@@ -55,7 +55,7 @@ impl Memory {
         (value, bucket.ticket)
     }
 
-    pub fn fill(&self, key: &Key, value: &[u8], ticket: Ticket, now: Instant) {
+    pub fn fill(&self, key: &Key, value: &[u8], ticket: FillTicket, now: Instant) {
         let mut bucket = self.bucket(key, now);
         if bucket.ticket == ticket {
             bucket.trial.put(key, value, self.trial_room);
@@ -89,7 +89,7 @@ impl Memory {
         for bucket in &self.buckets {
             let mut bucket = bucket.lock();
             *bucket = Bucket {
-                ticket: Ticket(bucket.ticket.0 + 1),
+                ticket: FillTicket(bucket.ticket.0 + 1),
                 ..Bucket::default()
             };
         }

@@ -15,8 +15,8 @@ use fanfare_model::{ItemId, UserId};
 use itertools::{Itertools, izip};
 use moka::sync::Cache;
 
-use crate::app::ROWS_PER_LOOKUP;
 use crate::likers::Likers;
+use crate::read_cost;
 
 /// A list is read whole if it has up to this many likes for each of the users.
 const LIKES_PER_USER: usize = 8;
@@ -89,7 +89,7 @@ impl Among {
             if let Some(list) = self.lists.get(&item).filter(|it| it.version == version) {
                 found.insert(id, list.among(users));
             } else if likes < too_long {
-                lookups += likes.div_ceil(ROWS_PER_LOOKUP);
+                lookups += read_cost::of_range(likes);
                 unread.insert(id.0, version);
             } else {
                 lookups += users.len();

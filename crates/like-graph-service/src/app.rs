@@ -12,11 +12,9 @@ use crate::likers::Likers;
 use crate::loader::Loader;
 use crate::pipeline::Pipeline;
 use crate::reactions::Reactions;
+use crate::read_cost;
 use crate::status::Status;
 use crate::writer::Writer;
-
-/// A range of rows costs MySQL about as much as this many to one lookup.
-pub const ROWS_PER_LOOKUP: usize = 20;
 
 pub struct Likes {
     pub writer: Writer,
@@ -37,7 +35,7 @@ pub struct Likes {
 impl Likes {
     /// Takes a range of this many rows from the read budget.
     pub fn admit_rows(&self, rows: usize) -> fanfare_db::Result<Permit> {
-        self.budget.admit(rows.div_ceil(ROWS_PER_LOOKUP))
+        self.budget.admit(read_cost::of_range(rows))
     }
 }
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use fanfare_db::{Error, Pool, Result};
 use fanfare_fleet::jobs::{self, Progress, Worker};
-use fanfare_like_store::archive::{Healing, HealingStage, Search, take_damaged};
+use fanfare_like_store::archive::take_damaged;
+use fanfare_like_store::healing::{Healing, HealingStage, Search};
 use fanfare_like_store::{Owner, Side, Store};
 use fanfare_model::ItemId;
 use fanfare_runtime::Service;

@@ -20,6 +20,7 @@ mod pace;
 mod packer;
 mod pipeline;
 mod reactions;
+mod read_cost;
 mod restorer;
 mod status;
 mod tombstone_remover;

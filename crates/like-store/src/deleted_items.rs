@@ -1,16 +1,14 @@
 //! The items that have been deleted. Every server lists them all, so that a like asks no other server.
 //!
-//! A deletion is an erasure whose cut-off is [`FOREVER`]. So the item side takes back
+//! A deletion is an erasure whose cut-off is [`FOREVER`](crate::FOREVER). So the item side takes back
 //! any like that slips past this list.
 
 use std::collections::BTreeSet;
 
 use fanfare_db::{Executor, Pool, Result, Transaction, any_key, sql};
-use fanfare_model::engagement::LikeCount;
 use futures::future::join_all;
 
-use crate::creators::Ending;
-use crate::{FOREVER, Item, Store};
+use crate::{Item, Store};
 
 /// The item has been deleted, for good.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,18 +44,5 @@ impl Store {
         let servers = self.shards_by_server();
         let inserts = Vec::from_iter(servers.iter().map(|(server, _)| add(server, item)));
         join_all(inserts).await.into_iter().collect()
-    }
-
-    /// Takes a deleted item from its creator, and returns the count that ends its counters.
-    pub async fn finish_deleting(&self, item: &Item) -> Result<Vec<LikeCount>> {
-        // After a restore, the job can come before the journal has brought the cut-off back.
-        self.cut_off_item(item, Some(FOREVER)).await?;
-        // The list also keeps an older total from putting the item back into activity.
-        self.refuse_likes_of(item).await?;
-        let totals = self.totals([item.clone()].into()).await?;
-        let ownership = totals.get(item).and_then(|total| total.ownership);
-        let counts = self.pass_on(totals).await?;
-        let ending = ownership.map(|ownership| Ending::of(item, ownership));
-        self.disown(ending.as_slice()).await.map(|()| counts)
     }
 }

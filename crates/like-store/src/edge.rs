@@ -27,6 +27,9 @@ pub struct State {
 
 pub type Edge = (Pair, State);
 
+/// When, and the id at the other end. Lists fall in this order, and a cursor is one of these.
+pub type Entry = (Timestamp, u64);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Side {

@@ -14,10 +14,7 @@ use itertools::Itertools;
 use crate::archive::{Block, MAX_IN_SERIES, Packed, Series, time_key};
 use crate::columns::signed;
 use crate::schema::blocks;
-use crate::{Owner, Pair, Side, Store};
-
-/// When, and the id at the other end. Lists fall in this order, and a cursor is one of these.
-pub type Entry = (Timestamp, u64);
+use crate::{Entry, Owner, Pair, Side, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Like {

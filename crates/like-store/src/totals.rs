@@ -11,8 +11,7 @@ use fanfare_db::{
 use fanfare_model::engagement::LikeCount;
 use fanfare_model::{Shard, Timestamp};
 
-use crate::creators::Ownership;
-use crate::rules::predates;
+use crate::rules::{Ownership, predates};
 use crate::schema::totals;
 use crate::{Item, LOG, Side, Store, Tally, Total, scope};
 

@@ -94,6 +94,7 @@ async fn their_commands_run_and_give_the_replies_that_they_show() {
             "likes.csv.gz",
             "user_id,item_id,liked_at\n7,1,2020-01-01T00:00:00Z",
         ),
+        ("posts.csv.gz", "item_id,owner_id\n1,7"),
         ("counts.csv.gz", "item_id,view\n1,20"),
     ] {
         std::fs::write(folder.path().join(name), gzip(text)).unwrap();

@@ -16,7 +16,7 @@ const UNKNOWN_VERSION: u64 = 1;
 const MOST_SURVIVORS: usize = 10_000;
 
 /// The keys of a block that cannot be read, or of a series' first block that is missing.
-pub(super) struct Hole {
+pub(crate) struct Hole {
     pub series: Series,
     keys: RangeInclusive<u128>,
 }
@@ -29,7 +29,7 @@ impl Hole {
 }
 
 impl Store {
-    pub(super) async fn holes(
+    pub(crate) async fn holes(
         &self,
         transaction: &mut Transaction,
         owner: &Owner,

@@ -6,7 +6,6 @@
 
 mod block;
 mod damage;
-mod healing;
 mod holes;
 mod packing;
 mod packing_order;
@@ -17,7 +16,6 @@ mod walk;
 
 pub(crate) use block::{Block, Packed, Series, time_key};
 pub use damage::{damaged, report_damage, take_damaged};
-pub use healing::{Healing, HealingStage, Search};
 pub use packing_order::Packing;
 pub use passes::Pass;
 pub(crate) use shelf::{Change, MAX_IN_SERIES};

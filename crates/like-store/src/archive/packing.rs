@@ -62,7 +62,7 @@ impl Store {
     }
 
     /// Begins a transaction that has locked the owner, and may take long.
-    pub(super) async fn lock_blocks(&self, owner: &Owner) -> Result<Transaction> {
+    pub(crate) async fn lock_blocks(&self, owner: &Owner) -> Result<Transaction> {
         let server = self.shards.pool_of(owner.id);
         let mut transaction = server.with_timeout(UNPACKING_TIMEOUT).begin().await?;
         let lock = note_blocks(
@@ -120,7 +120,7 @@ impl Store {
     }
 
     /// A live row wins.
-    pub(super) async fn restore_rows(
+    pub(crate) async fn restore_rows(
         &self,
         transaction: &mut Transaction,
         side: Side,

@@ -6,7 +6,6 @@
 //! There the item has one row, which takes the highest version, and the creator's sums commit with it.
 
 mod audit;
-mod ownership;
 mod owning;
 mod passing_on;
 mod reading;
@@ -14,7 +13,6 @@ mod rows;
 mod rules;
 
 pub use audit::AuditedCreator;
-pub use ownership::Ownership;
 pub(crate) use owning::Ending;
 pub use owning::Owning;
 pub(crate) use passing_on::{FirstLike, FirstLikes};

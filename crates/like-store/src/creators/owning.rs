@@ -7,10 +7,10 @@ use fanfare_model::{Timestamp, UserId};
 use itertools::Itertools;
 
 use super::rows::{self, Key};
-use super::{Creation, Creator, Ownership};
+use super::{Creation, Creator};
 use crate::stored_edges::{Holdings, StoredEdges};
 use crate::totals::Totals;
-use crate::{Item, Owner, Side, Store};
+use crate::{Item, Owner, Ownership, Side, Store};
 
 /// What became of an item that was given to a user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -9,9 +9,9 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::rows::{self, Key};
-use super::{Creation, Ending, Ownership};
+use super::{Creation, Ending};
 use crate::totals::Totals;
-use crate::{Item, Store, Total, deleted_items};
+use crate::{Item, Ownership, Store, Total, deleted_items};
 
 pub(crate) struct FirstLike {
     pub liker: UserId,

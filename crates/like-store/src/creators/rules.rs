@@ -6,8 +6,7 @@ use std::time::Duration;
 use fanfare_model::Timestamp;
 use fanfare_model::engagement::Name;
 
-use super::Ownership;
-use crate::Total;
+use crate::{Ownership, Total};
 
 const BETWEEN_ALERTS: Duration = Duration::from_mins(1);
 const INSTANT: Duration = Duration::from_micros(1);

@@ -4,6 +4,7 @@
 //! after the replay horizon. Every step may run twice, on two replicas at once too.
 
 mod again;
+mod deletion;
 mod entry;
 mod job;
 mod pace;

@@ -1,9 +1,11 @@
 //! What each side does with a change. No I/O happens here.
 
+mod ownership;
+
 use fanfare_model::engagement::{Cause, LikeEvent, Reaction};
 use fanfare_model::{Timestamp, UserId};
 
-use crate::creators::Ownership;
+pub use self::ownership::Ownership;
 use crate::{State, Tally};
 
 /// Something done to one pair, on the user's side.

@@ -9,7 +9,7 @@ use fanfare_model::{Fingerprint, Shard};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::block::Series;
+use crate::archive::Series;
 use crate::scan::IfDamaged;
 use crate::{Act, Edge, Owner, Pair, Side, Store};
 
