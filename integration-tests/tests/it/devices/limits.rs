@@ -42,8 +42,9 @@ async fn d5_streams_that_are_never_read_and_a_flood_leave_others_served() {
     let (flooder, body) = (world.device(9), message(9, 10, "flood"));
     let flood = join_all((0..100).map(|_| flooder.post("/v1/messages", &body))).await;
     let statuses = flood.iter().map(|reply| reply.status).counts();
+    let count = |status| statuses.get(&status).copied().unwrap_or(0);
     assert!(
-        statuses[&201] >= 4 && statuses[&429] > 50 && statuses.len() == 2,
+        count(201) >= 4 && count(429) > 50 && statuses.len() == 2,
         "{statuses:?}"
     );
     world
