@@ -29,12 +29,21 @@ async fn d5_streams_that_are_never_read_and_a_flood_leave_others_served() {
         .get("/v1/users/1000/stream")
         .await
         .problem(429, "rate_limited");
-    // Together the streams are owed more than half a gigabyte.
+    // Together the streams are owed more than half a gigabyte. One that is read sets the pace,
+    // since a debug build that had to write all that at once would starve itself.
+    let (mut reader, _) = stream(&world.api, 1099).await;
     for _ in 0..10 {
         world
             .deliver(&broadcast(users(1000..1100), &"x".repeat(60_000)))
             .await;
+        assert_eq!(texts_in(&reader.next().await.unwrap()).len(), 1);
     }
+    drop(reader);
+    until("a send to be served", async || {
+        let send = message(12, 13, "served");
+        world.device(12).post("/v1/messages", &send).await.status == 201
+    })
+    .await;
     for user in 2000..2300 {
         stalled.push(Socket::post(&world.device(user), "/v1/messages", "", 100, b"{").await);
     }
