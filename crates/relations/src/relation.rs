@@ -281,7 +281,7 @@ impl Relation<UserId> {
         limit: usize,
     ) -> Result<Vec<UserId>> {
         let [table, subject, _, user] = self.key.names();
-        let after = list(&after).if_any(|last| sql!("AND {subject} > {last}", subject, last));
+        let after = list(after).if_any(|last| sql!("AND {subject} > {last}", subject, last));
         let mut reads = Vec::new();
         for (server, shards) in cluster.by_server(Shard::inboxes(), |shard| *shard) {
             // A shard that has moved may have left rows behind.
