@@ -15,7 +15,9 @@ async function inspect(page: Page, scene: string) {
     await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
     await page.setViewportSize({ width, height: 800 });
     await page.screenshot({ path: `test-results/screens/${scene}-${look}.png`, fullPage: true });
-    const { violations } = await new AxeBuilder({ page }).options({ resultTypes: ["violations"] }).analyze();
+    const { violations } = await new AxeBuilder({ page })
+      .options({ resultTypes: ["violations"] })
+      .analyze();
     const found = violations.map(
       ({ id, nodes }) => `${scene}, ${look}: ${id} at ${nodes[0]?.html}`,
     );
