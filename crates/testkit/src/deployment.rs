@@ -9,6 +9,7 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::OnceCell;
 
+use crate::shared_topics::SharedTopics;
 use crate::{API_KEY, Build, PATIENCE, Process, Servers, dumps};
 
 pub struct Deployment {
@@ -20,6 +21,7 @@ pub struct Deployment {
     pub build: Build,
     env: BTreeMap<String, String>,
     bus: OnceCell<Bus>,
+    _topics: Option<SharedTopics>,
 }
 
 impl Deployment {
@@ -48,6 +50,7 @@ impl Deployment {
             .map(|(name, value)| (name.to_owned(), value))
             .collect();
         Self {
+            _topics: others.is_shared.then(|| SharedTopics(name.clone())),
             name,
             db,
             build: Build::Today,

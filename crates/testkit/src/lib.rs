@@ -17,6 +17,7 @@ mod proxy;
 mod redis;
 mod replicated;
 mod servers;
+mod shared_topics;
 mod socket;
 mod spare;
 mod trap;

@@ -21,16 +21,19 @@ pub struct Servers {
     addresses: HashMap<String, String>,
     /// Removes the servers when its standard input closes.
     holder: Child,
+    pub(crate) is_shared: bool,
 }
 
 impl Servers {
     /// The servers that tests share. A test that stops or reconfigures one starts its own.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Servers> = LazyLock::new(|| {
-            Servers::start_with(
+            let mut servers = Servers::start_with(
                 &["mysql", "redis", "kafka"],
                 &[("FANFARE_STACK_THROWAWAY", "1")],
-            )
+            );
+            servers.is_shared = true;
+            servers
         });
         &SHARED
     }
@@ -78,6 +81,7 @@ impl Servers {
             env,
             addresses,
             holder,
+            is_shared: false,
         }
     }
 
