@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fanfare_testkit::{API_KEY, Build, Deployment, TOKEN_SECRET, repository};
+use fanfare_testkit::{API_KEY, Build, Deployment, TOKEN_SECRET, repository, tool};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -20,6 +20,13 @@ pub fn page(name: &str) -> String {
     std::fs::read_to_string(repository(&format!("docs/guides/{name}.md"))).unwrap()
 }
 
+/// The part of a page whose heading begins with these words.
+pub fn section<'a>(page: &'a str, heading: &str) -> &'a str {
+    page.split("\n## ")
+        .find(|part| part.starts_with(heading))
+        .unwrap_or_else(|| panic!("the page has no heading {heading}"))
+}
+
 /// Runs a page's commands in a folder. Asserts that each succeeds, and returns all that they printed.
 pub async fn run(page: &str, folder: &Path, settings: &[(&str, &str)]) -> String {
     let binaries = Build::Today.binary("fanfare");
@@ -33,8 +40,11 @@ pub async fn run(page: &str, folder: &Path, settings: &[(&str, &str)]) -> String
         .into_iter()
         .filter(|it| !it.starts_with("kcat"))
         .join("");
-    let script =
-        format!("exec 2>&1\ncurl() {{ command curl -sS --fail \"$@\" && echo; }}\n{commands}");
+    let clients = ["mysql", "mysqldump"]
+        .map(|name| format!("{name}() {{ command '{}' \"$@\"; }}", tool(name).display()))
+        .join("\n");
+    let curl = "curl() { command curl -sS --fail \"$@\" && echo; }";
+    let script = format!("exec 2>&1\n{curl}\n{clients}\n{commands}");
     let mut shell = tokio::process::Command::new("bash");
     shell
         .args(["-euo", "pipefail", "-c", &script])

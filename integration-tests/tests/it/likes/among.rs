@@ -49,15 +49,10 @@ async fn likes_among_users_are_the_lists_filtered_as_rows_packed_and_mixed() {
     let graph = Graph::without_archive().await;
     let service = &graph.service;
     // No two likes of an item have one time, and the times are not in the order of the ids.
-    let rows = SIZES.into_iter().flat_map(|(item, size)| {
-        (0..size).map(move |user| format!("{user},{item},{}", 1_400_000_000 + user * 7919 % 1511))
+    let likes = SIZES.into_iter().flat_map(|(item, size)| {
+        (0..size).map(move |user| (user, item, 1_400_000_000 + user * 7919 % 1511))
     });
-    let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
-    service
-        .api
-        .post_csv("/v1/likes/post/import", file)
-        .await
-        .expect(200);
+    graph.import_dated(likes).await;
     for item in 1..=3 {
         set(service, 2, item, false).await;
     }

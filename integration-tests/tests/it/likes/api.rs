@@ -95,19 +95,9 @@ pub async fn users_see_their_own_changes_at_once_on_any_replica() {
 #[tokio::test]
 pub async fn l4_likes_with_one_timestamp_page_once_each_in_both_lists() {
     let graph = Graph::without_archive().await;
-    let rows = (0..100).flat_map(|id| {
-        [
-            format!("{id},500,1365029107"),
-            format!("500,{id},1365029107"),
-        ]
-    });
-    let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
-    graph
-        .service
-        .api
-        .post_csv("/v1/likes/post/import", file)
-        .await
-        .expect(200);
+    let liked_at = 1_365_029_107;
+    let likes = (0..100).flat_map(|id| [(id, 500, liked_at), (500, id, liked_at)]);
+    graph.import_dated(likes).await;
     graph.await_likes(500, 100).await;
     for (path, field) in [
         ("/v1/likes/post/500/users", "user_id"),

@@ -69,14 +69,8 @@ impl Graph {
 #[tokio::test]
 async fn a2_paging_through_likers_that_are_being_packed_gives_each_who_stays_once() {
     let graph = Graph::without_archive().await;
-    let rows = (0..6000).map(|user| format!("{user},7,{}", 1_400_000_000 + scramble(user) % 3000));
-    let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
-    graph
-        .service
-        .api
-        .post_csv("/v1/likes/post/import", file)
-        .await
-        .expect(200);
+    let likes = (0..6000).map(|user| (user, 7, 1_400_000_000 + scramble(user) % 3000));
+    graph.import_dated(likes).await;
     graph.age().await;
     let (all, leavers) = (
         likers(&graph.service, 7).await,
@@ -234,12 +228,8 @@ async fn a_popular_item_with_likes_at_scattered_times_is_packed_whole_and_keeps_
     // Each half takes more than one step, and the second falls between the likes of the first.
     for half in 0..2 {
         let users = (half..4400).step_by(2);
-        let rows = users
-            .clone()
-            .map(|user| format!("{user},7,{}", liked_at(user)));
-        let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
-        let import = graph.service.api.post_csv("/v1/likes/post/import", file);
-        import.await.expect(200);
+        let likes = users.clone().map(|user| (user, 7, liked_at(user)));
+        graph.import_dated(likes).await;
         assert_eq!(graph.live_rows().await, [2200, 2200]);
         graph.pack().await;
 

@@ -19,14 +19,8 @@ impl Graph {
         let pairs = (0..400)
             .cartesian_product([7, 8])
             .chain((0..5).map(|user| (user, 9)));
-        let rows = pairs.map(|(user, item)| format!("{user},{item},{}", 1_400_000_000 + user));
-        let file = format!("user_id,item_id,liked_at\n{}", rows.format("\n"));
-        graph
-            .service
-            .api
-            .post_csv("/v1/likes/post/import", file)
-            .await
-            .expect(200);
+        let likes = pairs.map(|(user, item)| (user, item, 1_400_000_000 + user));
+        graph.import_dated(likes).await;
         // A tombstone, in the user's block and in the item's.
         set(&graph.service, 399, 9, true).await;
         set(&graph.service, 399, 9, false).await;
@@ -151,6 +145,37 @@ async fn l2_a_damaged_block_heals_by_itself_and_the_feed_says_unknown_meanwhile(
     graph.await_likes(9, 5).await;
     graph.await_likes(8, 400).await;
     assert_eq!(likers(service, 8).await, (0..400).rev().collect_vec());
+    graph.assert_no_drift().await;
+}
+
+#[tokio::test]
+async fn a_healing_begins_again_when_another_block_is_damaged_meanwhile() {
+    // A healing reads the users' side like this once it has mended the blocks that it found.
+    const COMPARING: &str = "ORDER BY user_id, type, item_id LIMIT 5000";
+    let mut graph = Graph::with_packed_likes().await;
+    graph.service.stop().await;
+    let (healer, trap) = graph
+        .trapped(COMPARING, &["--archive-after", "never"])
+        .await;
+    graph.service = healer;
+    graph.setup.redis.call(&["flushall"]).await;
+
+    let newest = "UPDATE like_blocks_NN SET edges = ''
+        WHERE side = 1 AND owner_id = 8 AND series = 2 ORDER BY lowest DESC LIMIT 1";
+    let lowest_ids = "UPDATE like_blocks_NN SET edges = ''
+        WHERE side = 1 AND owner_id = 8 AND series = 0 ORDER BY lowest LIMIT 1";
+    graph.corrupt(8, newest).await;
+    let meet_the_damage = async { assert_eq!(graph.feed_item("ids=8").await["unknown"], true) };
+    trap.around(meet_the_damage, graph.corrupt(8, lowest_ids))
+        .await;
+
+    // This like was in the second block, so the unlike counts only once that has healed too.
+    assert!(set(&graph.service, 0, 8, false).await);
+    graph.await_likes(8, 399).await;
+    assert_eq!(
+        likers(&graph.service, 8).await,
+        (1..400).rev().collect_vec()
+    );
     graph.assert_no_drift().await;
 }
 

@@ -105,13 +105,23 @@ impl Graph {
             .into_iter()
             .map(|(user, item)| format!("{user},{item}"))
             .join("\n");
-        let file = format!("user_id,item_id\n{rows}");
-        self.service
-            .api
-            .post_csv("/v1/likes/post/import", file)
-            .await
-            .expect(200);
+        self.import_file(format!("user_id,item_id\n{rows}")).await;
         after_a_step().await;
+    }
+
+    /// Each like is a user, a post and a time in seconds since 1970.
+    async fn import_dated(&self, likes: impl IntoIterator<Item = (u64, u64, u64)>) {
+        let rows = likes
+            .into_iter()
+            .map(|(user, item, liked_at)| format!("{user},{item},{liked_at}"))
+            .join("\n");
+        self.import_file(format!("user_id,item_id,liked_at\n{rows}"))
+            .await;
+    }
+
+    async fn import_file(&self, file: String) {
+        let import = self.service.api.post_csv("/v1/likes/post/import", file);
+        import.await.expect(200);
     }
 
     /// Asserts that `fanfare likes check` finds nothing.

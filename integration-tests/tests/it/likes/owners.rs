@@ -7,7 +7,7 @@ use super::creators::{
     Entry, activity, await_activity, await_received, delete_item, received, set_owner,
     try_set_owner, unread_total,
 };
-use super::{Graph, like_all, pages, set};
+use super::{Graph, ids, like_all, pages, set};
 use crate::files::assert_refused;
 
 const IMPORT: &str = "/v1/items/post/import";
@@ -138,4 +138,34 @@ async fn an_item_keeps_its_one_owner_until_that_owner_is_erased() {
     graph.await_likes(2, 1).await;
     assert_eq!(received(service, 100).await, 0);
     graph.assert_no_drift().await;
+}
+
+#[tokio::test]
+async fn an_erasure_ends_just_the_ownerships_from_before_it_whatever_the_clocks_say() {
+    let graph = Graph::new().await;
+    let service = &graph.service;
+    like_all(service, [(7, 1), (7, 2), (7, 3)]).await;
+    for item in 1..=3 {
+        graph.await_likes(item, 1).await;
+    }
+    // As if a replica whose clock is an hour fast had written post 1.
+    let an_hour_ahead =
+        "UPDATE like_totals_NN SET version = version + 3600000000 WHERE item_id = 1";
+    graph.corrupt(1, an_hour_ahead).await;
+    set_owner(service, 1, 100).await;
+    set_owner(service, 2, 100).await;
+
+    // Post 2 is given to them again, and post 3 for the first time.
+    let erasure = graph.erase("/v1/users/100/likes").await;
+    set_owner(service, 2, 100).await;
+    set_owner(service, 3, 100).await;
+    graph.await_erasure(&erasure).await;
+    let owned = pages(service, "/v1/users/100/items", 50).await;
+    assert_eq!(ids(&owned, "item_id"), [2, 3]);
+    assert_eq!(received(service, 100).await, 2);
+
+    set_owner(service, 1, 101).await;
+    like_all(service, [(8, 1), (8, 2), (8, 3)]).await;
+    await_received(service, 100, 4).await;
+    await_received(service, 101, 2).await;
 }

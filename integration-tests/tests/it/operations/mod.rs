@@ -5,6 +5,7 @@ mod commands;
 mod compose;
 mod configuration;
 mod doctor;
+mod guide;
 mod ipv6;
 mod kafka;
 mod lifecycle;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use fanfare_db::Pool;
-use fanfare_model::{Shard, Timestamp};
+use fanfare_model::Shard;
 use fanfare_testkit::{Servers, Spare};
 use futures::future::join_all;
 
@@ -14,7 +14,7 @@ use crate::counters::{INCREMENTS, views};
 use crate::likes::creators::{
     Entry, await_activity, await_deleted, await_received, delete_item, set_owner,
 };
-use crate::messaging::{Device, delivered, rows, texts, with};
+use crate::messaging::{Device, delivered, texts, with};
 use crate::whole::Whole;
 
 /// Half of the inboxes, and half of the four shards of likes and counters.
@@ -228,32 +228,4 @@ async fn what_could_lose_data_is_refused_and_an_abort_lifts_the_fence() {
     world.chat_at_last(7, 8, "fenced").await;
     assert_eq!(world.history(8, 7).await, ["fenced"]);
     assert_eq!(site.shards_of("b").await, "none");
-}
-
-#[tokio::test]
-async fn control_tables_from_before_a_move_never_lead_back_to_the_old_copies() {
-    let mut site = Site::start().await;
-    let name = site.deployment().name.clone();
-    site.whole.world.chat(8, 7, "before the move").await;
-    let (at, dump) = (Timestamp::now(), site.main.dump(&name).await);
-    site.replicate().await;
-    site.deployment().cli(&MOVE).await;
-    site.whole.world.chat(8, 7, "after the move").await;
-
-    site.whole.world.dm.stop().await;
-    site.main.load(&name, dump).await;
-    let mut misled = Process::spawn(site.deployment().command("dm-api"));
-    assert!(!misled.exited().await.success());
-    assert!(misled.log().contains("run `fanfare restored`"));
-    let said = site.deployment().cli(&["restored"]).await;
-    assert!(said.contains("fanfare shards tidy"), "{said}");
-    site.whole.world.dm.restart().await;
-    let (world, deployment) = (&site.whole.world, site.deployment());
-    deployment.cli(&["restored", "--at", &at.to_string()]).await;
-    let both = ["after the move", "before the move"];
-    assert_eq!(world.history(7, 8).await, both);
-
-    deployment.cli(&["shards", "tidy", "--pace", "100"]).await;
-    assert_eq!(tables_with(&deployment.db, "the move").await, [""; 0]);
-    assert_eq!(rows(&site.b.0.database(&name), 7..8).await[&7], 2);
 }
