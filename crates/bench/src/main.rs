@@ -146,7 +146,7 @@ async fn main() {
             Benchmark::OwnedLikes => likes::owners::owned_likes(report).await,
             Benchmark::Activity => likes::owners::activity(report).await,
             Benchmark::Among => likes::among::run(report).await,
-            Benchmark::FourLoads => likes::archive::four_loads(report).await,
+            Benchmark::FourLoads => likes::size::four_loads(report).await,
             Benchmark::PackPopular => likes::packing::popular_item(report).await,
             Benchmark::Packing => likes::packing::beside_live_likes(report).await,
             Benchmark::LockedLikes => likes::locked::run(report).await,

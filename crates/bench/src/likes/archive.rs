@@ -1,4 +1,4 @@
-//! Packed edges: loading them, their size, and reading them.
+//! Packed edges: loading them, and reading them.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -11,7 +11,7 @@ use itertools::Itertools;
 use rand::seq::SliceRandom;
 
 use super::writes::path;
-use super::{Bench, DEFAULTS, Edge, ROWS, SHARDS, SPAN, file_of, item, user};
+use super::{Bench, DEFAULTS, Edge, ROWS, SPAN, file_of, item, user};
 use crate::load;
 use crate::report::Report;
 use crate::report::Target::{AtLeast, AtMost};
@@ -47,52 +47,6 @@ pub(super) fn old_likes(users: u64, items: usize) -> (Vec<Edge>, Vec<u64>) {
     }
     edges.shuffle(&mut rand::rng());
     (edges, counts)
-}
-
-pub async fn four_loads(report: &mut Report) {
-    let (mut edges, _) = old_likes(10_000, 50_000);
-    let mixed = Bench::start("", DEFAULTS).await;
-    for quarter in edges.chunks(250_000) {
-        mixed.load(quarter).await;
-    }
-    let likes = edges.len() as f64;
-    let each = |bytes: u64| bytes as f64 / likes;
-
-    // These loads each have a quarter of the users, and so add only to the items' blocks.
-    edges.sort_by_key(|[user, ..]| scramble(*user));
-    let bench = mixed.beside(Build::Today, DEFAULTS).await;
-    for quarter in edges.chunks(250_000) {
-        bench.load(quarter).await;
-    }
-    let all = bench.plain.bytes(".").await;
-    report.check(
-        "MySQL for each packed like, in all tables, after four loads of 250,000",
-        each(all),
-        "B",
-        AtMost(80.0),
-    );
-    let mut rest = all;
-    for (what, tables) in [
-        ("blocks", "^like_blocks"),
-        ("items' totals", "^like_totals"),
-        ("users", "^like_users"),
-        ("counters", "^counters_"),
-        ("the empty tables of rows", "^(user|item)_likes"),
-        ("the change logs, which keep 15 minutes", "_log$"),
-    ] {
-        let bytes = bench.plain.bytes(tables).await;
-        rest = rest.saturating_sub(bytes);
-        report.note(&format!("  {what}"), each(bytes), "B");
-    }
-    report.note("  all other tables", each(rest), "B");
-    let what = "  all tables, where each load has likes of every user";
-    report.note(what, each(mixed.plain.bytes(".").await), "B");
-    for shard in 0..SHARDS {
-        let optimize = Deployment::raw(format!("OPTIMIZE TABLE like_blocks_{shard:02}"));
-        mixed.deployment.db.execute(optimize).await.unwrap();
-    }
-    let what = "  the same, after OPTIMIZE TABLE on the blocks";
-    report.note(what, each(mixed.plain.bytes(".").await), "B");
 }
 
 pub async fn first_load(report: &mut Report) {

@@ -9,6 +9,7 @@ pub mod owners;
 pub mod packing;
 mod plain;
 pub mod reads;
+pub mod size;
 pub mod writes;
 
 use std::cell::Cell;
