@@ -21,7 +21,7 @@ pub fn union(queries: impl IntoIterator<Item = Sql>) -> Sql {
     )
 }
 
-/// Matches keys by `test(prefix, "a,b,c")`. MySQL plans this far faster than a long list of rows.
+/// Matches keys by `test(prefix, "a,b,c")`. If the prefixes are few, MySQL plans this far faster than a long list of rows.
 pub fn any_key<P: Ord, L: Literal>(
     keys: impl IntoIterator<Item = (P, L)>,
     test: impl Fn(P, Sql) -> Sql,

@@ -63,25 +63,28 @@ pub(super) fn select_creations(index: Sql, rest: Sql) -> Sql {
 }
 
 pub(super) fn select_by_key<'a>(keys: impl IntoIterator<Item = (UserId, &'a Item)>) -> Sql {
-    is_one_of(keys).if_any(|keys| select_creations(sql!("PRIMARY"), keys))
+    // Nearly every item of a batch has another creator. MySQL plans thousands of rows eight times
+    // as fast as that many groups of `any_key`.
+    let keys = keys.into_iter().map(|(user, (id, kind))| (user, id, kind));
+    list(keys).if_any(|keys| {
+        let is_wanted = sql!("(owner_id, item_id, type) IN ({keys})", keys);
+        select_creations(sql!("PRIMARY"), is_wanted)
+    })
 }
 
 pub(super) fn delete<'a>(keys: impl IntoIterator<Item = (UserId, &'a Item)>) -> Sql {
-    is_one_of(keys).if_any(|keys| delete_by_key(sql!("like_activity"), keys))
-}
-
-fn is_one_of<'a>(keys: impl IntoIterator<Item = (UserId, &'a Item)>) -> Sql {
     let keys = keys
         .into_iter()
         .map(|(user, (id, kind))| ((user, kind), id));
-    any_key(keys, |(user, kind), ids| {
+    let keys = any_key(keys, |(user, kind), ids| {
         sql!(
             "owner_id = {user} AND type = {kind} AND item_id IN ({ids})",
             user,
             kind,
             ids
         )
-    })
+    });
+    keys.if_any(|keys| delete_by_key(sql!("like_activity"), keys))
 }
 
 /// Locks the rows of those who have one. They must all be on the transaction's server.
