@@ -24,6 +24,8 @@ const LINGER: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub struct Budget {
     rate: Arc<DefaultDirectRateLimiter>,
+    /// No query counts for more, so that the largest can pass however low the rate.
+    highest_cost: NonZeroU32,
     queries: Arc<Semaphore>,
     admitted: Counter,
     refused: Counter,
@@ -34,12 +36,13 @@ pub type Permit = OwnedSemaphorePermit;
 
 impl Budget {
     pub fn new(per_second: NonZeroU32) -> Self {
-        // However low the rate, the largest page must be able to pass.
-        let burst =
-            NonZeroU32::new(ItemIds::MAX as u32).map_or(per_second, |page| page.max(per_second));
+        let page_or =
+            |other: u32| NonZeroU32::new(other.max(ItemIds::MAX as u32)).unwrap_or(NonZeroU32::MIN);
+        let burst = page_or(per_second.get());
         let quota = Quota::per_second(per_second).allow_burst(burst);
         Self {
             rate: Arc::new(DefaultDirectRateLimiter::direct(quota)),
+            highest_cost: page_or(per_second.get() / 2),
             queries: Arc::new(Semaphore::new(MAX_QUERIES)),
             admitted: counter!("fanfare_read_budget_queries_total", "outcome" => "admitted"),
             refused: counter!("fanfare_read_budget_queries_total", "outcome" => "refused"),
@@ -49,7 +52,8 @@ impl Budget {
     /// Admits one query that looks up this many things, or refuses it at once.
     pub fn admit(&self, lookups: usize) -> Result<Permit> {
         let lookups = u32::try_from(lookups).ok().and_then(NonZeroU32::new);
-        let affordable = |_: &Permit| lookups.is_none_or(|n| self.rate.check_n(n) == Ok(Ok(())));
+        let cost = lookups.map(|it| it.min(self.highest_cost));
+        let affordable = |_: &Permit| cost.is_none_or(|n| self.rate.check_n(n) == Ok(Ok(())));
         let permit = self
             .queries
             .clone()

@@ -95,6 +95,15 @@ impl Pipeline {
         self.bus.producer().publish(records).await
     }
 
+    /// For one item's events, which its damage keeps out.
+    async fn heal_for(&self, events: &[&LikeEvent]) -> Result<()> {
+        let Some(item) = events.first().map(|it| (it.item_id, it.kind.clone())) else {
+            return Ok(());
+        };
+        self.store.note_kept_out(&item, events).await?;
+        self.store.submit_healing(Owner::item(&item)).await
+    }
+
     async fn keep_relaying(&self, server: &Pool, stop: CancellationToken) -> anyhow::Result<()> {
         let address = server.address();
         let relaying = format!("relaying likes from {address}");
@@ -149,9 +158,9 @@ impl Handler for Pipeline {
                 Ok(new) => counts.extend(new),
                 // The user side has these, and the healing takes them from there.
                 Err(Error::Damaged(why)) => {
-                    for (_, event) in items.iter().filter_map(|events| events.first()) {
-                        let item = Owner::item(&(event.item_id, event.kind.clone()));
-                        self.store.submit_healing(item).await?;
+                    for records in items {
+                        let events = Vec::from_iter(records.iter().map(|(_, event)| event));
+                        self.heal_for(&events).await.map_err(failure)?;
                     }
                     let why = Invalid::new(why).with_code("damaged");
                     rejections.extend(

@@ -40,9 +40,16 @@ struct Problem {
     detail: String,
 }
 
-/// Some items' `like` counters.
-pub(crate) struct LikesPage {
-    pub likes: Vec<(Item, i64)>,
+/// What the check needs of an item's counters.
+#[derive(Default, Clone, Copy)]
+pub(crate) struct Counters {
+    pub likes: i64,
+    /// Whether any of them is other than zero.
+    pub has_any: bool,
+}
+
+pub(crate) struct CountersPage {
+    pub items: Vec<(Item, Counters)>,
     pub next_cursor: Option<String>,
 }
 
@@ -88,38 +95,41 @@ impl CounterService {
             .collect())
     }
 
-    /// The `like` counters of those items that have a row.
-    pub(crate) async fn likes(
+    /// The counters of those items that have a row.
+    pub(crate) async fn counters(
         &self,
         items: impl Iterator<Item = &Item>,
-    ) -> anyhow::Result<BTreeMap<Item, i64>> {
-        let mut likes = BTreeMap::new();
+    ) -> anyhow::Result<BTreeMap<Item, Counters>> {
+        let mut found = BTreeMap::new();
         for (kind, ids) in items.map(|(id, kind)| (kind, id)).into_group_map() {
             for ids in ids.chunks(ItemIds::MAX) {
-                likes.extend(self.page(kind, ("ids", &ids.iter().join(","))).await?.likes);
+                found.extend(self.page(kind, ("ids", &ids.iter().join(","))).await?.items);
             }
         }
-        Ok(likes)
+        Ok(found)
     }
 
-    /// The `like` counters that a filter selects.
+    /// The counters that a filter selects.
     pub(crate) async fn page(
         &self,
         kind: &Name,
         filter: (&str, &str),
-    ) -> anyhow::Result<LikesPage> {
+    ) -> anyhow::Result<CountersPage> {
         let page: Page<Counted> = self
             .get(
                 &["counter-types", kind.as_str(), "items"],
                 &[("limit", "200"), filter],
             )
             .await?;
-        let likes = page.items.into_iter().map(|counted| {
-            let likes = counted.counts.get("like").copied().unwrap_or(0);
-            ((counted.id, kind.clone()), likes)
+        let items = page.items.into_iter().map(|Counted { id, counts }| {
+            let counters = Counters {
+                likes: counts.get("like").copied().unwrap_or(0),
+                has_any: counts.values().any(|&count| count != 0),
+            };
+            ((id, kind.clone()), counters)
         });
-        Ok(LikesPage {
-            likes: likes.collect(),
+        Ok(CountersPage {
+            items: items.collect(),
             next_cursor: page.next_cursor,
         })
     }

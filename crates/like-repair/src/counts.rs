@@ -7,11 +7,22 @@ use fanfare_like_store::{AuditedTotal, Edge, Item, Total};
 use fanfare_model::engagement::{ItemIds, Name};
 
 use crate::checker::{Checker, MAX_SUSPECTS};
+use crate::counter_service::Counters;
 
 /// An item whose counter differed from its total.
 struct Suspect {
     item: Item,
     total: Option<Total>,
+}
+
+/// How an item's counters differ from its total, if they do.
+fn difference(item: &Item, total: Option<&Total>, counters: Option<&Counters>) -> Option<String> {
+    let Counters { likes, has_any } = counters.copied().unwrap_or_default();
+    if total.is_some_and(Total::is_deleted) {
+        return has_any.then(|| "is deleted, and has counts".to_owned());
+    }
+    let total = total.map_or(0, |total| total.count(item.clone()).count);
+    (total != likes).then(|| format!("has a total of {total}, and a counter of {likes}"))
 }
 
 impl Checker<'_> {
@@ -26,7 +37,10 @@ impl Checker<'_> {
                 .audit_totals(shard, after.as_ref(), ItemIds::MAX)
                 .await?
             {
-                let counters = self.counter.likes(rows.iter().map(|row| &row.item)).await?;
+                let counters = self
+                    .counter
+                    .counters(rows.iter().map(|row| &row.item))
+                    .await?;
                 for AuditedTotal {
                     item,
                     total,
@@ -40,9 +54,7 @@ impl Checker<'_> {
                             "total: {kind}:{id} has {listed} likers, and a total of {likes}"
                         ));
                         self.recount(item).await?;
-                    } else if total.count(item.clone()).count
-                        != counters.get(item).copied().unwrap_or(0)
-                    {
+                    } else if difference(item, Some(total), counters.get(item)).is_some() {
                         suspects.push(Suspect {
                             item: item.clone(),
                             total: Some(total.clone()),
@@ -98,9 +110,9 @@ impl Checker<'_> {
         while let Some(after) = cursor {
             let page = self.counter.page(kind, ("cursor", &after)).await?;
             let liked = page
-                .likes
+                .items
                 .iter()
-                .filter(|(_, likes)| *likes != 0)
+                .filter(|(_, counters)| counters.likes != 0)
                 .map(|(item, _)| item.clone());
             let totals = self.store.totals(liked.clone().collect()).await?;
             suspects.extend(
@@ -109,7 +121,7 @@ impl Checker<'_> {
                     .map(|item| Suspect { item, total: None }),
             );
             self.judge_counters(suspects, MAX_SUSPECTS).await?;
-            self.pace(page.likes.len()).await;
+            self.pace(page.items.len()).await;
             cursor = page.next_cursor;
         }
         Ok(())
@@ -127,18 +139,14 @@ impl Checker<'_> {
         self.settle_counters().await?;
         let items = suspects.iter().map(|suspect| &suspect.item);
         // The counters first: a total that is unchanged afterwards was current when they were read.
-        let counters = self.counter.likes(items.clone()).await?;
+        let counters = self.counter.counters(items.clone()).await?;
         let totals = self.store.totals(items.cloned().collect()).await?;
         for Suspect { item, total } in suspects.drain(..) {
-            let likes = total
-                .as_ref()
-                .map_or(0, |total| total.count(item.clone()).count);
-            let counted = counters.get(&item).copied().unwrap_or(0);
-            if totals.get(&item) == total.as_ref() && likes != counted {
+            if totals.get(&item) == total.as_ref()
+                && let Some(difference) = difference(&item, total.as_ref(), counters.get(&item))
+            {
                 let (id, kind) = &item;
-                self.report(format_args!(
-                    "counter: {kind}:{id} has a total of {likes}, and a counter of {counted}"
-                ));
+                self.report(format_args!("counter: {kind}:{id} {difference}"));
                 self.recount(&item).await?;
             }
         }

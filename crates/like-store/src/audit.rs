@@ -195,7 +195,7 @@ impl Store {
         if let Some(ownership) = &mut total.ownership {
             let own = [(item, ownership.creator)];
             let liked = self.liked_by_creators(&mut transaction, &own).await?;
-            ownership.is_liked_by_creator = liked.contains(item);
+            ownership.is_liked_by_creator = !liked.is_empty();
         }
         total.advance(Timestamp::now());
         self.commit_total(transaction, item, locked, &total).await?;

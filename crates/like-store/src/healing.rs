@@ -3,15 +3,16 @@
 //! A block of a series is mended at once from the other series. An owner's only block has no such
 //! copy, so its edges are first gathered from the other side. No index there finds them, and all of it is read.
 
-use fanfare_db::{Executor, Result, Sql, sql};
+use fanfare_db::{Executor, Result, Sql, retry_races, sql};
 use fanfare_fleet::jobs::{self, Job};
-use fanfare_model::{Fingerprint, Shard};
+use fanfare_model::engagement::LikeEvent;
+use fanfare_model::{Fingerprint, Shard, Timestamp};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::archive::Series;
 use crate::scan::IfDamaged;
-use crate::{Act, Edge, Owner, Pair, Side, Store};
+use crate::{Act, Edge, Item, Owner, Pair, Side, Store};
 
 const EDGES_IN_A_STEP: usize = 5000;
 
@@ -52,6 +53,22 @@ impl Store {
         let stage = HealingStage::Beginning;
         let submit = jobs::submit_again(id, &Healing { owner, stage });
         self.control().execute(submit).await.map(drop)
+    }
+
+    /// Makes news of likes that an item's damage keeps out. The healing brings the likes in, but silently.
+    pub async fn note_kept_out(&self, item: &Item, events: &[&LikeEvent]) -> Result<()> {
+        let totals = retry_races(|| async {
+            let mut transaction = self.shards.pool_of(item.0.0).begin().await?;
+            let items = [item.clone()].into();
+            let locked = self.lock_totals(&mut transaction, items).await?;
+            let mut totals = locked.clone();
+            if let Some(total) = totals.get_mut(item) {
+                total.take_without_edges(events, Timestamp::now());
+            }
+            let save = self.save_totals(&locked, &totals, Sql::default());
+            transaction.commit(save).await.map(|()| totals)
+        });
+        self.pass_on(totals.await?).await.map(drop)
     }
 
     /// The stage that the owner's damage calls for. Damage that has gone may still have kept events out.

@@ -10,7 +10,7 @@ use super::rows::{self, Key};
 use super::{Creation, Creator};
 use crate::stored_edges::{Holdings, StoredEdges};
 use crate::totals::Totals;
-use crate::{Item, Owner, Ownership, Side, Store};
+use crate::{Item, Owner, Ownership, Pair, Side, Store};
 
 /// What became of an item that was given to a user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +45,10 @@ struct Given {
     erased: usize,
 }
 
+fn pair_of(item: &Item, user: UserId) -> Pair {
+    Owner::item(item).pair(user.0)
+}
+
 impl Store {
     /// When this returns, the user's sums and activity have the item's earlier likes.
     pub async fn set_creator(&self, item: &Item, user: UserId) -> Result<Owning> {
@@ -66,7 +70,18 @@ impl Store {
         let users = wanted.iter().map(|(_, user)| *user).collect();
         let erased = self.erased_users(users).await?;
         wanted.retain(|(_, user)| !erased.contains_key(user));
-        Ok(self.give(&wanted, 0).await?.outcomes)
+        let Given {
+            mut outcomes,
+            erased,
+        } = self.give(&wanted, 0).await?;
+        // Some were refused for a creator whose erasure had yet to reach them, and are free now.
+        if erased > 0 {
+            let refused = outcomes.extract_if(.., |(_, it)| matches!(it, Owning::IsAnothers(_)));
+            let refused = BTreeSet::from_iter(refused.map(|(item, _)| item));
+            wanted.retain(|(item, _)| refused.contains(item));
+            outcomes.extend(self.give(&wanted, 0).await?.outcomes);
+        }
+        Ok(outcomes)
     }
 
     /// The new ownerships begin after the version `after`.
@@ -87,7 +102,7 @@ impl Store {
     async fn newest_like_times(
         &self,
         wanted: &[&(Item, UserId)],
-    ) -> Result<BTreeMap<Item, Timestamp>> {
+    ) -> Result<BTreeMap<Pair, Timestamp>> {
         let items = wanted.iter().map(|(item, _)| item.clone()).collect();
         let mut totals = self.totals(items).await?;
         totals.retain(|_, total| total.ownership.is_none() && total.likes.sum() > 0);
@@ -103,7 +118,7 @@ impl Store {
             for (item @ (id, _), user) in wanted {
                 let likes = lists.get(&id.0).cloned().transpose()?.unwrap_or_default();
                 let newest = likes.iter().find(|like| like.other != user.0);
-                times.extend(newest.map(|like| (item.clone(), like.at)));
+                times.extend(newest.map(|like| (pair_of(item, *user), like.at)));
             }
         }
         Ok(times)
@@ -113,7 +128,7 @@ impl Store {
         &self,
         server: &Pool,
         wanted: &[&(Item, UserId)],
-        newest: &BTreeMap<Item, Timestamp>,
+        newest: &BTreeMap<Pair, Timestamp>,
         after: u64,
     ) -> Result<(Vec<(Item, Owning)>, Totals)> {
         let mut transaction = server.begin().await?;
@@ -139,9 +154,10 @@ impl Store {
                 None => {
                     total.version = after.max(total.version);
                     total.advance(now);
+                    let pair = pair_of(item, *user);
                     // Its first like may have come since the times were read.
-                    let liked_at = newest.get(item).copied().unwrap_or(now);
-                    let is_liked_by_creator = liked.contains(item);
+                    let liked_at = newest.get(&pair).copied().unwrap_or(now);
+                    let is_liked_by_creator = liked.contains(&pair);
                     let has_others = total.likes.sum() > is_liked_by_creator.into();
                     total.ownership = Some(Ownership {
                         creator: *user,
@@ -159,22 +175,19 @@ impl Store {
         transaction.commit(save).await.map(|()| (outcomes, totals))
     }
 
-    /// Those of the items that the user beside them likes. Their totals must be locked.
+    /// Those of the pairs in which the user likes the item. Their totals must be locked.
     pub(crate) async fn liked_by_creators(
         &self,
         transaction: &mut Transaction,
         items: &[(&Item, UserId)],
-    ) -> Result<BTreeSet<Item>> {
-        let pairs = items
-            .iter()
-            .map(|(item, user)| Owner::item(item).pair(user.0));
-        let pairs = pairs.collect_vec();
+    ) -> Result<BTreeSet<Pair>> {
+        let pairs = Vec::from_iter(items.iter().map(|(item, user)| pair_of(item, *user)));
         let anywhere = pairs.iter().map(|pair| (pair, Holdings::RowsAndBlocks));
         let edges = StoredEdges::read(self, transaction, Side::Item, anywhere.collect()).await?;
         let liked = pairs
             .iter()
             .filter(|pair| edges.get(pair).is_some_and(|it| it.liked));
-        Ok(liked.map(|pair| pair.item_key()).collect())
+        Ok(liked.cloned().collect())
     }
 
     /// Leaves these items with no creator. Their rows on the creators' shards are the caller's to remove.

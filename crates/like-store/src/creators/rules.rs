@@ -116,6 +116,8 @@ impl Creator {
             }
             self.count(kind, old, -1);
         }
+        // The item was given to them again before their erasure had removed this row.
+        let old = old.filter(|it| !self.has_erased(it.since));
         let mut new = Creation {
             version: total.version,
             since: ownership.since,
@@ -237,6 +239,26 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn an_ownership_that_begins_after_an_erasure_keeps_nothing_of_the_erased_one() {
+        let (mut total, _) = history(&[(1, true, false)]).remove(0);
+        let (kind, erased) = (Name::like(), total.ownership.unwrap());
+        let mut creator = Creator::default();
+        let row = creator.follow(&kind, None, &total, erased);
+        assert_eq!(creator.sums.unread, 1);
+
+        creator.erased_through = total.version;
+        total.version += 1;
+        let anew = Ownership {
+            since: total.version,
+            first_like: 0,
+            ..erased
+        };
+        let row = creator.follow(&kind, Some(row), &total, anew);
+        assert_eq!((creator.sums.unread, row.first_like), (0, 0));
+        assert_eq!(creator.sums.received[&kind], 1);
     }
 
     #[test]

@@ -236,6 +236,15 @@ impl Total {
         self.version = next_version(self.version, now);
     }
 
+    /// Takes what its creator's activity needs of events whose edges cannot be read.
+    pub(crate) fn take_without_edges(&mut self, events: &[&LikeEvent], now: Timestamp) {
+        for event in events {
+            if (self.ownership.as_mut()).is_some_and(|it| it.take_without_edge(event)) {
+                self.advance(now);
+            }
+        }
+    }
+
     pub(crate) fn take(
         &mut self,
         edge: Option<State>,

@@ -53,6 +53,15 @@ impl Ownership {
         false
     }
 
+    /// Notes an event whose edge cannot be read, and says whether it counts as a first like.
+    ///
+    /// It is better that a repeated like is news than that a first one is not. A replay is neither.
+    pub(crate) fn take_without_edge(&mut self, event: &LikeEvent) -> bool {
+        let is_new = event.version > self.since && Some(event.at) > self.liked_at;
+        let is_by_another = event.cause == Cause::User && event.user_id != self.creator;
+        is_new && is_by_another && self.take(None, event, 0)
+    }
+
     /// All but the creator, who has a column of their own.
     pub(crate) fn stored(self) -> Vec<u8> {
         let mut encoder = Encoder::default();

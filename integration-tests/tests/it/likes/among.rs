@@ -79,6 +79,16 @@ async fn likes_among_users_are_the_lists_filtered_as_rows_packed_and_mixed() {
     }
     assert_agrees_with_the_lists(service).await;
 
+    // This reads more than a second's budget, which must not keep it out for good.
+    let frugal = graph.replica(&["--read-budget", "50"]).await;
+    graph.import((0..1500).map(|user| (user, 5))).await;
+    graph.await_likes(5, 1500).await;
+    let request = json!({"ids": [3, 5], "user_ids": (1000..1150).collect_vec()});
+    let reply = frugal
+        .api
+        .insist(|api| api.request("POST", AMONG).json(&request));
+    assert_eq!(reply.await.expect(200)["items"][1]["count"], 150);
+
     for request in [
         json!({"ids": [], "user_ids": [1]}),
         json!({"ids": (0..51).collect_vec(), "user_ids": [1]}),

@@ -9,6 +9,7 @@ use fanfare_testkit::until;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::creators::{Entry, await_activity, set_owner};
 use super::packed::{pack_everything, store_of};
 use super::{Graph, liked, likers, set};
 
@@ -125,11 +126,14 @@ async fn l2_a_damaged_block_heals_by_itself_and_the_feed_says_unknown_meanwhile(
     // An event meets this one. It is set aside, and the healing makes up for it.
     let by_id = "UPDATE like_blocks_NN SET edges = ''
         WHERE side = 1 AND owner_id = 7 AND series = 0 ORDER BY lowest LIMIT 1";
+    set_owner(service, 7, 1000).await;
+    await_activity(service, 1000, &[Entry::read(7, 400)]).await;
     graph.corrupt(7, by_id).await;
     set(service, 500, 7, true).await;
     let letters = deployment.records_until(DEAD_LETTERS, |_| true).await;
     assert!(String::from_utf8_lossy(&letters[0].value).contains("500"));
     graph.await_likes(7, 401).await;
+    await_activity(service, 1000, &[Entry::unread(7, 401)]).await;
 
     until("every edge to be as it was", async || {
         stored_edges(&store).await.is_some_and(|mut edges| {

@@ -81,6 +81,18 @@ async fn a_deleted_item_loses_everything_and_nothing_brings_it_back() {
     }
     await_activity(service, OWNER, &[Entry::unread(KEPT, 1)]).await;
 
+    // A repair clears counters that have lost the deletion.
+    let forget = format!("DELETE FROM counters_NN WHERE item_id = {DELETED}");
+    graph.corrupt(DELETED, &forget).await;
+    add(counter, [(DELETED, 3)]).await;
+    await_count(counter, "view", DELETED, 3).await;
+    let report = deployment.cli(&["likes", "check", "--repair"]).await;
+    assert!(
+        report.contains("post:7 is deleted, and has counts"),
+        "{report}"
+    );
+    await_count(counter, "view", DELETED, 0).await;
+
     deployment.cli(&["likes", "delete", "8", "--yes"]).await;
     await_deleted(service, KEPT).await;
     await_received(service, OWNER, 0).await;

@@ -68,6 +68,13 @@ async fn an_item_keeps_its_one_owner_until_that_owner_is_erased() {
         "{problem}"
     );
 
+    // The second row is refused, and its user's like is not taken for the owner's own.
+    set(service, 104, 60, true).await;
+    graph.await_likes(60, 1).await;
+    let twice = api.post_csv(IMPORT, "item_id,owner_id\n60,103\n60,104");
+    twice.await.problem(409, "wrong_state");
+    await_activity(service, 103, &[Entry::read(60, 1)]).await;
+
     // Post 1 has this owner already, and post 9 is deleted.
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("owners.csv");
@@ -154,9 +161,12 @@ async fn an_erasure_ends_just_the_ownerships_from_before_it_whatever_the_clocks_
     graph.corrupt(1, an_hour_ahead).await;
     set_owner(service, 1, 100).await;
     set_owner(service, 2, 100).await;
+    set_owner(service, 4, 100).await;
 
-    // Post 2 is given to them again, and post 3 for the first time.
+    // Post 2 is given to them again, post 3 for the first time, and post 4 to another.
     let erasure = graph.erase("/v1/users/100/likes").await;
+    let import = service.api.post_csv(IMPORT, "item_id,owner_id\n4,102");
+    assert_eq!(import.await.expect(200)["added"], 1);
     set_owner(service, 2, 100).await;
     set_owner(service, 3, 100).await;
     graph.await_erasure(&erasure).await;
