@@ -53,6 +53,8 @@ async fn v1_v3_only_a_first_like_is_news_and_an_item_leaves_with_its_last_liker(
         .await
         .expect(200);
     like_all(service, [(OWNER, 1), (OWNER, 2)]).await;
+    // An import does not go through Kafka, and could otherwise arrive while user 7 has unliked.
+    graph.await_idle().await;
     let old = "user_id,item_id,liked_at\n8,1,1400000000\n9,1,1400000001\n8,3,1400000000";
     api.post_csv("/v1/likes/post/import", old).await.expect(200);
     graph.await_idle().await;

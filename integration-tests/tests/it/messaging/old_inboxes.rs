@@ -169,8 +169,9 @@ async fn u4_syncs_equal_a_scan_while_the_directory_is_half_built() {
 #[tokio::test]
 async fn u4_syncs_equal_a_scan_while_retention_runs_and_the_directory_goes_too() {
     let mut world = old_shard().await;
+    // This is not the period's first row, which MariaDB locks while it removes the period before.
     let obstacle = world
-        .hold("SELECT 1 FROM inbox_15 WHERE period = 1024 AND user_id = 15 FOR UPDATE")
+        .hold("SELECT 1 FROM inbox_15 WHERE period = 1024 AND user_id = 900015 FOR UPDATE")
         .await;
     // Keeps the periods from 1,100 on.
     world.planner = world
