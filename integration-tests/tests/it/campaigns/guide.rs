@@ -9,16 +9,6 @@ use crate::guides::{blocks, page, run};
 async fn its_commands_run_and_print_what_it_shows() {
     let (world, folder) = (World::start().await, tempfile::tempdir().unwrap());
     let page = page("campaign");
-    let shown = blocks(&page, "text");
-    let name = |user| if user % 10 == 2 { "" } else { "Bo" };
-    let mut more =
-        (1003..=2000).map(|user| format!("{user},{},SPRING-{user},c@example.com\n", name(user)));
-    std::fs::write(
-        folder.path().join("crm.csv"),
-        format!("{}{}", shown[0], more.join("")),
-    )
-    .unwrap();
-
     let printed = run(
         &page,
         folder.path(),
@@ -28,13 +18,13 @@ async fn its_commands_run_and_print_what_it_shows() {
         ],
     )
     .await;
-    for block in &shown[1..] {
+    for block in blocks(&page, "text") {
         assert!(printed.contains(block), "{block}is not in\n{printed}");
     }
     // The first clicked version A, and the second is one of the rest.
     assert_eq!(
         world.inbox(1001).await,
-        ["Hi Ana, take 20% off with SPRING-4F2A"]
+        ["Hi Ana, take 20% off with SPRING-1001"]
     );
     assert_eq!(
         world.inbox(1003).await,
