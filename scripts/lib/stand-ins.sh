@@ -31,7 +31,7 @@ make_rust() {
 
 make_node() {
   local container conda
-  conda=$(type -P micromamba mamba conda | head -1 || true)
+  conda=$(find_conda)
   [[ -n $conda ]] || die "the stand-in for $1 needs micromamba"
   "$conda" create --yes --quiet --prefix "$STORE/node" --override-channels --channel conda-forge nodejs=22
   container=$(begin_toolchain)
