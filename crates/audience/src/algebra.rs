@@ -34,8 +34,8 @@ impl Operand {
 }
 
 pub fn combine(op: SetOp, operands: Vec<Members>) -> Members {
-    let operands = operands.into_iter().map(|it| Operand {
-        rest: it.fuse(),
+    let operands = operands.into_iter().map(|source| Operand {
+        rest: source.fuse(),
         batch: Vec::new(),
         taken: 0,
     });
@@ -50,7 +50,7 @@ pub fn combine(op: SetOp, operands: Vec<Members>) -> Members {
         };
         let window = operands
             .iter_mut()
-            .map(|it| it.take_through(bound))
+            .map(|operand| operand.take_through(bound))
             .collect_vec();
         let members = apply(op, &window);
         Ok(Some((members, operands)))

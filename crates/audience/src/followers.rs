@@ -110,11 +110,15 @@ impl FollowerService {
     ) -> Result<Page, Invalid> {
         let started = Instant::now();
         // Once no send waits for the service, its outage is not this process's.
-        let monitor = scopeguard::guard(Monitor::of("the follower service"), |it| it.forget());
+        let monitor = scopeguard::guard(Monitor::of("the follower service"), |monitor| {
+            monitor.forget()
+        });
         let page = (|| self.page(account, cursor))
             .retry(backoff())
-            .when(|it| matches!(it, Trouble::Passing(_)) && started.elapsed() < self.patience)
-            .notify(|it, _| monitor.failed(it.why()));
+            .when(|trouble| {
+                matches!(trouble, Trouble::Passing(_)) && started.elapsed() < self.patience
+            })
+            .notify(|trouble, _| monitor.failed(trouble.why()));
         page.await
             .inspect(|_| monitor.worked())
             .map_err(|trouble| unavailable(account, trouble.why()))

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use fanfare_db::{Cluster, Pool, Result, ShardMap};
 use fanfare_fleet::load::{self, Load};
-use fanfare_inbox::Expiry;
+use fanfare_inbox::RetentionPass;
 use fanfare_model::{Shard, Timestamp};
 use fanfare_runtime::{CancellationToken, every};
 use fanfare_shard::directory::{self, Extension, SMALLEST_BLOCK};
@@ -174,12 +174,8 @@ impl InboxUpkeep {
     }
 
     async fn expire_shard(&self, shard: Shard, kept: Duration) -> Result<()> {
-        let mut expiry = Expiry::begin(&self.cluster, shard, Timestamp::now() - kept).await?;
-        while self
-            .pace
-            .rest_after(Upkeep::Retention, expiry.step())
-            .await?
-        {}
+        let mut pass = RetentionPass::begin(&self.cluster, shard, Timestamp::now() - kept).await?;
+        while self.pace.rest_after(Upkeep::Retention, pass.step()).await? {}
         Ok(())
     }
 }

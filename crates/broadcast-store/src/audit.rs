@@ -73,7 +73,7 @@ pub async fn run(cluster: &Cluster, id: BroadcastId) -> Result<Audit> {
         ..Audit::default()
     };
     for shard in Shard::inboxes() {
-        let ledger = ledgers.iter().find(|it| it.key.shard == shard);
+        let ledger = ledgers.iter().find(|ledger| ledger.key.shard == shard);
         audit_shard(cluster, &broadcast, (&set, shard), ledger, &mut audit).await?;
     }
     Ok(audit)
@@ -87,7 +87,7 @@ async fn audit_shard(
     audit: &mut Audit,
 ) -> Result<()> {
     let (pool, id, size) = (cluster.shard(shard), broadcast.id, set.sizes[shard.index()]);
-    let period = match ledger.and_then(|it| it.first_period) {
+    let period = match ledger.and_then(|ledger| ledger.first_period) {
         Some(period) => period,
         None => pool
             .one::<Clock>(Clock::select([shard]))

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use fanfare_audience::sets::{Member, Members};
 use fanfare_db::{Cluster, Pool};
-use fanfare_model::messaging::{AccountState, Cap, Parties, SkipReason};
+use fanfare_model::messaging::{Cap, SkipReason};
 use fanfare_model::{Name, UserId, scramble};
 use fanfare_relations::{BLOCKS, OPT_OUTS};
 use fanfare_shard::AccountStates;
@@ -136,16 +136,9 @@ async fn reasons(
     transaction.rollback().await?;
 
     let reason = |user: &UserId| {
-        let parties = Parties {
-            sender: AccountState::Active,
-            recipient: accounts.of(*user).state,
-            is_blocked: blockers.values().any(|blockers| blockers.contains(user)),
-            has_opted_out: opted_out.values().any(|opted_out| opted_out.contains(user)),
-            is_turned_away: false,
-        };
-        parties
-            .refusal()
-            .and_then(SkipReason::of)
+        let is_blocked = blockers.values().any(|blockers| blockers.contains(user));
+        let has_opted_out = opted_out.values().any(|opted_out| opted_out.contains(user));
+        SkipReason::of_recipient(accounts.of(*user).state, is_blocked, has_opted_out)
             .or(capped.contains(user).then_some(SkipReason::Capped))
     };
     Ok(users.iter().filter_map(reason).collect())

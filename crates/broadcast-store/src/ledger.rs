@@ -129,9 +129,11 @@ pub async fn get(pool: &Pool, keys: &[Key]) -> Result<Vec<Ledger>> {
 
 /// All ledgers of one phase of a broadcast.
 pub async fn all(cluster: &Cluster, broadcast: BroadcastId, phase: Phase) -> Result<Vec<Ledger>> {
-    everywhere::all(cluster, select_phase(&[broadcast], phase), |it: &Ledger| {
-        it.key.shard
-    })
+    everywhere::all(
+        cluster,
+        select_phase(&[broadcast], phase),
+        |ledger: &Ledger| ledger.key.shard,
+    )
     .await
 }
 
@@ -141,9 +143,11 @@ pub async fn reachable(
     broadcasts: &[BroadcastId],
     phase: Phase,
 ) -> Reachable<Ledger> {
-    everywhere::reachable(cluster, select_phase(broadcasts, phase), |it: &Ledger| {
-        it.key.shard
-    })
+    everywhere::reachable(
+        cluster,
+        select_phase(broadcasts, phase),
+        |ledger: &Ledger| ledger.key.shard,
+    )
     .await
 }
 
@@ -168,25 +172,25 @@ pub async fn lock(transaction: &mut Transaction, keys: &[Key]) -> Result<Vec<Led
         )
     });
     let mut ledgers: Vec<Ledger> = transaction.all(statements).await?;
-    ledgers.sort_unstable_by_key(|it| it.key);
-    if !ledgers.iter().map(|it| &it.key).eq(keys) {
+    ledgers.sort_unstable_by_key(|ledger| ledger.key);
+    if !ledgers.iter().map(|ledger| &ledger.key).eq(keys) {
         return Err(Error::Corrupt("a locked ledger is missing"));
     }
     Ok(ledgers)
 }
 
 pub fn save<'a>(ledgers: impl IntoIterator<Item = &'a Ledger>) -> Sql {
-    let rows = ledgers.into_iter().map(|it| {
-        let (broadcast, phase, shard) = it.key.columns();
-        let (total, others) = it.skipped.to_columns();
+    let rows = ledgers.into_iter().map(|ledger| {
+        let (broadcast, phase, shard) = ledger.key.columns();
+        let (total, others) = ledger.skipped.to_columns();
         (
             broadcast,
             phase,
             shard,
-            it.next_offset,
+            ledger.next_offset,
             total,
             others,
-            it.first_period,
+            ledger.first_period,
         )
     });
     list(rows).if_any(|rows| {

@@ -34,7 +34,7 @@ pub async fn reached(
         return Ok(listed_in(
             unskipped,
             cluster,
-            ledgers.iter().filter(|it| it.next_offset > 0),
+            ledgers.iter().filter(|ledger| ledger.next_offset > 0),
         ));
     };
     let passed =
@@ -66,13 +66,17 @@ pub fn arrived(cluster: &Cluster, ledgers: &[Ledger]) -> Members {
     listed_in(
         sql!("arrivals"),
         cluster,
-        ledgers.iter().filter(|it| it.next_offset > 0),
+        ledgers.iter().filter(|ledger| ledger.next_offset > 0),
     )
 }
 
 /// Those of an immediate send.
 pub fn prefix(set: &IdSet, ledgers: &[Ledger]) -> IdSet {
-    set.prefix(ledgers.iter().map(|it| (it.key.shard, it.next_offset)))
+    set.prefix(
+        ledgers
+            .iter()
+            .map(|ledger| (ledger.key.shard, ledger.next_offset)),
+    )
 }
 
 /// Those of them who were skipped.
@@ -80,7 +84,7 @@ fn skipped(cluster: &Cluster, ledgers: &[Ledger]) -> Members {
     listed_in(
         sql!("skips"),
         cluster,
-        ledgers.iter().filter(|it| it.skipped.total() > 0),
+        ledgers.iter().filter(|ledger| ledger.skipped.total() > 0),
     )
 }
 
@@ -117,7 +121,7 @@ fn listed_in<'a>(
     cluster: &Cluster,
     ledgers: impl Iterator<Item = &'a Ledger>,
 ) -> Members {
-    let keys = ledgers.map(|it| it.key).sorted().collect_vec();
+    let keys = ledgers.map(|ledger| ledger.key).sorted().collect_vec();
     let broadcast = keys.first().map(|key| key.broadcast);
     let rows = sql!("{table} WHERE broadcast_id = {broadcast}", table, broadcast);
     Member::listed_in(rows, cluster, keys.iter().map(|key| key.shard).collect())

@@ -101,7 +101,9 @@ pub async fn all(
         async move {
             let (cluster, broadcast, ledgers) = &*shared;
             let shard = users.first().map(|user| user.shard());
-            let ledger = ledgers.iter().find(|it| Some(it.key.shard) == shard);
+            let ledger = ledgers
+                .iter()
+                .find(|ledger| Some(ledger.key.shard) == shard);
             look_up(cluster, broadcast, ledger, (offset, &users)).await
         }
     });

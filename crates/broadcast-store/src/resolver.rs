@@ -79,7 +79,10 @@ impl Resolver {
     ) -> Result<IdSet> {
         let ledgers = ledger::all(&self.cluster, broadcast, Phase::Deliver).await?;
         let _turn = self
-            .turn(ledgers.iter().map(|it| it.next_offset).sum(), priority)
+            .turn(
+                ledgers.iter().map(|ledger| ledger.next_offset).sum(),
+                priority,
+            )
             .await;
         let members = passed::arrived(&self.cluster, &ledgers);
         Ok(Writer::new(self.control()).write_all(members).await?)

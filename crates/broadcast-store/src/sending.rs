@@ -27,7 +27,7 @@ pub async fn get_with<T: FromRow>(pool: &Pool, questions: Sql) -> Result<(Sendin
 }
 
 pub async fn set(pool: &Pool, Sending { paused, rate }: Sending) -> Result<()> {
-    let rate = rate.map(|it| it.0.get());
+    let rate = rate.map(|rate| rate.0.get());
     let update = sql!(
         "UPDATE messaging_state SET paused = {paused}, rate = {rate}",
         paused,

@@ -114,7 +114,11 @@ impl Bus {
         let replicas = replicas.map_or(broker_default, i32::from);
         let max_bytes = MAX_RECORD_BYTES.to_string();
         let millis = |topic: &Topic| Some(topic.retention?.as_millis().to_string());
-        let texts = Vec::from_iter(topics.iter().map(|it| (self.name(*it), millis(it))));
+        let texts = Vec::from_iter(
+            topics
+                .iter()
+                .map(|topic| (self.name(*topic), millis(topic))),
+        );
         let wanted = topics.iter().zip(&texts).map(|(topic, (name, retention))| {
             let replicas = TopicReplication::Fixed(replicas);
             let new = NewTopic::new(name, topic.partitions.into(), replicas)

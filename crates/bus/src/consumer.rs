@@ -176,7 +176,9 @@ impl<H: Handler> Consumer<'_, H> {
         let give_up_at = (!self.waiting.is_empty()).then(|| Instant::now() + PAUSE_WHILE_WAITING);
         let new = member.next_batch(give_up_at).await?;
         self.waiting.forget(&member.take_lost());
-        let mut batch = self.waiting.sift(new, |it| self.handler.shard_of(it));
+        let mut batch = self
+            .waiting
+            .sift(new, |record| self.handler.shard_of(record));
         batch.extend(self.waiting.take_ready(H::MAX_BATCH));
         Ok(batch)
     }

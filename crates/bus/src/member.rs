@@ -174,7 +174,10 @@ impl GroupMember {
         while !self.is_full() && self.poll().now_or_never().transpose()?.is_some() {}
         self.forget_revoked();
         self.bytes = 0;
-        let ends = self.buffer.iter().map(|it| (it.partition, it.offset + 1));
+        let ends = self
+            .buffer
+            .iter()
+            .map(|record| (record.partition, record.offset + 1));
         self.handed_out.extend(ends);
         Ok(self.buffer.drain(..).collect())
     }
@@ -232,7 +235,7 @@ impl GroupMember {
         let next = self
             .unhandled
             .get(&partition)
-            .map_or(next, |it| next.min(*it));
+            .map_or(next, |unhandled| next.min(*unhandled));
         let mut list = TopicPartitionList::new();
         let stored = list
             .add_partition_offset(&self.topic, partition, Offset::Offset(next))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanfare_model::engagement::LikeCount;
-use fanfare_model::json;
+use fanfare_model::{ItemId, Name, json};
 use parking_lot::RwLock;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
@@ -67,10 +67,14 @@ impl Outgoing {
         }
     }
 
+    /// Keeps all of an item's records on one partition, and so in order.
+    pub fn keyed_by_item(self, kind: &Name, item: ItemId) -> Self {
+        self.keyed(format_args!("{kind}:{item}"))
+    }
+
     /// Passes an item's number of likes on to counter-service.
     pub fn like_count(count: &LikeCount) -> Self {
-        Self::json(topics::LIKE_COUNTS, count)
-            .keyed(format_args!("{}:{}", count.kind, count.item_id))
+        Self::json(topics::LIKE_COUNTS, count).keyed_by_item(&count.kind, count.item_id)
     }
 
     pub fn on_partition(self, partition: u16) -> Self {

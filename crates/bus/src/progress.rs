@@ -147,7 +147,7 @@ impl Gap {
         let committed = (self.consumer).committed_offsets(self.partitions(), REQUEST_TIMEOUT)?;
         let offsets = committed.elements().into_iter();
         Ok(offsets
-            .map(|it| it.offset().to_raw().unwrap_or(0))
+            .map(|partition| partition.offset().to_raw().unwrap_or(0))
             .collect())
     }
 

@@ -38,13 +38,13 @@ pub fn find<'a>(pack: &'a [u8], key: &Key) -> Option<(Range<usize>, &'a [u8])> {
 impl PackedEntries {
     /// The value, which also becomes the newest.
     pub fn touch(&mut self, key: &Key) -> Option<Vec<u8>> {
-        let (place, value) = find(&self.0, key).map(|(place, it)| (place, it.to_vec()))?;
+        let (place, value) = find(&self.0, key).map(|(place, value)| (place, value.to_vec()))?;
         self.0[..place.end].rotate_right(place.len());
         Some(value)
     }
 
     pub fn take(&mut self, key: &Key) -> Option<Vec<u8>> {
-        let (place, value) = find(&self.0, key).map(|(place, it)| (place, it.to_vec()))?;
+        let (place, value) = find(&self.0, key).map(|(place, value)| (place, value.to_vec()))?;
         self.0.drain(place);
         Some(value)
     }

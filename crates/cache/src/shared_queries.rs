@@ -52,7 +52,7 @@ impl Budget {
     /// Admits one query that looks up this many things, or refuses it at once.
     pub fn admit(&self, lookups: usize) -> Result<Permit> {
         let lookups = u32::try_from(lookups).ok().and_then(NonZeroU32::new);
-        let cost = lookups.map(|it| it.min(self.highest_cost));
+        let cost = lookups.map(|count| count.min(self.highest_cost));
         let affordable = |_: &Permit| cost.is_none_or(|n| self.rate.check_n(n) == Ok(Ok(())));
         let permit = self
             .queries

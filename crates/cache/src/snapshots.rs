@@ -179,9 +179,9 @@ impl Snapshots {
                 Some((bucket, key, next(position, held(bucket, key, *version)?)))
             });
         let advanced = advanced.collect_vec();
-        let entries = advanced
-            .iter()
-            .map(|(bucket, key, it)| (*bucket, *key, it.0 ^ era, it.1.as_slice()));
+        let entries = advanced.iter().map(|(bucket, key, snapshot)| {
+            (*bucket, *key, snapshot.0 ^ era, snapshot.1.as_slice())
+        });
         offer(&self.buckets, entries);
     }
 
@@ -230,6 +230,6 @@ fn offer<'a>(
     buckets.offer(
         entries
             .iter()
-            .map(|(bucket, class, key, it)| (*bucket, *class, *key, &it[..])),
+            .map(|(bucket, class, key, value)| (*bucket, *class, *key, &value[..])),
     );
 }

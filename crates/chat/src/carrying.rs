@@ -155,11 +155,7 @@ impl Carrier<'_> {
             .collect_vec();
 
         let mut transaction = UserTransaction::begin(self.cluster.shard(shard)).await?;
-        let lock = sql!(
-            "SELECT user_id, id, revision, content = '' FROM chat_messages FORCE INDEX (PRIMARY)
-             WHERE (user_id, id) IN ({keys}) FOR UPDATE",
-            keys = list(latest.iter().map(|(copy, _)| copy.key())),
-        );
+        let lock = Stored::lock(latest.iter().map(|(copy, _)| copy.key()));
         let stored = HashMap::<Key, Stored>::from_iter(transaction.all(lock).await?);
         let mut transaction = transaction.take_clock(shard, &users).await?;
         let cut_offs = CutOffs::read(&mut transaction, users).await?;
@@ -203,7 +199,7 @@ impl Carrier<'_> {
         transaction.write(list(unsent).if_any(|keys| {
             tombstones::empty_rows(sql!("(user_id, id) IN ({keys})", keys), false, UNSENT)
         }));
-        transaction.announce(
+        transaction.send_hints(
             self.hints,
             rows.iter().map(|&(user, entry)| {
                 let kind = if entry.kind == Kind::Recall {

@@ -24,7 +24,7 @@ const TURN_PATIENCE: Duration = Duration::from_millis(100);
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(5);
 
 /// A kind of work that can share a commit.
-pub trait Job: Clone + Send + Sync + 'static {
+pub trait SharesCommit: Clone + Send + Sync + 'static {
     type Outcome: Send + 'static;
     /// A commit takes no more jobs once they weigh this. It keeps a statement within `max_allowed_packet`.
     const FULL: usize;
@@ -76,18 +76,18 @@ impl Commit<'_> {
     }
 }
 
-pub struct SharedCommits<J: Job> {
+pub struct SharedCommits<J: SharesCommit> {
     servers: Arc<PerGroup<Server<J>>>,
     shards: Vec<Batcher<J, Result<J::Outcome>>>,
 }
 
-struct Server<J: Job> {
+struct Server<J: SharesCommit> {
     lanes: Vec<SharedWork<J, Option<J::Outcome>>>,
     /// Keeps connections free for the batches that do not wait.
     turns_to_wait: Semaphore,
 }
 
-impl<J: Job> SharedCommits<J> {
+impl<J: SharesCommit> SharedCommits<J> {
     /// At most `waiting` of the connections to a server wait for a lock.
     pub fn new(cluster: &Cluster, waiting: u16, hints: &Hints) -> Self {
         let servers = Arc::new(PerGroup::new(cluster, Shard::INBOXES, {
@@ -122,7 +122,7 @@ impl<J: Job> SharedCommits<J> {
     }
 }
 
-impl<J: Job> Server<J> {
+impl<J: SharesCommit> Server<J> {
     fn new(pool: Pool, waiting: u16, hints: Hints) -> Self {
         let run = move |jobs: Vec<J>| {
             let (pool, hints) = (pool.clone(), hints.clone());
@@ -152,7 +152,7 @@ impl<J: Job> Server<J> {
     }
 }
 
-fn halve<J: Job>(jobs: &[J]) -> Option<Vec<bool>> {
+fn halve<J: SharesCommit>(jobs: &[J]) -> Option<Vec<bool>> {
     let footprint = |job: &J| Footprint {
         shards: job.shards(),
         weight: job.weight(),
@@ -161,14 +161,14 @@ fn halve<J: Job>(jobs: &[J]) -> Option<Vec<bool>> {
 }
 
 /// Where jobs wait for one shard's locks.
-struct ShardQueue<J: Job> {
+struct ShardQueue<J: SharesCommit> {
     pool: Pool,
     shard: Shard,
     servers: Arc<PerGroup<Server<J>>>,
     hints: Hints,
 }
 
-impl<J: Job> ShardQueue<J> {
+impl<J: SharesCommit> ShardQueue<J> {
     async fn commit(self: Arc<Self>, jobs: Vec<J>) -> Result<Vec<J::Outcome>> {
         let server = self.servers.of(self.shard);
         let mut outcomes = jobs.iter().map(|_| None).collect_vec();

@@ -35,6 +35,21 @@ pub(crate) struct Stored {
     pub is_tombstone: bool,
 }
 
+impl Stored {
+    /// The statement that locks these copies, and gives each one's key and state.
+    ///
+    /// It lists the keys, since MySQL refuses to lock in a statement that has a `JSON_TABLE`.
+    pub fn lock(keys: impl IntoIterator<Item = Key>) -> Sql {
+        list(keys).if_any(|keys| {
+            sql!(
+                "SELECT user_id, id, revision, content = '' FROM chat_messages FORCE INDEX (PRIMARY)
+                 WHERE (user_id, id) IN ({keys}) FOR UPDATE",
+                keys,
+            )
+        })
+    }
+}
+
 impl FromRow for Stored {
     fn from_row(row: &mut Row) -> Result<Self> {
         Ok(Self {
@@ -226,6 +241,25 @@ pub async fn page(
         limit
     )))
     .await
+}
+
+/// The ids of the user's next own messages that meet the condition.
+pub async fn sent_by(
+    pool: &Pool,
+    user: UserId,
+    condition: &Sql,
+    after: Option<MessageId>,
+    limit: usize,
+) -> Result<Vec<MessageId>> {
+    let query = sql!(
+        "SELECT id FROM chat_messages WHERE user_id = {user} {after} AND is_own AND {condition}
+         ORDER BY id LIMIT {limit}",
+        user,
+        condition,
+        limit,
+        after = list(after).if_any(|id| sql!("AND id > {id}", id)),
+    );
+    pool.all(query).await
 }
 
 fn select(condition: Sql) -> Sql {

@@ -5,8 +5,7 @@
 
 use std::time::Duration;
 
-use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Executor, Pool, from_json, sql};
+use fanfare_db::{Cluster, Executor, Pool, from_json, is_on_shards, sql};
 use fanfare_model::messaging::{
     Content, Notification, NotificationKind, Part, Refusal, StoredContent,
 };
@@ -186,12 +185,10 @@ impl Edits<'_> {
     pub async fn sweep(&self) -> Result<()> {
         let mut outcome = Ok(());
         for (pool, shards) in self.cluster.by_server(Shard::inboxes(), |shard| *shard) {
-            // A shard that has moved may have left rows behind.
             let old = sql!(
-                "at < {before} AND user_id MOD {all} IN ({shards})",
+                "at < {before} AND {is_here}",
                 before = Timestamp::now() - ABANDONED_AFTER,
-                all = Shard::INBOXES,
-                shards = list(shards),
+                is_here = is_on_shards(sql!("user_id"), &shards),
             );
             outcome = outcome.and(self.carrier(&pool).carry(old).await);
         }
@@ -229,7 +226,7 @@ impl Edits<'_> {
             NotificationKind::Recall
         };
         let hint = Notification::new(kind, vec![user], id, user).in_group(group);
-        transaction.announce(self.hints, [hint]);
+        transaction.send_hints(self.hints, [hint]);
         Ok(transaction.commit().await?)
     }
 

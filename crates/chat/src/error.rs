@@ -1,6 +1,6 @@
 //! How a call can fail, or be refused.
 
-use fanfare_model::messaging::Refusal;
+use fanfare_model::messaging::{MAX_MEMBERS, Refusal};
 use fanfare_model::{Fault, Invalid};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,7 +20,7 @@ pub enum Error {
     NoSuchGroup,
     #[error("{0}")]
     NotAllowed(&'static str),
-    #[error("the group has 256 members: remove one first")]
+    #[error("the group has {MAX_MEMBERS} members: remove one first")]
     GroupFull,
     #[error("too much of what was sent to this group has yet to reach its members")]
     GroupBehind,

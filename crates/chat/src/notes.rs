@@ -127,7 +127,7 @@ impl Notes<'_> {
             transaction.write(save(&[(before, after)]));
             if let Some((entry, hint)) = news {
                 transaction.append([(user, entry)])?;
-                transaction.announce(hints, [hint.in_group(after.group())]);
+                transaction.send_hints(hints, [hint.in_group(after.group())]);
             }
             transaction.commit().await.map(|()| Ok(after))
         })

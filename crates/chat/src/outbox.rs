@@ -1,7 +1,7 @@
 //! The messages that are in their sender's inbox, and not yet known to be in their recipient's.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, Sql, delete_by_key, sql};
+use fanfare_db::{Executor, Pool, Result, Sql, delete_by_key, is_on_shards, sql};
 use fanfare_model::{MessageId, Shard, Timestamp, UserId};
 
 use crate::copies::MessageCopy;
@@ -49,16 +49,14 @@ pub async fn page(
     before: Timestamp,
     limit: usize,
 ) -> Result<Vec<HalfDelivered>> {
-    // A shard that has moved may have left rows behind.
     let query = sql!(
         "SELECT sent_at, user_id, id FROM chat_outbox
-         WHERE sent_at < {before} {after} AND user_id MOD {all} IN ({shards})
+         WHERE sent_at < {before} {after} AND {is_here}
          ORDER BY sent_at LIMIT {limit}",
         before,
         limit,
         after = list(after).if_any(|last| sql!("AND sent_at > {last}", last)),
-        all = Shard::INBOXES,
-        shards = list(shards),
+        is_here = is_on_shards(sql!("user_id"), shards),
     );
     let rows = pool.all(query).await?.into_iter();
     Ok(rows

@@ -119,7 +119,7 @@ impl Reacting<'_> {
             transaction.write(reactions::save([&own]));
             transaction.write(outbox::insert([((user, now), &event)]));
             transaction.append([(user, Entry::new(Kind::Edit, id, peer, now))])?;
-            transaction.announce(
+            transaction.send_hints(
                 self.hints,
                 [Notification::new(
                     NotificationKind::Edit,

@@ -1,15 +1,14 @@
 //! Calling a service: dm-api, unless a subcommand gives `--url` another meaning.
 
-use std::time::Duration;
+use std::cell::OnceCell;
 
-use anyhow::Context;
+use fanfare_api_client::Client;
+pub use fanfare_api_client::{Refused, open};
 use fanfare_runtime::Secret;
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Url};
 use serde_json::Value;
 
-use crate::output::{plain, print};
-
-const NOT_OURS: &str = "the reply is not Fanfare's";
+use crate::output::print;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "API")]
@@ -22,7 +21,7 @@ pub struct Api {
     access: Access,
 
     #[arg(skip)]
-    client: std::cell::OnceCell<reqwest::Client>,
+    client: OnceCell<Client>,
 }
 
 // What a command needs for any of the services, apart from their addresses.
@@ -60,39 +59,20 @@ impl Access {
     }
 }
 
-/// The service answered with a problem.
-#[derive(Debug, thiserror::Error)]
-#[error("{detail} ({status})")]
-pub struct Refused {
-    pub status: StatusCode,
-    pub detail: String,
-}
-
 impl Api {
     pub fn prints_json(&self) -> bool {
         self.access.json
     }
 
     pub fn request(&self, method: Method, path: &[&str]) -> anyhow::Result<RequestBuilder> {
-        let mut url = self.url.clone();
-        url.path_segments_mut()
-            .ok()
-            .context("the service's address must begin with http")?
-            .pop_if_empty()
-            .push("v1")
-            .extend(path);
         let client = match self.client.get() {
             Some(client) => client,
             None => {
-                let client = reqwest::Client::builder()
-                    .connect_timeout(Duration::from_secs(10))
-                    .build()?;
+                let client = Client::new(self.url.clone(), self.access.key.clone())?;
                 self.client.get_or_init(|| client)
             }
         };
-        Ok(client
-            .request(method, url)
-            .bearer_auth(self.access.key.expose()))
+        client.request(method, path)
     }
 
     pub async fn get(&self, path: &[&str]) -> anyhow::Result<Value> {
@@ -113,41 +93,7 @@ impl Api {
 }
 
 pub async fn call(request: RequestBuilder) -> anyhow::Result<Value> {
-    open(request).await?.json().await.context(NOT_OURS)
-}
-
-/// A successful reply, whose body is yet to be read.
-pub async fn open(request: RequestBuilder) -> anyhow::Result<Response> {
-    let response = request
-        .send()
-        .await
-        .map_err(without_query)
-        .context("cannot reach the service")?;
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response);
-    }
-    let problem: Value = response.json().await.unwrap_or_default();
-    let field = problem
-        .get("field")
-        .map(|field| format!("{}: ", plain(field)))
-        .unwrap_or_default();
-    let detail = problem
-        .get("detail")
-        .map_or_else(|| NOT_OURS.to_owned(), plain);
-    Err(Refused {
-        status,
-        detail: field + &detail,
-    }
-    .into())
-}
-
-/// A query can hold hundreds of ids, which would bury the cause.
-fn without_query(mut error: reqwest::Error) -> reqwest::Error {
-    if let Some(url) = error.url_mut() {
-        url.set_query(None);
-    }
-    error
+    fanfare_api_client::call(request).await
 }
 
 // The query parameters of a route that gives pages.

@@ -14,16 +14,9 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 
 /// A value as one line, with nothing in it that a terminal would act on.
 pub fn plain(value: &Value) -> String {
-    let escape = |character: char| {
-        if character.is_control() {
-            character.escape_default().to_string()
-        } else {
-            character.to_string()
-        }
-    };
     match value {
         Value::Null => "-".to_owned(),
-        Value::String(text) => text.chars().map(escape).collect(),
+        Value::String(text) => fanfare_api_client::escape(text),
         other => other.to_string(),
     }
 }

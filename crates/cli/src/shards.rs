@@ -8,7 +8,7 @@ use fanfare_db::map::ShardRange;
 use fanfare_db::map::moves::{Move, Stage};
 use fanfare_db::{MysqlArgs, ShardMap};
 use fanfare_moves::{CleanUp, Installation, Mover, Promotion};
-use fanfare_runtime::{Secret, parse_duration};
+use fanfare_runtime::{Secret, TimeShare, parse_duration};
 use itertools::Itertools;
 
 use crate::ask;
@@ -148,7 +148,7 @@ impl Tidy {
     fn clean_up<'a>(&self, installation: &'a Installation) -> CleanUp<'a> {
         CleanUp {
             installation,
-            pace: self.pace,
+            time_share: TimeShare(self.pace),
             progress: &say,
         }
     }

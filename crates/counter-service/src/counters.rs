@@ -78,9 +78,11 @@ impl Counters {
     ) -> Result<Vec<T>> {
         self.cache.keep_pace().await;
         let mut transactions = Vec::new();
-        for (server, writes) in store.shards.by_server(writes, |it| it.item.0) {
-            let (writes, tags): (Vec<_>, Vec<_>) =
-                writes.into_iter().map(|it| (it.write, it.tag)).unzip();
+        for (server, writes) in store.shards.by_server(writes, |write| write.item.0) {
+            let (writes, tags): (Vec<_>, Vec<_>) = writes
+                .into_iter()
+                .map(|write| (write.write, write.tag))
+                .unzip();
             transactions.push(async move { (store.write(&server, &writes).await, tags) });
         }
         let mut conflicts = Vec::new();
@@ -88,7 +90,7 @@ impl Counters {
             let tagged = outcomes?.into_iter().zip(tags);
             conflicts.extend(
                 tagged
-                    .filter(|(it, _)| *it == Outcome::Conflict)
+                    .filter(|(outcome, _)| *outcome == Outcome::Conflict)
                     .map(|(_, tag)| tag),
             );
         }

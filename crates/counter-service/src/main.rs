@@ -142,14 +142,17 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     });
 
     let horizon = bus.replay_horizon();
-    service.repeat("reading the fields", FIELDS_PAUSE, &counters, async |it| {
-        it.fields.refresh().await.map(drop)
-    });
+    service.repeat(
+        "reading the fields",
+        FIELDS_PAUSE,
+        &counters,
+        async |counters| counters.fields.refresh().await.map(drop),
+    );
     service.repeat(
         "removing old keys",
         CLEANING_PAUSE,
         &counters,
-        move |it| async move { it.remove_old_rows(horizon).await },
+        move |counters| async move { counters.remove_old_rows(horizon).await },
     );
     let control = counters.writes.shards.cluster().control();
     let increments = || consumers::Increments(counters.clone(), bus.clone());

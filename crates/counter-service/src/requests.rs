@@ -22,7 +22,10 @@ impl Requests {
             let (store, server) = (store.clone(), server.impatient());
             let shards = store.shards.clone();
             let needs = move |write: &Write, shard| {
-                write.changes.iter().any(|it| shards.of(it.item.0) == shard)
+                write
+                    .changes
+                    .iter()
+                    .any(|change| shards.of(change.item.0) == shard)
             };
             let run = move |writes| commit(store.clone(), server.clone(), writes);
             SharedWork::new(MAX_WAITING, MAX_REQUESTS, needs, run)

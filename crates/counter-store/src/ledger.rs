@@ -109,7 +109,8 @@ impl Ledger {
         }
         let digest = write.claim.as_ref().map(|claim| claim.digest.0);
         for change in &write.changes {
-            if digest.is_none_or(|it| !self.keys.contains_key(&(it, shard_of(change.item)))) {
+            if digest.is_none_or(|digest| !self.keys.contains_key(&(digest, shard_of(change.item))))
+            {
                 self.items
                     .entry((change.field.kind, change.item))
                     .or_default()

@@ -70,13 +70,14 @@ impl Store {
         let offsets = writes.iter().filter_map(|write| write.offset);
         let pairs = |offsets: &mut dyn Iterator<Item = Offset>| {
             list(BTreeSet::from_iter(
-                offsets.map(|it| (it.partition, it.shard)),
+                offsets.map(|offset| (offset.partition, offset.shard)),
             ))
         };
-        let replayed = pairs(&mut offsets.clone().filter(|it| it.is_replay));
+        let replayed = pairs(&mut offsets.clone().filter(|offset| offset.is_replay));
         let lock = pairs(&mut offsets.clone()).if_any(|pairs| {
             // A table that is locked must be met before the offsets of all shards are held.
-            let mut lock = (self.shards).claim(changes.clone().map(|it| it.item.0), counters);
+            let mut lock =
+                (self.shards).hold_tables(changes.clone().map(|change| change.item.0), counters);
             lock.push(sql!(
                 "SELECT kafka_partition, shard, last_offset, latest_at, place
                  FROM counter_offsets FORCE INDEX (PRIMARY)
@@ -100,7 +101,9 @@ impl Store {
             .collect();
         let gaps = Gaps::read(transaction, replayed).await?;
 
-        let items = BTreeSet::from_iter(changes.map(|it| (it.item.0, (it.field.kind, it.item))));
+        let items = BTreeSet::from_iter(
+            changes.map(|change| (change.item.0, (change.field.kind, change.item))),
+        );
         let items = union(self.shards.each(items, |shard, items| {
             sql!(
                 "SELECT type, item_id, counts, like_version FROM {counters} FORCE INDEX (PRIMARY)
@@ -123,7 +126,7 @@ impl Store {
         let digests = list(
             writes
                 .iter()
-                .filter_map(|it| Some(it.claim.as_ref()?.digest)),
+                .filter_map(|write| Some(write.claim.as_ref()?.digest)),
         );
         let keys = digests.if_any(|digests| {
             sql!(
@@ -216,8 +219,9 @@ fn offsets(before: &Ledger, after: &Ledger, place: Option<TablePlace>) -> Sql {
     let moved = after
         .offsets
         .iter()
-        .filter(|(key, it)| before.offsets.get(key) != Some(it));
-    let (known, new): (Vec<_>, Vec<_>) = moved.partition(|(it, _)| before.offsets.contains_key(it));
+        .filter(|(key, progress)| before.offsets.get(key) != Some(progress));
+    let (known, new): (Vec<_>, Vec<_>) =
+        moved.partition(|(key, _)| before.offsets.contains_key(key));
     let [known, new] = [known, new].map(|rows| {
         let rows = rows.into_iter().map(|(key, &(offset, at))| {
             let place = place.filter(|_| after.unbroken.contains(key));

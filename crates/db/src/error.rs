@@ -130,8 +130,8 @@ impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         let server = error
             .as_database_error()
-            .and_then(|it| it.try_downcast_ref());
-        match server.map(|it: &MySqlDatabaseError| (it.number(), it.message())) {
+            .and_then(|error| error.try_downcast_ref());
+        match server.map(|error: &MySqlDatabaseError| (error.number(), error.message())) {
             // This is how the check of a gate stops the statements that come after it.
             Some((OUT_OF_RANGE, message)) if message.contains("cast(count(") => Self::GateClosed,
             // These two quote the statement, and errors are logged.

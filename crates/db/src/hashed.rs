@@ -8,7 +8,7 @@ use fanfare_runtime::NotReady;
 use futures::future::try_join_all;
 
 use crate::migrate::Schema;
-use crate::{Cluster, Executor, FromRow, Pool, Result, Sql, claim, sql};
+use crate::{Cluster, Executor, FromRow, Pool, Result, Sql, hold_tables, sql};
 
 impl Schema {
     /// Settles the number of shards before the first migration: `wanted`, or else the default.
@@ -71,7 +71,7 @@ impl Shards {
         let count = schema.fixed_shards(cluster).await?;
         let missing = || anyhow!("the {name} tables do not exist: run `fanfare migrate`");
         let count = count
-            .filter(|&it| it > 0)
+            .filter(|&count| count > 0)
             .ok_or_else(missing)
             .map_err(NotReady::Refused)?;
         Schema {
@@ -156,10 +156,14 @@ impl Shards {
         Ok(try_join_all(reads).await?.into_iter().flatten().collect())
     }
 
-    /// [Claims](crate::claim) the table that each of these ids has on its shard.
-    pub fn claim(&self, ids: impl IntoIterator<Item = u64>, table: impl Fn(Shard) -> Sql) -> Sql {
+    /// [Holds](crate::hold_tables) the table that each of these ids has on its shard.
+    pub fn hold_tables(
+        &self,
+        ids: impl IntoIterator<Item = u64>,
+        table: impl Fn(Shard) -> Sql,
+    ) -> Sql {
         let shards = BTreeSet::from_iter(ids.into_iter().map(|id| self.of(id)));
-        claim(shards.into_iter().map(table))
+        hold_tables(shards.into_iter().map(table))
     }
 
     /// A statement for each shard that has any of `rows`, in the order of the shards.

@@ -39,7 +39,9 @@ pub use per_group::PerGroup;
 pub use place::TablePlace;
 pub use pool::Pool;
 pub use row::{Cell, Column, FromRow, Row, from_json};
-pub use shapes::{MANY_USERS, any_key, claim, delete_by_key, for_each_user, union, user_table};
+pub use shapes::{
+    MANY_USERS, any_key, delete_by_key, for_each_user, hold_tables, is_on_shards, union, user_table,
+};
 pub use shared_work::SharedWork;
 pub use sql::{Literal, Sql};
 pub use transaction::{Transaction, retry, retry_races};

@@ -32,12 +32,18 @@ impl Locked {
 
     /// Resolves when the lock ends, however long that takes.
     pub async fn released(mut self) {
-        _ = self.state.wait_for(|it| *it == TableState::Released).await;
+        _ = self
+            .state
+            .wait_for(|state| *state == TableState::Released)
+            .await;
     }
 
     /// Waits for a lock that is recent, and fails for one that lasts.
     pub(crate) async fn outwait(mut self) -> Result<(), Self> {
-        _ = self.state.wait_for(|it| *it != TableState::Recent).await;
+        _ = self
+            .state
+            .wait_for(|state| *state != TableState::Recent)
+            .await;
         if self.state() == TableState::Released {
             Ok(())
         } else {

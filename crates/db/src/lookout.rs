@@ -119,7 +119,11 @@ impl Lookout {
         let probe = sql!(
             "/*M! SET STATEMENT lock_wait_timeout = 0 FOR */
              SELECT /*+ MAX_EXECUTION_TIME(10) */ 1 FROM {tables} WHERE FALSE {lock}",
-            tables = list(tables.iter().map(|it| sql::table(it.stem, it.shard))),
+            tables = list(
+                tables
+                    .iter()
+                    .map(|table| sql::table(table.stem, table.shard))
+            ),
             lock = if access == Access::Write {
                 sql!("FOR UPDATE")
             } else {
@@ -165,7 +169,7 @@ impl Lookout {
         let locks = self.locks.borrow();
         let lasting = locks
             .values()
-            .filter(|it| it.table.stem == stem && it.state() == TableState::Lasting);
+            .filter(|lock| lock.table.stem == stem && lock.state() == TableState::Lasting);
         let shards = lasting.map(Locked::shard).dedup().collect_vec();
         let server = self.server.address.clone();
         gauge!("fanfare_mysql_shards_set_aside", "tables" => stem, "server" => server)

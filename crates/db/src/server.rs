@@ -30,7 +30,6 @@ pub struct Server {
     retired_at: Mutex<Instant>,
     /// A connection for probes, which must not wait behind the work that they ask about.
     spare: tokio::sync::Mutex<Vec<Session>>,
-    /// Held while a connection is opened only to check on the others.
     /// The last new connection of [`Self::ask_on_a_new_connection`], and when it was opened.
     checking: tokio::sync::Mutex<(Vec<Session>, Option<Instant>)>,
     hangs: watch::Sender<bool>,

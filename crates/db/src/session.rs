@@ -49,7 +49,7 @@ impl Session {
                 .authority_of(options.get_host(), options.get_port())
                 .await;
             options = options
-                .ssl_ca_from_pem(authority.map_err(|it| Error::Away(it.to_string().into()))?);
+                .ssl_ca_from_pem(authority.map_err(|error| Error::Away(error.to_string().into()))?);
         }
         let open = async {
             let mut raw = MySqlConnection::connect_with(&options).await?;

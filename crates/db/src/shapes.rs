@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fanfare_model::UserId;
+use fanfare_model::{Shard, UserId};
 
 use crate::sql;
 use crate::sql::{Literal, Sql, join, list};
@@ -38,6 +38,18 @@ pub fn any_key<P: Ord, L: Literal>(
     )
 }
 
+/// The condition that a column's user or group is on one of these shards.
+///
+/// A query over a whole server needs it, since a shard that has moved may have left rows behind.
+pub fn is_on_shards(column: Sql, shards: &[Shard]) -> Sql {
+    sql!(
+        "{column} MOD {all} IN ({shards})",
+        column,
+        all = Shard::INBOXES,
+        shards = list(shards),
+    )
+}
+
 /// A table `users` with these in its column `id`. MySQL reads this far faster than as many rows.
 pub fn user_table(users: &[UserId]) -> Sql {
     sql!(
@@ -53,7 +65,7 @@ pub fn for_each_user(
 ) -> Sql {
     let (large, small): (Vec<_>, _) = groups
         .into_iter()
-        .partition(|(_, it)| it.len() >= MANY_USERS);
+        .partition(|(_, users)| users.len() >= MANY_USERS);
     let selects = large.iter().map(|(values, users)| {
         sql!(
             "SELECT {values}, users.id FROM {users}",
@@ -74,12 +86,12 @@ pub fn for_each_user(
 /// Keeps anyone from locking these tables until the transaction ends, and touches no row.
 ///
 /// Run it first, and a table that is locked already is met while the transaction holds nothing.
-pub fn claim(tables: impl IntoIterator<Item = Sql>) -> Sql {
-    let claim = |tables| sql!("SELECT 1 FROM {tables} WHERE FALSE FOR UPDATE", tables);
+pub fn hold_tables(tables: impl IntoIterator<Item = Sql>) -> Sql {
+    let hold = |tables| sql!("SELECT 1 FROM {tables} WHERE FALSE FOR UPDATE", tables);
     Vec::from_iter(tables)
         .chunks(MAX_JOINED)
         .map(list)
-        .map(claim)
+        .map(hold)
         .collect()
 }
 

@@ -125,11 +125,11 @@ impl<Run, Needs> Runner<Run, Needs> {
         loop {
             let obstacles = {
                 let mut locks = self.locks.lock();
-                locks.retain(|it| it.state() != TableState::Released);
+                locks.retain(|lock| lock.state() != TableState::Released);
                 let obstacle = |job| {
                     locks
                         .iter()
-                        .find(|it| (self.needs)(job, it.shard()))
+                        .find(|lock| (self.needs)(job, lock.shard()))
                         .cloned()
                 };
                 jobs.iter().map(obstacle).collect_vec()

@@ -1,35 +1,24 @@
-//! What the routes share, and the background tasks that keep it current.
+//! What the routes and the background tasks share.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanfare_accounts::erasure::Eraser;
-use fanfare_accounts::{Accounts, BroadcastStopper};
+use fanfare_accounts::Accounts;
 use fanfare_audience::FollowersArgs;
 use fanfare_broadcast_store::Resolver;
-use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, Record, topics};
+use fanfare_bus::{Bus, KafkaArgs, Outgoing, Producer, topics};
 use fanfare_chat::{Chat, RequestLimit};
 use fanfare_db::{Cluster, MysqlArgs};
-use fanfare_fleet::heartbeats::{self, Role};
-use fanfare_fleet::{jobs, load};
-use fanfare_inbox::{Inbox, Live, Pools, Waiters};
+use fanfare_fleet::load;
+use fanfare_inbox::{Inbox, Pools, Waiters};
 use fanfare_messaging_schema::SCHEMA;
-use fanfare_model::UserId;
-use fanfare_recovery::{Journal, Keeper};
+use fanfare_recovery::Journal;
 use fanfare_runtime::{Service, wait_for};
 use fanfare_shard::{Hints, Previews};
-use futures::FutureExt;
-use metrics::gauge;
-use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::restorer::MessagingRestorer;
 use crate::signals::Signals;
 
-const SWEEP_PAUSE: Duration = Duration::from_secs(1);
-/// For what is left over only rarely, and that no user is waiting for.
-const SLOW_SWEEP_PAUSE: Duration = Duration::from_secs(5);
-const REPORT_COUNT_PAUSE: Duration = Duration::from_secs(30);
 /// A request to Kafka for each hint would cost nearly as much as storing its message.
 const HINT_LINGER: Duration = Duration::from_millis(20);
 
@@ -78,7 +67,7 @@ pub struct App {
 }
 
 impl App {
-    pub async fn start(
+    pub async fn open(
         service: &mut Service,
         capacity: Capacity,
         previews: Previews,
@@ -134,7 +123,7 @@ impl App {
             )
         };
         let inbox = Arc::new(wait_for("MySQL", open).await?);
-        let app = Arc::new(Self {
+        Ok(Arc::new(Self {
             accounts: Accounts {
                 inbox: inbox.clone(),
                 quick: db.clone(),
@@ -142,7 +131,7 @@ impl App {
             },
             db,
             bulk,
-            background: background.clone(),
+            background,
             signals: Arc::default(),
             chat,
             chat_load: load::Reporter::new(load::Workload::Chat),
@@ -155,94 +144,6 @@ impl App {
             },
             resolver,
             producer: bus.producer().clone(),
-        });
-        Keeper::start(
-            app.journal.clone(),
-            MessagingRestorer(app.accounts.clone()),
-            service,
-        )
-        .await;
-        app.inbox.live.poll().await;
-
-        let wake = move |record: Record| {
-            if let Ok(Hint { user_ids }) = record.parse() {
-                waiters.wake(&user_ids);
-            }
-        };
-        bus.follow(service, topics::INBOX_NOTIFICATIONS, wake).await;
-        let signals = app.signals.clone();
-        let tell = move |record: Record| drop(record.parse().map(|typing| signals.tell_of(typing)));
-        bus.follow(service, topics::TYPING, tell).await;
-        service.repeat("reading live broadcasts", Live::POLL, &app, async |app| {
-            app.inbox.live.poll().map(anyhow::Ok).await
-        });
-        service.repeat("reading chat's load", load::INTERVAL, &app, async |app| {
-            app.inbox.watch_chat().await
-        });
-        service.repeat(
-            "starting announcements",
-            Duration::ZERO,
-            &app,
-            async |app| app.inbox.live.start_due().await,
-        );
-        service.repeat("the chat sweep", SWEEP_PAUSE, &app, async |app| {
-            app.chat.sweep().await
-        });
-        service.repeat(
-            "the sweep of edits and unsends",
-            SWEEP_PAUSE,
-            &app,
-            async |app| app.inbox.sweep_changes().await,
-        );
-        service.repeat(
-            "the sweep of groups and reactions",
-            SWEEP_PAUSE,
-            &app,
-            async |app| app.chat.groups.sweep().await,
-        );
-        service.repeat(
-            "counting open reports",
-            REPORT_COUNT_PAUSE,
-            &app,
-            async |app| {
-                let open = fanfare_moderation::count_open(app.db.control()).await;
-                open.map(|open| gauge!("fanfare_reports_open").set(open as f64))
-            },
-        );
-        service.repeat(
-            "the sweep of imports",
-            SLOW_SWEEP_PAUSE,
-            &app,
-            async |app| app.accounts.sweep_imports().await,
-        );
-        service.repeat("watching erasures", SLOW_SWEEP_PAUSE, &app, async |app| {
-            app.accounts.watch_erasures().await
-        });
-        let control = background.control().clone();
-        let eraser = Eraser(app.accounts.clone());
-        service.spawn("erasing users", |stop| {
-            jobs::work(control.clone(), eraser, stop)
-        });
-        let stopper = BroadcastStopper(app.db.clone());
-        service.spawn("stopping broadcasts", |stop| {
-            jobs::work(control.clone(), stopper, stop)
-        });
-        service.repeat(
-            "reporting load",
-            load::INTERVAL,
-            &(app.clone(), control.clone()),
-            async |(app, control)| app.chat_load.report(&control).await,
-        );
-        service.spawn("heartbeat", |stop| {
-            heartbeats::beat(control, Role::Api, || None, stop)
-        });
-        Ok(app)
+        }))
     }
-}
-
-/// What waking needs of a hint, whose kind may be a later release's.
-#[derive(Deserialize)]
-struct Hint {
-    #[serde(default)]
-    user_ids: Vec<UserId>,
 }

@@ -3,6 +3,7 @@
 //! Replicas share nothing but MySQL and Kafka, so any of them can answer any request.
 
 mod app;
+mod background;
 mod devices;
 mod list_files;
 mod restorer;
@@ -65,7 +66,7 @@ fn main() -> ExitCode {
     fanfare_runtime::run(runtime, async |service| {
         let mut server = Server::bind(http).await?;
         let devices = DevicePort::bind(devices, &mut server).await?;
-        let app = App::start(
+        let app = App::open(
             service,
             capacity.within(server.files()),
             previews,
@@ -75,6 +76,7 @@ fn main() -> ExitCode {
             &kafka,
         )
         .await?;
+        background::start(&app, service).await;
         if let Some(devices) = devices {
             devices
                 .start(service, app.clone(), routes::api(app.clone()))

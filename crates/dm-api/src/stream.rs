@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use fanfare_http::{Admission, Result};
-use fanfare_inbox::{Follower, SyncPage, Visit, Waiter};
+use fanfare_inbox::{SyncPage, SyncReader, Visit, Waiter};
 use fanfare_model::{Timestamp, json};
 use futures::{Stream, StreamExt, stream};
 use metrics::{Gauge, gauge};
@@ -29,7 +29,7 @@ struct Streaming {
     app: Arc<App>,
     client: Client,
     admission: Admission,
-    follower: Follower,
+    reader: SyncReader,
     waiter: Waiter,
     listener: Listener,
     /// The last page said that more was coming.
@@ -53,7 +53,7 @@ pub async fn open(
 ) -> Result<impl Stream<Item = Bytes> + use<>> {
     let waiter = client.waiter(&app.inbox.waiters, visit.user)?;
     let listener = app.signals.listen(visit.user);
-    let (follower, page) = app.inbox.follow(visit, cursor, PAGE).await?;
+    let (reader, page) = app.inbox.follow(visit, cursor, PAGE).await?;
     let first = admission.pay_for(async { Ok(sync_event(&page)) }).await?;
     admission.lift_limits();
 
@@ -67,7 +67,7 @@ pub async fn open(
         app,
         client,
         admission,
-        follower,
+        reader,
         waiter,
         listener,
         has_more: page.has_more,
@@ -97,7 +97,7 @@ impl Streaming {
         while Instant::now() < self.ends_at && self.client.check_access().is_ok() {
             let inbox = &self.app.inbox;
             let is_due = tokio::select! {
-                () = inbox.news(&self.follower, &mut self.waiter), if !self.is_resting => false,
+                () = inbox.news(&self.reader, &mut self.waiter), if !self.is_resting => false,
                 () = sleep_until(self.read_at.min(self.comment_at).min(self.ends_at)) => match Instant::now() {
                     now if now >= self.ends_at => return None,
                     now if now >= self.read_at => true,
@@ -129,9 +129,9 @@ impl Streaming {
 
     /// An empty page is sent only if a read was due. That moves an idle device's cursor on, and ends a `has_more`.
     async fn read(&mut self, is_due: bool) -> Result<Bytes> {
-        let (mut follower, mut has_more) = (self.follower, self.has_more);
+        let (mut reader, mut has_more) = (self.reader, self.has_more);
         let read = async {
-            let page = self.app.inbox.next_page(&mut follower).await?;
+            let page = self.app.inbox.next_page(&mut reader).await?;
             let is_worth_sending = is_due || has_more || !page.items.is_empty();
             has_more = page.has_more;
             Ok(if is_worth_sending {
@@ -143,7 +143,7 @@ impl Streaming {
         let event = self.admission.pay_for(read).await;
         // A page for which there was no memory is read again.
         if event.is_ok() {
-            (self.follower, self.has_more) = (follower, has_more);
+            (self.reader, self.has_more) = (reader, has_more);
         }
         self.is_resting = event.is_err();
         self.plan_next_read();

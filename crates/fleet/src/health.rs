@@ -66,10 +66,13 @@ async fn of_sending(
     let leads = Lease::new(control.clone(), PLANNER_LEASE).is_held().await?;
     let beats = heartbeats::alive(control).await?;
 
-    let writers = beats.iter().filter(|it| it.role == Role::Writer).count();
+    let writers = beats
+        .iter()
+        .filter(|beat| beat.role == Role::Writer)
+        .count();
     let pace = beats
         .iter()
-        .find_map(|it| it.pace.clone())
+        .find_map(|beat| beat.pace.clone())
         .filter(|_| leads);
 
     let mut problems = Vec::new();

@@ -63,7 +63,9 @@ impl FromRow for WaitingOffsets {
 
 /// Takes the offsets of each partition, in order. What was asked for before is still done.
 pub async fn request(control: &Pool, group: &str, partitions: &[Range<i64>]) -> Result<()> {
-    let wanted = (0_i32..).zip(partitions).filter(|(_, it)| !it.is_empty());
+    let wanted = (0_i32..)
+        .zip(partitions)
+        .filter(|(_, offsets)| !offsets.is_empty());
     let rows = wanted.map(|(partition, offsets)| (group, partition, offsets.start, offsets.end));
     let insert = list(rows).if_any(|rows| {
         sql!(

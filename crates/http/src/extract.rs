@@ -42,7 +42,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for OptionalJson<T> {
     }
 }
 
-/// A JSON body, if it is one of this shape. For a route that once ignored its body.
+/// A JSON body, if it is one of this shape. Any other body is ignored, and not refused.
 pub struct MaybeJson<T>(pub Option<T>);
 
 impl<S: Sync, T: DeserializeOwned> FromRequest<S> for MaybeJson<T> {

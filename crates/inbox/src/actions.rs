@@ -37,14 +37,7 @@ impl Inbox {
             return Err(self.refusal(user, id).await);
         }
         count("edit");
-        self.message(
-            Visit {
-                user,
-                delivers: true,
-            },
-            id,
-        )
-        .await
+        self.message(Visit::by_user(user), id).await
     }
 
     pub async fn unsend(&self, user: UserId, id: MessageId) -> Result<()> {
@@ -62,14 +55,7 @@ impl Inbox {
             .react(user, id, emoji)
             .await?
         {
-            self.received(
-                Visit {
-                    user,
-                    delivers: false,
-                },
-                id,
-            )
-            .await?;
+            self.received(Visit::without_delivery(user), id).await?;
             return Err(Invalid::new("a broadcast takes no reactions").into());
         }
         count("react");
@@ -83,12 +69,7 @@ impl Inbox {
 
     /// For this user only, and for any kind of message.
     pub async fn delete(&self, user: UserId, id: MessageId) -> Result<()> {
-        let (_, view) = self
-            .view(Visit {
-                user,
-                delivers: true,
-            })
-            .await?;
+        let (_, view) = self.view(Visit::by_user(user)).await?;
         let Some(message) = view.message(id).await? else {
             let copies = copies::of(self.log.cluster(), user, &[id]).await?;
             let is_repeat = copies.iter().any(|copy| copy.is_tombstone());
@@ -116,7 +97,7 @@ impl Inbox {
             }
             let mut transaction = transaction.take_clock_of(user).await?;
             transaction.append([(user, entry)])?;
-            transaction.announce(&self.hints, [hint.clone()]);
+            transaction.send_hints(&self.hints, [hint.clone()]);
             transaction.commit().await
         })
         .await?;
@@ -125,12 +106,7 @@ impl Inbox {
     }
 
     pub async fn clear(self: &Arc<Self>, user: UserId, peer: UserId) -> Result<()> {
-        let (_, view) = self
-            .view(Visit {
-                user,
-                delivers: true,
-            })
-            .await?;
+        let (_, view) = self.view(Visit::by_user(user)).await?;
         let hiding = hidden_announcements::hide(user, &Vec::from_iter(view.live_from(peer)));
         self.notes(user, peer).clear(hiding).await?;
         count("clear");
@@ -181,15 +157,7 @@ impl Inbox {
 
     /// For a message of which the user has no copy: a broadcast, or one that they cannot know of.
     async fn refusal(&self, user: UserId, id: MessageId) -> Error {
-        let shown = self
-            .received(
-                Visit {
-                    user,
-                    delivers: false,
-                },
-                id,
-            )
-            .await;
+        let shown = self.received(Visit::without_delivery(user), id).await;
         shown.err().unwrap_or(fanfare_chat::Error::NotSender.into())
     }
 }

@@ -59,8 +59,9 @@ struct Cached {
 
 impl Bodies {
     pub fn new(cluster: Cluster) -> Self {
-        let weigh =
-            |_: &_, it: &Cached| 200 + it.content.as_ref().map_or(0, Readable::bytes) as u32;
+        let weigh = |_: &_, cached: &Cached| {
+            200 + cached.content.as_ref().map_or(0, Readable::bytes) as u32
+        };
         let cache = Cache::builder()
             .max_capacity(CACHE_BYTES)
             .weigher(weigh)
@@ -125,7 +126,7 @@ impl Bodies {
         }
         let lists = templates
             .iter()
-            .map(|(_, it)| it.list)
+            .map(|(_, template)| template.list)
             .unique()
             .collect_vec();
         let values = values::of(&self.cluster, user, &lists).await?;
@@ -146,8 +147,8 @@ impl Bodies {
             let cached = self
                 .broadcasts
                 .get(&id)
-                .filter(|it| it.asked_at.elapsed() < STALE_FOR);
-            cached.map(|it| (id, it.content)).ok_or(id)
+                .filter(|cached| cached.asked_at.elapsed() < STALE_FOR);
+            cached.map(|cached| (id, cached.content)).ok_or(id)
         };
         let (mut found, missing): (Vec<_>, Vec<_>) =
             ids.into_iter().unique().map(fresh).partition_result();

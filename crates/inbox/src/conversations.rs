@@ -94,7 +94,7 @@ impl Inbox {
         let all = view.conversations(before, filter, limit + 1).await?;
         let mut rows = all
             .into_iter()
-            .filter_map(|it| Some((it.last?, it)))
+            .filter_map(|conversation| Some((conversation.last?, conversation)))
             .collect_vec();
         let next_cursor = page::cut(&mut rows, limit, |(last, _)| last.key());
         let last_messages = self
@@ -151,12 +151,7 @@ impl Inbox {
 
     /// Counts in the results of a broadcast, and changes nothing in the inbox.
     pub async fn click(&self, user: UserId, id: MessageId) -> Result<()> {
-        let (_, view) = self
-            .view(Visit {
-                user,
-                delivers: true,
-            })
-            .await?;
+        let (_, view) = self.view(Visit::by_user(user)).await?;
         view.click(
             view.message(id)
                 .await?
@@ -173,15 +168,13 @@ impl Inbox {
         message: Option<MessageId>,
         sends_receipt: bool,
     ) -> Result<()> {
-        let (_, view) = self
-            .view(Visit {
-                user,
-                delivers: true,
-            })
-            .await?;
+        let (_, view) = self.view(Visit::by_user(user)).await?;
         let last_read = match message {
             Some(id) => {
-                let found = view.message(id).await?.filter(|it| it.peer == peer);
+                let found = view
+                    .message(id)
+                    .await?
+                    .filter(|message| message.peer == peer);
                 Some(found.ok_or(Error::NoSuchMessage("this conversation"))?)
             }
             None => view.last_incoming(peer).await?,
@@ -201,12 +194,7 @@ impl Inbox {
 
     /// For an import, which delivers nothing and leaves a message that has gone alone.
     pub async fn mark_imported_as_read(&self, user: UserId, id: MessageId) -> Result<()> {
-        let (_, view) = self
-            .view(Visit {
-                user,
-                delivers: false,
-            })
-            .await?;
+        let (_, view) = self.view(Visit::without_delivery(user)).await?;
         match view.message(id).await? {
             Some(message) => {
                 view.mark_read(message.peer, message.key(), &self.hints)
@@ -239,12 +227,7 @@ impl Inbox {
     ) -> Result<(Vec<Item>, Option<Entry>)> {
         // An export must not leave those out because this replica has lost touch.
         self.live.fresh_snapshot().await?;
-        let (inbox, view) = self
-            .view(Visit {
-                user,
-                delivers: false,
-            })
-            .await?;
+        let (inbox, view) = self.view(Visit::without_delivery(user)).await?;
         let mut entries = view.stored.all_after(after, limit).await?;
         let last = entries.get(limit - 1).copied();
         if last.is_none() {
@@ -268,12 +251,7 @@ impl Inbox {
         after: Option<UserId>,
         limit: usize,
     ) -> Result<Vec<Summary>> {
-        let (_, view) = self
-            .view(Visit {
-                user,
-                delivers: false,
-            })
-            .await?;
+        let (_, view) = self.view(Visit::without_delivery(user)).await?;
         let stored = view.stored.conversations_by_peer(after, limit).await?;
         Ok(stored.iter().map(Summary::from).collect())
     }

@@ -17,10 +17,10 @@ const MESSAGE_BYTES: usize = 24;
 type UserMessage = (UserId, Entry);
 
 pub fn insert(messages: impl Iterator<Item = UserMessage>) -> Sql {
-    let conversations = messages.into_group_map_by(|(user, it)| (*user, it.peer));
+    let conversations = messages.into_group_map_by(|(user, message)| (*user, message.peer));
     let mut rows = Vec::new();
     for ((user, peer), mut messages) in conversations {
-        messages.sort_unstable_by_key(|(_, it)| it.key());
+        messages.sort_unstable_by_key(|(_, message)| message.key());
         rows.extend(messages.chunks(MESSAGES_IN_A_ROW).map(|messages| {
             let (_, oldest) = messages[0];
             (
@@ -74,8 +74,8 @@ pub async fn oldest(
             break;
         }
     }
-    old.sort_unstable_by_key(|&(user, it)| (user, it.id));
-    old.dedup_by_key(|&mut (user, it)| (user, it.id));
+    old.sort_unstable_by_key(|&(user, message)| (user, message.id));
+    old.dedup_by_key(|&mut (user, message)| (user, message.id));
     Ok((
         old,
         Sql::from_iter([delete(keys), insert(rest.into_iter())]),
@@ -94,12 +94,13 @@ pub fn delete(copies: impl IntoIterator<Item = (UserId, Timestamp, MessageId)>) 
 }
 
 fn encode(messages: &[UserMessage]) -> Vec<u8> {
-    let bytes = |(_, it): &UserMessage| {
-        it.at
+    let bytes = |(_, message): &UserMessage| {
+        message
+            .at
             .micros()
             .to_be_bytes()
             .into_iter()
-            .chain(it.id.0.into_bytes())
+            .chain(message.id.0.into_bytes())
     };
     messages.iter().flat_map(bytes).collect()
 }

@@ -26,6 +26,22 @@ pub struct Visit {
     pub delivers: bool,
 }
 
+impl Visit {
+    pub fn by_user(user: UserId) -> Self {
+        Self {
+            user,
+            delivers: true,
+        }
+    }
+
+    pub fn without_delivery(user: UserId) -> Self {
+        Self {
+            user,
+            delivers: false,
+        }
+    }
+}
+
 /// Each kind of work has its own connections, so that none waits for another.
 #[derive(Clone)]
 pub struct Pools {
@@ -72,12 +88,7 @@ impl Inbox {
 
     /// Brings the user's view up to their log.
     pub async fn fold(&self, user: UserId) -> Result<()> {
-        self.view(Visit {
-            user,
-            delivers: false,
-        })
-        .await
-        .map(drop)
+        self.view(Visit::without_delivery(user)).await.map(drop)
     }
 
     /// The messages to all users that are live, as the control tables have them now.

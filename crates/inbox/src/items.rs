@@ -197,13 +197,13 @@ impl Inbox {
             // An edit shows its message, whose own entry says when that came and where its body is.
             let edited = entries
                 .iter()
-                .filter(|it| it.kind == Kind::Edit)
-                .map(|it| it.id);
+                .filter(|entry| entry.kind == Kind::Edit)
+                .map(|entry| entry.id);
             let originals = inbox.originals(edited.collect()).await?;
             let shown = |entry: &Entry| {
                 let original = originals
                     .iter()
-                    .find(|it| entry.kind == Kind::Edit && it.id == entry.id);
+                    .find(|original| entry.kind == Kind::Edit && original.id == entry.id);
                 *original.unwrap_or(entry)
             };
             let shown = Vec::from_iter(entries.iter().map(shown));

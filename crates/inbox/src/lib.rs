@@ -1,7 +1,7 @@
 //! Reading an inbox: syncs, conversations, histories and what a user does to them.
 //!
 //! Nothing here knows of HTTP or Kafka. A kind of row is shown in `items.rs`. Messages to all users
-//! are merged in by `merged.rs`, and nowhere else.
+//! are merged in by `merged/`, and nowhere else.
 
 mod actions;
 mod bodies;
@@ -31,6 +31,6 @@ pub use inbox::{Inbox, Pools, Visit};
 pub use items::{Item, MessageItem};
 pub use live::Live;
 pub use messages::check_reply;
-pub use retention::Expiry;
-pub use sync::{Follower, SyncPage};
+pub use retention::RetentionPass;
+pub use sync::{SyncPage, SyncReader};
 pub use waiters::{Waiter, Waiters};

@@ -29,13 +29,7 @@ pub async fn check_reply<'a>(
         copies if copies.iter().any(|copy| copy.id == message.id) => return Ok(()),
         [copy] => (!copy.is_tombstone()).then_some(copy.peer),
         _ => {
-            let (_, view) = inbox
-                .await?
-                .view(Visit {
-                    user,
-                    delivers: false,
-                })
-                .await?;
+            let (_, view) = inbox.await?.view(Visit::without_delivery(user)).await?;
             view.message(answered).await?.map(|entry| entry.peer)
         }
     };
@@ -72,12 +66,7 @@ impl Inbox {
         id: MessageId,
         count: usize,
     ) -> Result<Vec<Item>> {
-        let (inbox, view) = self
-            .view(Visit {
-                user,
-                delivers: false,
-            })
-            .await?;
+        let (inbox, view) = self.view(Visit::without_delivery(user)).await?;
         let last = view.message(id).await?.ok_or(NO_SUCH_MESSAGE)?;
         let mut entries = view.history(last.peer, Some(last.key()), count - 1).await?;
         entries.insert(0, last);
@@ -115,15 +104,7 @@ impl Inbox {
             user,
             sent.started_at.unwrap_or(sent.created_at),
         );
-        let inbox = self
-            .enter(
-                Visit {
-                    user,
-                    delivers: false,
-                },
-                &mut 0,
-            )
-            .await;
+        let inbox = self.enter(Visit::without_delivery(user), &mut 0).await;
         let item = self.items(&inbox, &[entry]).await?.pop();
         item.flatten().ok_or(NO_SUCH_MESSAGE)
     }

@@ -23,7 +23,7 @@ type OldRow = (UserId, u32, Kind, MessageId, UserId, Timestamp);
 
 /// The work of removing a shard's rows from before a time, oldest period first, up to the first
 /// period that keeps a row.
-pub struct Expiry<'a> {
+pub struct RetentionPass<'a> {
     control: &'a Pool,
     pool: &'a Pool,
     shard: Shard,
@@ -34,7 +34,7 @@ pub struct Expiry<'a> {
     is_log_done: bool,
 }
 
-impl<'a> Expiry<'a> {
+impl<'a> RetentionPass<'a> {
     pub async fn begin(cluster: &'a Cluster, shard: Shard, cutoff: Timestamp) -> Result<Self> {
         let pool = cluster.shard(shard);
         let period = pool

@@ -54,11 +54,12 @@ fn correct_unread_counts(user: UserId, page: &mut Shown) {
                 places.insert(entry.id, entry.key());
                 unseen.extend((item.is_none() && entry.is_incoming(user)).then_some(*entry));
             }
-            (Effect::Withdraws, _) => unseen.retain(|it| it.id != entry.id),
-            (Effect::Clears, _) => unseen.retain(|it| it.peer != entry.peer),
+            (Effect::Withdraws, _) => unseen.retain(|other| other.id != entry.id),
+            (Effect::Clears, _) => unseen.retain(|other| other.peer != entry.peer),
             (_, Some(Item::Read { unread, .. })) => {
-                let is_counted =
-                    |it: &&Entry| it.peer == entry.peer && Some(&it.key()) > places.get(&entry.id);
+                let is_counted = |other: &&Entry| {
+                    other.peer == entry.peer && Some(&other.key()) > places.get(&entry.id)
+                };
                 *unread = unread.saturating_sub(unseen.iter().filter(is_counted).count() as u32);
             }
             _ => {}

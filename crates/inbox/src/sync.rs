@@ -35,7 +35,7 @@ struct Synced {
 
 /// A reader who goes on from page to page.
 #[derive(Clone, Copy)]
-pub struct Follower {
+pub struct SyncReader {
     visit: Visit,
     limit: usize,
     cursor: Cursor,
@@ -50,7 +50,7 @@ impl Inbox {
         visit: Visit,
         cursor: Option<&str>,
         limit: usize,
-    ) -> Result<(Follower, SyncPage)> {
+    ) -> Result<(SyncReader, SyncPage)> {
         let synced = match cursor {
             Some(cursor) => {
                 self.after(visit, Cursor::decode(cursor, visit.user)?, limit)
@@ -58,63 +58,63 @@ impl Inbox {
             }
             None => self.newest(visit, limit).await?,
         };
-        let mut follower = Follower {
+        let mut reader = SyncReader {
             visit,
             limit,
             cursor: synced.cursor,
             misses: 0,
         };
-        let page = self.advance(&mut follower, synced);
-        Ok((follower, page))
+        let page = self.advance(&mut reader, synced);
+        Ok((reader, page))
     }
 
-    pub async fn next_page(&self, follower: &mut Follower) -> Result<SyncPage> {
+    pub async fn next_page(&self, reader: &mut SyncReader) -> Result<SyncPage> {
         let synced = self
-            .after(follower.visit, follower.cursor, follower.limit)
+            .after(reader.visit, reader.cursor, reader.limit)
             .await?;
-        Ok(self.advance(follower, synced))
+        Ok(self.advance(reader, synced))
     }
 
     /// Resolves when the next page may have something. It holds no database connection, and is safe to cancel.
-    pub async fn news(&self, follower: &Follower, waiter: &mut Waiter) {
+    pub async fn news(&self, reader: &SyncReader, waiter: &mut Waiter) {
         let announcement = async {
-            self.live.passes(follower.cursor.announcements).await;
+            self.live.passes(reader.cursor.announcements).await;
             sleep(SPREAD.mul_f64(rand::random())).await;
         };
         let send_on_read = async {
-            self.live.offers(follower.cursor.delivered_up_to).await;
-            sleep((SPREAD_AFTER_A_MISS * follower.misses).mul_f64(rand::random())).await;
+            self.live.offers(reader.cursor.delivered_up_to).await;
+            sleep((SPREAD_AFTER_A_MISS * reader.misses).mul_f64(rand::random())).await;
             self.first_reads.pace.turn_to_wake().await;
         };
         tokio::select! {
             () = waiter.woken() => {}
             () = announcement => {}
-            () = send_on_read, if follower.visit.delivers => {}
+            () = send_on_read, if reader.visit.delivers => {}
         }
     }
 
     /// Reads on until a page has something, the deadline has passed or the replica drains.
     pub async fn wait_for_items(
         &self,
-        (mut follower, mut page): (Follower, SyncPage),
+        (mut reader, mut page): (SyncReader, SyncPage),
         mut waiter: Waiter,
         deadline: Instant,
     ) -> Result<SyncPage> {
         while page.items.is_empty() && !page.has_more && Instant::now() < deadline {
             tokio::select! {
                 () = self.waiters.stopping().cancelled() => break,
-                () = self.news(&follower, &mut waiter) => {}
+                () = self.news(&reader, &mut waiter) => {}
                 // Reads once more, in case a hint was lost.
                 () = sleep_until(deadline) => {}
             }
-            page = self.next_page(&mut follower).await?;
+            page = self.next_page(&mut reader).await?;
         }
         Ok(page)
     }
 
     fn advance(
         &self,
-        follower: &mut Follower,
+        reader: &mut SyncReader,
         Synced {
             items,
             cursor,
@@ -122,12 +122,12 @@ impl Inbox {
         }: Synced,
     ) -> SyncPage {
         let has_missed = self.live.is_offering(cursor.delivered_up_to);
-        follower.misses = if has_missed {
-            (follower.misses + 1).min(MOST_MISSES)
+        reader.misses = if has_missed {
+            (reader.misses + 1).min(MOST_MISSES)
         } else {
             0
         };
-        follower.cursor = cursor;
+        reader.cursor = cursor;
         SyncPage {
             items,
             cursor: cursor.encode(),

@@ -41,7 +41,7 @@ impl List {
     fn among(&self, users: &BTreeSet<UserId>) -> Vec<Entry> {
         let likes = self.likes.iter();
         let both = likes.merge_join_by(users, |(_, liker), user| liker.cmp(&user.0));
-        both.filter_map(|it| Some(*it.both()?.0)).collect()
+        both.filter_map(|pair| Some(*pair.both()?.0)).collect()
     }
 }
 
@@ -83,10 +83,14 @@ impl Among {
                 (id, kind.clone()),
                 summary.reactions.sum().unsigned_abs() as usize,
             );
-            let Some(version) = version.filter(|_| likes > 0).map(|it| it ^ era) else {
+            let Some(version) = version.filter(|_| likes > 0).map(|version| version ^ era) else {
                 continue;
             };
-            if let Some(list) = self.lists.get(&item).filter(|it| it.version == version) {
+            if let Some(list) = self
+                .lists
+                .get(&item)
+                .filter(|cached| cached.version == version)
+            {
                 found.insert(id, list.among(users));
             } else if likes < too_long {
                 lookups += read_cost::of_range(likes);
@@ -105,7 +109,11 @@ impl Among {
             if likes.len() == too_long {
                 popular.push(item.0);
             } else if let Some(&version) = unread.get(&id) {
-                let likes = likes.iter().rev().map(|it| (it.at, it.other)).collect();
+                let likes = likes
+                    .iter()
+                    .rev()
+                    .map(|like| (like.at, like.other))
+                    .collect();
                 let list = List { version, likes };
                 found.insert(item.0, list.among(users));
                 self.lists.insert(item, Arc::new(list));

@@ -18,7 +18,7 @@ pub struct LikeArgs {
 
     /// This replica's memory for the counts, reactions and likers of the most read items, and for what its viewers like
     #[arg(long, env = "FANFARE_LIKES_FEED_MEMORY_SIZE", default_value = "128MiB")]
-    pub feed_memory_size: ByteSize,
+    feed_memory_size: ByteSize,
 
     /// Redis's memory for what active users like. Give every replica the same
     #[arg(long, env = "FANFARE_LIKES_REDIS_USERS_SIZE", default_value = "256MiB")]
@@ -68,7 +68,26 @@ impl ArchiveAfter {
     }
 }
 
+/// How `--feed-memory-size` is divided.
+pub struct FeedMemory {
+    pub counts: ByteSize,
+    pub newest_likers: ByteSize,
+    /// For likes among given users.
+    pub all_likers: ByteSize,
+    pub viewers_likes: ByteSize,
+}
+
 impl LikeArgs {
+    pub fn feed_memory(&self) -> FeedMemory {
+        let eighths = |share| ByteSize(self.feed_memory_size.as_u64() / 8 * share);
+        FeedMemory {
+            counts: eighths(2),
+            newest_likers: eighths(3),
+            all_likers: eighths(1),
+            viewers_likes: eighths(2),
+        }
+    }
+
     /// The age at which edges are packed, unless they never are.
     pub fn archive_after(&self, replay_horizon: Duration) -> anyhow::Result<Option<Duration>> {
         let least = replay_horizon.saturating_mul(2);

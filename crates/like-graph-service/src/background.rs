@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use fanfare_db::{Lease, ShardMap};
-use fanfare_runtime::Service;
+use fanfare_runtime::{Service, TimeShare};
 
 use crate::args::LikeArgs;
 use crate::eraser::{Eraser, PacedEdges};
 use crate::healer::Healer;
 use crate::housekeeping;
 use crate::loader::Loader;
-use crate::pace::Pace;
 use crate::packer::Packer;
 use crate::pipeline::Pipeline;
 use crate::tombstone_remover::TombstoneRemover;
@@ -36,10 +35,10 @@ pub fn start(
     };
     remover.start(&jobs, service);
 
-    let pace = Pace(args.archive_pace);
+    let time_share = TimeShare(args.archive_pace);
     let healer = Healer {
         pipeline: pipeline.clone(),
-        pace,
+        time_share,
     };
     healer.start(&jobs, service);
     if let Some(after) = archive_after {
@@ -47,7 +46,7 @@ pub fn start(
             lease: Lease::new(map.pools("lease", 1).control().clone(), "like-packing"),
             store: pipeline.store.clone(),
             after,
-            pace,
+            time_share,
         };
         service.spawn("packing", |stop| packer.run(stop));
     }

@@ -6,14 +6,13 @@ use fanfare_db::{Error, Pool, Result};
 use fanfare_fleet::jobs::{self, Progress, Worker};
 use fanfare_like_store::archive::take_damaged;
 use fanfare_like_store::healing::{Healing, HealingStage, Search};
-use fanfare_like_store::{Owner, Side, Store};
+use fanfare_like_store::{ListOwner, Side, Store};
 use fanfare_model::ItemId;
-use fanfare_runtime::Service;
+use fanfare_runtime::{Service, TimeShare};
 use metrics::counter;
 use tracing::info;
 use uuid::Uuid;
 
-use crate::pace::Pace;
 use crate::pipeline::Pipeline;
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -21,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub struct Healer {
     pub pipeline: Pipeline,
-    pub pace: Pace,
+    pub time_share: TimeShare,
 }
 
 impl Healer {
@@ -33,7 +32,7 @@ impl Healer {
         service.spawn("healing", |stop| jobs::work(control.clone(), self, stop));
     }
 
-    async fn close_holes(&self, owner: &Owner) -> anyhow::Result<()> {
+    async fn close_holes(&self, owner: &ListOwner) -> anyhow::Result<()> {
         let store = &self.pipeline.store;
         let healed = store.close_holes(owner).await?;
         counter!("fanfare_like_blocks_healed_total").increment(healed as u64);
@@ -68,7 +67,7 @@ impl Worker for Healer {
         healing.stage = match &healing.stage {
             HealingStage::Beginning => store.begin_healing(owner).await?,
             HealingStage::Gathering(search) => {
-                let next = self.pace.of(store.gather(owner, search)).await?;
+                let next = self.time_share.run(store.gather(owner, search)).await?;
                 next.map_or(HealingStage::Closing, HealingStage::Gathering)
             }
             HealingStage::Closing => {
@@ -76,7 +75,7 @@ impl Worker for Healer {
                 HealingStage::Comparing(Search::default())
             }
             HealingStage::Comparing(search) => {
-                match self.pace.of(store.compare(owner, search)).await {
+                match self.time_share.run(store.compare(owner, search)).await {
                     // Another block has been damaged since, and this job stands in the way of a new one.
                     Err(Error::Damaged(_)) => HealingStage::Beginning,
                     next => next?.map_or(HealingStage::Done, HealingStage::Comparing),

@@ -17,7 +17,7 @@ pub struct LikeSummary {
 impl LikeSummary {
     /// The item's side follows the viewer's by a moment, so this puts in what it has yet to hear.
     pub fn agree_with(&mut self, viewer: UserId, theirs: Option<Reaction>) {
-        if let Some(place) = self.likers.iter().position(|it| it.other == viewer.0) {
+        if let Some(place) = self.likers.iter().position(|liker| liker.other == viewer.0) {
             let listed = self.likers[place].reaction;
             self.reactions
                 .add(listed, -self.reactions.of(listed).clamp(0, 1));
@@ -27,7 +27,7 @@ impl LikeSummary {
             }
         }
         self.reactions
-            .extend(theirs.map(|it| (it, 1 - self.reactions.of(it).min(1))));
+            .extend(theirs.map(|reaction| (reaction, 1 - self.reactions.of(reaction).min(1))));
     }
 
     /// Up to `limit` of the newest likers, without one user.

@@ -42,8 +42,8 @@ impl LikedSet {
     }
 
     pub fn set(&mut self, id: u64, reaction: Option<Reaction>) {
-        let start = self.ids.partition_point(|&it| it < id);
-        let end = self.ids.partition_point(|&it| it <= id);
+        let start = self.ids.partition_point(|&other| other < id);
+        let end = self.ids.partition_point(|&other| other <= id);
         let reaction = reaction.filter(|_| self.covers(id));
         self.ids.splice(start..end, reaction.map(|_| id));
         self.reactions.splice(start..end, reaction);

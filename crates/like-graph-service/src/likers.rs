@@ -5,7 +5,7 @@
 use fanfare_cache::{Budget, ByteSize, ItemCache, Key, Redis, Sizes, Snapshots};
 use fanfare_db::{Error, Result};
 use fanfare_like_store::archive::{damaged, report_damage};
-use fanfare_like_store::{LOG, Like, Owner, Store, Total, scope};
+use fanfare_like_store::{LOG, Like, ListOwner, Store, Total, scope};
 use fanfare_model::engagement::Name;
 use fanfare_model::{Invalid, ItemId};
 use itertools::izip;
@@ -54,10 +54,7 @@ impl Likers {
                 2048,
                 budget,
             )
-            .with_memory(
-                ByteSize(args.feed_memory_size.as_u64() / 8 * 3),
-                LARGEST_IN_MEMORY,
-            ),
+            .with_memory(args.feed_memory().newest_likers, LARGEST_IN_MEMORY),
             first_pages: Snapshots::new(
                 &versions,
                 redis,
@@ -84,7 +81,10 @@ impl Likers {
             }
         };
         let values = self.versions.read(&scope(kind), ids, load).await?;
-        Ok(values.iter().map(|it| Total::cached_version(it)).collect())
+        Ok(values
+            .iter()
+            .map(|value| Total::cached_version(value))
+            .collect())
     }
 
     /// Each with up to `limit` likers, where `limit` is at most [`FIRST_PAGE`].
@@ -114,7 +114,7 @@ impl Likers {
             summaries[place] = summary.ok_or(Error::Corrupt("an item's likers in Redis"))?;
             // The replica that found the damage may have died before it stored the job.
             if summaries[place].is_damaged {
-                report_damage(Owner::item(&(ids[place], kind.clone())));
+                report_damage(ListOwner::item(&(ids[place], kind.clone())));
             }
         }
         Ok(summaries)
@@ -128,7 +128,7 @@ impl Likers {
             .pop()
             .unwrap_or_default();
         if summary.is_damaged {
-            let owner = Owner::item(&(id, kind.clone()));
+            let owner = ListOwner::item(&(id, kind.clone()));
             return Err(damaged(&owner, "they are being healed"));
         }
         Ok(summary.likers)
@@ -148,7 +148,7 @@ async fn load(store: Store, kind: Name, ids: Vec<u64>, depth: usize) -> Result<V
     let summary = |id| LikeSummary {
         reactions: totals
             .get(&item(id))
-            .map(|it| it.likes.clone())
+            .map(|total| total.likes.clone())
             .unwrap_or_default(),
         likers: lists
             .get(id)

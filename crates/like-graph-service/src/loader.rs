@@ -7,8 +7,8 @@ use fanfare_db::Pool;
 use fanfare_fleet::jobs::{self, Held, Progress, Worker};
 use fanfare_http::files::{Imported, Next, Rows};
 use fanfare_http::{Problem, Result};
+use fanfare_like_store::Side;
 use fanfare_like_store::loads::{Lane, Load, Spooled};
-use fanfare_like_store::{Act, Side};
 use fanfare_model::Timestamp;
 use fanfare_model::engagement::Name;
 use fanfare_runtime::Service;
@@ -50,7 +50,7 @@ impl Loader {
     ) -> Result<Imported> {
         let load = Load::new(
             kind,
-            self.archive_after.map(|it| Timestamp::now() - it),
+            self.archive_after.map(|age| Timestamp::now() - age),
             has_events,
         );
         if has_events && load.packs_before.is_none() {
@@ -81,15 +81,7 @@ impl Loader {
     async fn store_at_once(&self, load: &Load, mut rows: Vec<Spooled>) -> fanfare_db::Result<u64> {
         let Pipeline { store, bus, .. } = &self.pipeline;
         store.drop_erased(&load.kind, &mut rows).await?;
-        let acts = rows.iter().map(|row| {
-            (
-                load.pair(row),
-                Act::Import {
-                    at: row.at,
-                    reaction: row.reaction,
-                },
-            )
-        });
+        let acts = rows.iter().map(|row| load.act(row));
         let events = store.act_anywhere(acts.collect()).await?;
         let counts = self.pipeline.apply(&events, None).await?;
         // The events come round through Kafka too, and their counts are published for sure then.
@@ -180,8 +172,7 @@ impl Loader {
         let counts = self.pipeline.apply(&events, load.packs_before).await?;
         let mut records = Vec::from_iter(counts.iter().map(Outgoing::like_count));
         records.extend(events.iter().filter(|_| load.has_events).map(|event| {
-            Outgoing::json(topics::LIKE_EVENTS, event)
-                .keyed(format_args!("{}:{}", event.kind, event.item_id))
+            Outgoing::json(topics::LIKE_EVENTS, event).keyed_by_item(&event.kind, event.item_id)
         }));
         Ok(self.pipeline.bus.producer().publish(records).await?)
     }

@@ -16,7 +16,6 @@ mod like_summary;
 mod liked_set;
 mod likers;
 mod loader;
-mod pace;
 mod packer;
 mod pipeline;
 mod reactions;
@@ -31,7 +30,7 @@ use std::sync::Arc;
 
 use clap::Parser;
 use fanfare_bus::{Bus, KafkaArgs, topics};
-use fanfare_cache::{Budget, ByteSize, Redis, RedisArgs};
+use fanfare_cache::{Budget, Redis, RedisArgs};
 use fanfare_db::{MysqlArgs, Shards};
 use fanfare_http::{HttpArgs, Server};
 use fanfare_like_store::{SCHEMA, Store};
@@ -84,7 +83,7 @@ fn main() -> ExitCode {
 async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
     let archive_after = args.likes.archive_after(args.kafka.replay_horizon)?;
     let server = Server::bind(args.http).await?;
-    let counts_memory = ByteSize(args.likes.feed_memory_size.as_u64() / 4);
+    let counts_memory = args.likes.feed_memory().counts;
     let counts = Arc::new(Counts::new(
         CounterClient::new(args.counter)?,
         counts_memory,
@@ -169,7 +168,7 @@ async fn start(args: Args, service: &mut Service) -> anyhow::Result<()> {
 
     let writer = Writer::new(store("likes", 2), &pipeline, &status);
     let reactions = Reactions::new(reads.clone(), budget.clone());
-    let lists_memory = ByteSize(args.likes.feed_memory_size.as_u64() / 8);
+    let lists_memory = args.likes.feed_memory().all_likers;
     let among = Among::new(likers.clone(), reads.clone(), budget.clone(), lists_memory);
     let likes = Likes {
         among,

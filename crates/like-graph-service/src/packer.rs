@@ -6,12 +6,10 @@ use fanfare_db::{Lease, Result};
 use fanfare_like_store::archive::{Packing, Pass};
 use fanfare_like_store::{Side, Store};
 use fanfare_model::{Shard, Timestamp};
-use fanfare_runtime::{CancellationToken, every};
+use fanfare_runtime::{CancellationToken, TimeShare, every};
 use futures::future::try_join_all;
 use itertools::Itertools;
 use metrics::counter;
-
-use crate::pace::Pace;
 
 /// A table is walked this many times in `after`, so an owner's blocks are rewritten no more often.
 const PASSES: u32 = 30;
@@ -21,7 +19,7 @@ pub struct Packer {
     pub lease: Lease,
     pub store: Store,
     pub after: Duration,
-    pub pace: Pace,
+    pub time_share: TimeShare,
 }
 
 impl Packer {
@@ -74,11 +72,14 @@ impl Packer {
         let mut packing = Packing::new(side, shard, pass.after.clone());
         while !packing.is_finished() {
             let cutoff = Timestamp::now() - self.after;
-            let packed = self.pace.of(packing.step(&self.store, cutoff)).await?;
+            let packed = self
+                .time_share
+                .run(packing.step(&self.store, cutoff))
+                .await?;
             counter!("fanfare_like_edges_packed_total").increment(packed as u64);
             if let Some(last) = packing
                 .done_through()
-                .filter(|&it| pass.after.as_ref() != Some(it))
+                .filter(|&last| pass.after.as_ref() != Some(last))
             {
                 pass.after = Some(last.clone());
                 self.store.save_pass(side, shard, &pass).await?;

@@ -7,7 +7,7 @@ use fanfare_bus::{
     Bus, Failure, Handler, Outgoing, PublishError, Record, Rejection, Topic, topics,
 };
 use fanfare_db::{Error, Pool, Result};
-use fanfare_like_store::{Announced, Applied, Owner, Store};
+use fanfare_like_store::{Applied, ListOwner, Store, StoredEvent};
 use fanfare_model::engagement::{ActivityNotification, LikeCount, LikeEvent};
 use fanfare_model::{Invalid, Shard, Timestamp};
 use fanfare_runtime::{CancellationToken, Service, every};
@@ -97,11 +97,14 @@ impl Pipeline {
 
     /// For one item's events, which its damage keeps out.
     async fn heal_for(&self, events: &[&LikeEvent]) -> Result<()> {
-        let Some(item) = events.first().map(|it| (it.item_id, it.kind.clone())) else {
+        let Some(item) = events
+            .first()
+            .map(|event| (event.item_id, event.kind.clone()))
+        else {
             return Ok(());
         };
         self.store.note_kept_out(&item, events).await?;
-        self.store.submit_healing(Owner::item(&item)).await
+        self.store.submit_healing(ListOwner::item(&item)).await
     }
 
     async fn keep_relaying(&self, server: &Pool, stop: CancellationToken) -> anyhow::Result<()> {
@@ -109,7 +112,11 @@ impl Pipeline {
         let relaying = format!("relaying likes from {address}");
         let measuring = format!("measuring the outbox on {address}");
         let age = gauge!("fanfare_like_outbox_age_seconds", "server" => address);
-        let measure = || async { Store::outbox_age(server).await.map(|it| age.set(it)) };
+        let measure = || async {
+            Store::outbox_age(server)
+                .await
+                .map(|seconds| age.set(seconds))
+        };
         tokio::try_join!(
             every(relaying, RELAY_PAUSE, stop.clone(), || self.relay(server)),
             every(measuring, GAUGE_PAUSE, stop, measure),
@@ -120,9 +127,9 @@ impl Pipeline {
 
     async fn relay(&self, server: &Pool) -> anyhow::Result<()> {
         let mut written = self.written.subscribe();
-        let record = |event: Announced| {
+        let record = |event: StoredEvent| {
             let (id, kind) = event.item;
-            Outgoing::new(topics::LIKE_EVENTS, event.json).keyed(format_args!("{kind}:{id}"))
+            Outgoing::new(topics::LIKE_EVENTS, event.json).keyed_by_item(&kind, id)
         };
         let publish = |events: Vec<_>| async move {
             Ok(self
@@ -146,7 +153,7 @@ impl Handler for Pipeline {
         let (events, mut rejections) = Record::sift(batch, Ok::<LikeEvent, _>);
         let items = events
             .into_iter()
-            .into_group_map_by(|(_, it)| (it.item_id, it.kind.clone()));
+            .into_group_map_by(|(_, event)| (event.item_id, event.kind.clone()));
         let items = Vec::from_iter(items.into_values());
         let apply = |items: &[Vec<(&Record, LikeEvent)>]| {
             let events = Vec::from_iter(items.iter().flatten().map(|(_, event)| event.clone()));

@@ -23,7 +23,7 @@ pub struct Declared(pub Vec<Reaction>);
 
 impl Declared {
     pub fn find(&self, kind: &Name, name: &str) -> Result<Reaction, Invalid> {
-        self.0.iter().copied().find(|it| it.as_str() == name).ok_or_else(|| {
+        self.0.iter().copied().find(|reaction| reaction.as_str() == name).ok_or_else(|| {
             let detail = format!(
                 "the type {kind} has no reaction {}: declare it with PUT /v1/reactions/{kind}/NAME, or use one of [{}]",
                 Excerpt(name),
@@ -60,7 +60,7 @@ impl Reactions {
             .known
             .read()
             .get(kind)
-            .and_then(|it| it.find(kind, name).ok());
+            .and_then(|declared| declared.find(kind, name).ok());
         match known {
             Some(reaction) => Ok(reaction),
             None => Ok(self.of(kind).await?.find(kind, name)?),

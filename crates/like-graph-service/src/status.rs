@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fanfare_cache::{Budget, ByteSize, ItemCache, Key, Redis, Snapshots};
+use fanfare_cache::{Budget, ItemCache, Key, Redis, Snapshots};
 use fanfare_db::{PerGroup, Pool, Result};
 use fanfare_like_store::{Store, Written, scope};
 use fanfare_model::engagement::{Name, Reaction};
@@ -49,7 +49,7 @@ impl Status {
             BUCKET_BYTES,
             budget,
         );
-        let memory = ByteSize(args.feed_memory_size.as_u64() / 4);
+        let memory = args.feed_memory().viewers_likes;
         let sets = Arc::new(sets.with_memory(memory, LARGEST_IN_MEMORY));
         let shards = &versions.shards;
         let versions = PerGroup::new(shards.cluster(), shards.count(), |server| {
@@ -86,7 +86,8 @@ impl Status {
             async move {
                 let highest = store.highest_liked(user, &kind, liked_set::MAX_IDS).await?;
                 Ok(vec![
-                    LikedSet::of_highest(highest.iter().map(|it| (it.other, it.reaction))).encode(),
+                    LikedSet::of_highest(highest.iter().map(|like| (like.other, like.reaction)))
+                        .encode(),
                 ])
             }
         };
@@ -135,7 +136,7 @@ async fn advance(sets: Arc<Snapshots>, batch: Vec<Written>) -> Vec<()> {
             .iter()
             .into_group_map_by(|event| (event.user_id, &event.kind));
         for ((user, kind), events) in by_set {
-            if let Some(advance) = written.users.get(&user).filter(|it| it.from > 0) {
+            if let Some(advance) = written.users.get(&user).filter(|advance| advance.from > 0) {
                 keys.push((Key::new(user.0, &scope(kind)), advance.from));
                 steps.push((advance.to, events));
             }

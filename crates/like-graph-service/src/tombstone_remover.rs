@@ -37,7 +37,7 @@ impl TombstoneRemover {
             "finding erased users' tombstones",
             pause,
             &self,
-            async |it| it.submit_all_due().await,
+            async |remover| remover.submit_all_due().await,
         );
         service.spawn("tombstones", |stop| jobs::work(control.clone(), self, stop));
     }

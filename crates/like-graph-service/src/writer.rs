@@ -68,7 +68,7 @@ impl Writer {
                 .await?
                 .into_values()
                 .next();
-            if total.is_some_and(|it| kept.version <= it.erased_through) {
+            if total.is_some_and(|total| kept.version <= total.erased_through) {
                 self.act(
                     pair.clone(),
                     Act::Erase {
@@ -80,7 +80,10 @@ impl Writer {
             }
         }
         Ok((
-            outcome.state.map(|it| it.reaction).unwrap_or_default(),
+            outcome
+                .state
+                .map(|state| state.reaction)
+                .unwrap_or_default(),
             outcome.cause.is_some(),
         ))
     }

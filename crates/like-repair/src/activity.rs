@@ -1,6 +1,6 @@
-//! Each owned item's total against its row on the creator's shard, and each creator's sums against their rows.
+//! Each owned item's total against its row on the owner's shard, and each owner's sums against their rows.
 
-use fanfare_like_store::creators::{AuditedCreator, Creation, Sums};
+use fanfare_like_store::owners::{AuditedOwner, OwnedItem, Sums};
 use fanfare_like_store::{Item, Pair, Side, Store, Total};
 use fanfare_model::UserId;
 use itertools::Itertools;
@@ -15,13 +15,13 @@ struct Claim {
     user: UserId,
     item: Item,
     total: Total,
-    row: Option<Creation>,
+    row: Option<OwnedItem>,
     is_liked_by_user: bool,
 }
 
 impl Claim {
     fn is_in_total(&self) -> bool {
-        (self.total.ownership).is_some_and(|it| it.creator == self.user)
+        (self.total.ownership).is_some_and(|ownership| ownership.owner == self.user)
     }
 
     fn difference(&self) -> Option<String> {
@@ -37,7 +37,7 @@ impl Claim {
                 row.likes
             )),
             Some(row) => (!row.shows(&self.total)
-                || row.is_liked_by_creator != self.is_liked_by_user)
+                || row.is_liked_by_owner != self.is_liked_by_user)
                 .then(|| "the owner's own like is counted wrongly".into()),
         }
     }
@@ -51,13 +51,13 @@ fn describe(Sums { received, unread }: &Sums) -> String {
 }
 
 impl Checker<'_> {
-    /// The rows come first, since mending one moves its creator's sums.
+    /// The rows come first, since mending one moves its owner's sums.
     pub async fn check_activity(&mut self) -> anyhow::Result<()> {
         let mut suspects = Vec::new();
         for (server, shards) in self.store.shards_by_server() {
             let mut after = None;
             while let keys @ [.., last] =
-                &*Store::scan_creations(&server, &shards, after.as_ref(), PAGE).await?
+                &*Store::scan_owned_items(&server, &shards, after.as_ref(), PAGE).await?
             {
                 self.suspect(keys, |_| true, &mut suspects).await?;
                 after = Some(last.clone());
@@ -101,7 +101,7 @@ impl Checker<'_> {
             kind: kind.clone(),
             item: *item,
         };
-        let rows = self.store.find_creations(keys).await?;
+        let rows = self.store.find_owned_items(keys).await?;
         let items = keys.iter().map(|(_, item)| item.clone()).collect();
         let totals = self.store.totals(items).await?;
         let own_likes = keys.iter().map(pair).collect_vec();
@@ -121,7 +121,9 @@ impl Checker<'_> {
             return Ok(());
         }
         self.settle_edges().await?;
-        let keys = suspects.iter().map(|it| (it.user, it.item.clone()));
+        let keys = suspects
+            .iter()
+            .map(|suspect| (suspect.user, suspect.item.clone()));
         let later = self.claims(&keys.collect_vec()).await?;
         for (claim, later) in suspects.into_iter().zip(later) {
             if let Some(difference) = claim.difference().filter(|_| claim == later) {
@@ -148,9 +150,12 @@ impl Checker<'_> {
                 || self.store.is_ownership_erased(*user, row.since).await?;
             if has_ended {
                 let items = std::slice::from_ref(item);
-                return Ok(self.store.remove_creations(*user, items, row.since).await?);
+                return Ok(self
+                    .store
+                    .remove_owned_items(*user, items, row.since)
+                    .await?);
             }
-            self.store.set_creator(item, *user).await?;
+            self.store.set_owner(item, *user).await?;
         }
         self.recount(&claim.item).await
     }
@@ -159,14 +164,12 @@ impl Checker<'_> {
     async fn check_sums(&mut self) -> anyhow::Result<()> {
         for (server, shards) in self.store.shards_by_server() {
             let mut after = None;
-            while let creators @ [.., last] =
-                &*Store::audit_creators(&server, &shards, after).await?
-            {
-                for AuditedCreator {
+            while let owners @ [.., last] = &*Store::audit_owners(&server, &shards, after).await? {
+                for AuditedOwner {
                     user,
                     stored,
                     counted,
-                } in creators
+                } in owners
                 {
                     if stored != counted {
                         let (stored, counted) = (describe(stored), describe(counted));
@@ -174,11 +177,11 @@ impl Checker<'_> {
                             "owner: user {user} has {stored}, and their items have {counted}"
                         ));
                         if self.options.repair {
-                            self.store.recount_creator(*user).await?;
+                            self.store.recount_owner(*user).await?;
                         }
                     }
                 }
-                self.pace(creators.len()).await;
+                self.pace(owners.len()).await;
                 after = Some(last.user);
             }
         }

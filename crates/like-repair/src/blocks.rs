@@ -1,6 +1,6 @@
 //! The blocks of packed edges.
 
-use fanfare_like_store::{Edge, Owner, Side};
+use fanfare_like_store::{Edge, ListOwner, Side};
 use fanfare_model::ItemId;
 use itertools::Itertools;
 
@@ -45,7 +45,10 @@ impl Checker<'_> {
             .iter()
             .tuple_windows()
             .filter(|((pair, _), (next, _))| pair == next);
-        for owner in doubled.map(|((pair, _), _)| Owner::of(side, pair)).dedup() {
+        for owner in doubled
+            .map(|((pair, _), _)| ListOwner::of(side, pair))
+            .dedup()
+        {
             self.report(format_args!(
                 "blocks: {owner}: an edge in them is also a row"
             ));
@@ -54,7 +57,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    async fn unpack(&self, owner: &Owner) -> anyhow::Result<()> {
+    async fn unpack(&self, owner: &ListOwner) -> anyhow::Result<()> {
         if self.options.repair {
             self.store.unpack(owner).await?;
         }

@@ -3,41 +3,24 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::Context;
 use backon::Retryable;
+use fanfare_api_client::{Client, Refused, call};
 use fanfare_like_store::Item;
 use fanfare_model::ItemId;
 use fanfare_model::engagement::{ItemIds, Name};
 use fanfare_runtime::{Secret, backoff};
 use itertools::Itertools;
-use reqwest::{StatusCode, Url};
+use reqwest::{Method, StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-const NOT_OURS: &str = "the reply is not Fanfare's";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For one request.
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// With a service that is overloaded.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct CounterService {
-    client: reqwest::Client,
-    url: Url,
-    key: Secret,
-}
-
-/// The service answered with a problem.
-#[derive(Debug, thiserror::Error)]
-#[error("{detail} ({status})")]
-struct Refused {
-    status: StatusCode,
-    detail: String,
-}
-
-#[derive(Deserialize)]
-struct Problem {
-    detail: String,
+    client: Client,
 }
 
 /// What the check needs of an item's counters.
@@ -75,11 +58,8 @@ struct Counted {
 impl CounterService {
     /// The key needs the scopes `read` and `admin`.
     pub fn new(url: Url, key: Secret) -> anyhow::Result<Self> {
-        let client = reqwest::Client::builder()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(TIMEOUT)
-            .build()?;
-        Ok(Self { client, url, key })
+        let client = Client::new(url, key)?;
+        Ok(Self { client })
     }
 
     /// The types that have a `like` field.
@@ -134,42 +114,15 @@ impl CounterService {
         })
     }
 
-    async fn get_once<T: DeserializeOwned>(
-        &self,
-        path: &[&str],
-        query: &[(&str, &str)],
-    ) -> anyhow::Result<T> {
-        let mut url = self.url.clone();
-        url.path_segments_mut()
-            .ok()
-            .context("the service's address must begin with http")?
-            .pop_if_empty()
-            .push("v1")
-            .extend(path);
-        let request = self.client.get(url.clone()).bearer_auth(self.key.expose());
-        let reply = request.query(query).send().await;
-        // A query can hold hundreds of ids, which would bury the cause.
-        let reply = reply
-            .map_err(|error| error.with_url(url))
-            .context("cannot reach the service")?;
-        let status = reply.status();
-        if status.is_success() {
-            return reply.json().await.context(NOT_OURS);
-        }
-        let detail = match reply.json().await {
-            // It ends up on a terminal, which would obey control characters.
-            Ok(Problem { detail }) => detail.replace(char::is_control, " "),
-            Err(_) => NOT_OURS.to_owned(),
-        };
-        Err(Refused { status, detail }.into())
-    }
-
     async fn get<T: DeserializeOwned>(
         &self,
         path: &[&str],
         query: &[(&str, &str)],
     ) -> anyhow::Result<T> {
-        let attempt = || self.get_once(path, query);
+        let attempt = || async {
+            let request = self.client.request(Method::GET, path)?;
+            call(request.query(query).timeout(TIMEOUT)).await
+        };
         let pauses = backoff().with_total_delay(Some(PATIENCE));
         attempt
             .retry(pauses)

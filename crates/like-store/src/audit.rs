@@ -10,7 +10,7 @@ use fanfare_model::{ItemId, Shard, Timestamp, UserId};
 use crate::archive::{Block, Series, Walk};
 use crate::schema::totals;
 use crate::totals::{LONG_TIMEOUT, comes_after};
-use crate::{Item, Owner, Side, Store, Tally, Total};
+use crate::{Item, ListOwner, Side, Store, Tally, Total};
 
 const OWNERS_AT_ONCE: usize = 500;
 
@@ -93,13 +93,13 @@ impl Store {
         &self,
         side: Side,
         shard: Shard,
-        after: Option<&Owner>,
-    ) -> Result<Vec<(Owner, Inspection)>> {
+        after: Option<&ListOwner>,
+    ) -> Result<Vec<(ListOwner, Inspection)>> {
         let mut snapshot = self.shards.cluster().shard(shard).snapshot().await?;
         let mut walk = after
             .into_iter()
             .fold(Walk::new(side, shard, sql!("TRUE")), Walk::after_owner);
-        let mut owners = BTreeMap::<Owner, Inspection>::new();
+        let mut owners = BTreeMap::<ListOwner, Inspection>::new();
         while let Some(block) = walk.next(&mut snapshot).await?
             && (owners.len() < OWNERS_AT_ONCE || owners.contains_key(&block.owner))
         {
@@ -119,7 +119,7 @@ impl Store {
         let flagged: Vec<(u64, Option<Name>)> = snapshot.all(flagged).await?;
         for (owner, inspection) in &mut owners {
             let is_its = |(id, kind): &(u64, Option<Name>)| {
-                *id == owner.id && kind.as_ref().is_none_or(|it| *it == owner.kind)
+                *id == owner.id && kind.as_ref().is_none_or(|kind| *kind == owner.kind)
             };
             inspection.is_unknown_to_owner = !flagged.iter().any(is_its);
         }
@@ -129,7 +129,7 @@ impl Store {
             .map(|()| owners.into_iter().collect())
     }
 
-    /// Up to `limit` of a shard's items that have a creator, each after that user.
+    /// Up to `limit` of a shard's items that have an owner, each after that user.
     pub async fn scan_ownerships(
         &self,
         shard: Shard,
@@ -167,12 +167,12 @@ impl Store {
             .snapshot()
             .await?;
         let totals: Vec<(Item, Total)> = snapshot.all(next).await?;
-        let [first, last] = [totals.first(), totals.last()].map(|it| it.map(|((id, _), _)| *id));
+        let [first, last] = [totals.first(), totals.last()].map(|end| end.map(|((id, _), _)| *id));
         let among = |id| sql!("{id} BETWEEN {first} AND {last}", id, first, last);
         let mut tallies = tally(&mut snapshot, Side::Item, shard, among).await?;
         snapshot.rollback().await?;
         let audit = |(item, total)| {
-            let listed = tallies.remove(&Owner::item(&item)).unwrap_or_default();
+            let listed = tallies.remove(&ListOwner::item(&item)).unwrap_or_default();
             AuditedTotal {
                 item,
                 total,
@@ -193,9 +193,9 @@ impl Store {
         // A row that is made anew cannot know.
         total.has_blocks |= locked.is_none();
         if let Some(ownership) = &mut total.ownership {
-            let own = [(item, ownership.creator)];
-            let liked = self.liked_by_creators(&mut transaction, &own).await?;
-            ownership.is_liked_by_creator = !liked.is_empty();
+            let own = [(item, ownership.owner)];
+            let liked = self.liked_by_owners(&mut transaction, &own).await?;
+            ownership.is_liked_by_owner = !liked.is_empty();
         }
         total.advance(Timestamp::now());
         self.commit_total(transaction, item, locked, &total).await?;
@@ -209,7 +209,7 @@ impl Store {
         let tallies = tally(&mut snapshot, Side::User, self.shards.of(user.0), only).await?;
         let counts = tallies
             .into_iter()
-            .map(|(owner, it)| (owner.kind, it.sum().unsigned_abs()));
+            .map(|(owner, tally)| (owner.kind, tally.sum().unsigned_abs()));
         snapshot
             .rollback()
             .await
@@ -223,7 +223,7 @@ async fn tally(
     side: Side,
     shard: Shard,
     within: impl Fn(Sql) -> Sql,
-) -> Result<BTreeMap<Owner, Tally>> {
+) -> Result<BTreeMap<ListOwner, Tally>> {
     let live = sql!(
         "SELECT {owner}, type, reaction, COUNT(*) FROM {edges} FORCE INDEX (PRIMARY)
          WHERE {within} AND liked = 1 GROUP BY {owner}, type, reaction",
@@ -231,9 +231,9 @@ async fn tally(
         edges = side.table(shard),
         within = within(side.owner_column()),
     );
-    let mut tallies = BTreeMap::<Owner, Tally>::new();
+    let mut tallies = BTreeMap::<ListOwner, Tally>::new();
     for counted in transaction.all::<Counted>(live).await? {
-        let owner = Owner {
+        let owner = ListOwner {
             side,
             id: counted.owner_id,
             kind: counted.kind,

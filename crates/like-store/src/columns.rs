@@ -99,7 +99,7 @@ impl Encoder {
         let indexes = Vec::from_iter(reactions.map(|reaction| {
             names
                 .iter()
-                .position(|&it| it == reaction)
+                .position(|&name| name == reaction)
                 .unwrap_or_else(|| {
                     names.push(reaction);
                     names.len() - 1

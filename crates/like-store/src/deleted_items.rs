@@ -5,9 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use fanfare_db::{Executor, Pool, Result, Transaction, any_key, sql};
+use fanfare_db::{Executor, Pool, Result, Transaction, sql};
 use futures::future::join_all;
 
+use crate::edge::any_item;
 use crate::{Item, Store};
 
 /// The item has been deleted, for good.
@@ -16,9 +17,7 @@ pub struct ItemDeleted;
 
 /// Those of the items that the transaction's server knows to be deleted.
 pub(crate) async fn among(transaction: &mut Transaction, items: &[Item]) -> Result<BTreeSet<Item>> {
-    let keys = any_key(items.iter().map(|(id, kind)| (kind, id)), |kind, ids| {
-        sql!("type = {kind} AND item_id IN ({ids})", kind, ids)
-    });
+    let keys = any_item(items.iter().map(|(id, kind)| (kind, id)));
     let query = keys.if_any(|keys| {
         sql!(
             "SELECT item_id, type FROM like_deleted_items FORCE INDEX (PRIMARY) WHERE {keys}",

@@ -2,12 +2,21 @@
 
 use std::fmt;
 
-use fanfare_db::{Column, FromRow, Literal, Result, Row, Sql, sql};
+use fanfare_db::{Column, FromRow, Literal, Result, Row, Sql, any_key, sql};
 use fanfare_model::engagement::{Cause, LikeEvent, Name, Reaction};
 use fanfare_model::{ItemId, Shard, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
 
 pub type Item = (ItemId, Name);
+
+/// The condition for these items, in a table whose key begins with the item.
+pub(crate) fn any_item<K: Ord + Literal>(
+    items: impl IntoIterator<Item = (K, impl Literal)>,
+) -> Sql {
+    any_key(items, |kind, ids| {
+        sql!("type = {kind} AND item_id IN ({ids})", kind, ids)
+    })
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pair {
@@ -39,13 +48,13 @@ pub enum Side {
 
 /// Whose list it is: a user's likes of one type, or an item's likers.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Owner {
+pub struct ListOwner {
     pub side: Side,
     pub id: u64,
     pub kind: Name,
 }
 
-impl Owner {
+impl ListOwner {
     pub fn item((id, kind): &Item) -> Self {
         Self {
             side: Side::Item,
@@ -76,7 +85,7 @@ impl Owner {
     }
 }
 
-impl fmt::Display for Owner {
+impl fmt::Display for ListOwner {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.side {
             Side::User => write!(f, "user {}'s likes of {}", self.id, self.kind),

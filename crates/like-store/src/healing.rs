@@ -12,13 +12,13 @@ use uuid::Uuid;
 
 use crate::archive::Series;
 use crate::scan::IfDamaged;
-use crate::{Act, Edge, Item, Owner, Pair, Side, Store};
+use crate::{Act, Edge, Item, ListOwner, Pair, Side, Store};
 
 const EDGES_IN_A_STEP: usize = 5000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Healing {
-    pub owner: Owner,
+    pub owner: ListOwner,
     pub stage: HealingStage,
 }
 
@@ -48,7 +48,7 @@ impl Job for Healing {
 
 impl Store {
     /// Replicas that find the same damage make one job of it.
-    pub async fn submit_healing(&self, owner: Owner) -> Result<()> {
+    pub async fn submit_healing(&self, owner: ListOwner) -> Result<()> {
         let id = Uuid::from_bytes(Fingerprint::of(&owner).0);
         let stage = HealingStage::Beginning;
         let submit = jobs::submit_again(id, &Healing { owner, stage });
@@ -72,7 +72,7 @@ impl Store {
     }
 
     /// The stage that the owner's damage calls for. Damage that has gone may still have kept events out.
-    pub async fn begin_healing(&self, owner: &Owner) -> Result<HealingStage> {
+    pub async fn begin_healing(&self, owner: &ListOwner) -> Result<HealingStage> {
         let mut snapshot = self.shards.pool_of(owner.id).snapshot().await?;
         let holes = self.holes(&mut snapshot, owner).await?;
         snapshot.rollback().await?;
@@ -84,7 +84,7 @@ impl Store {
     }
 
     /// One step of gathering. Returns where to go on, unless it has come to the end.
-    pub async fn gather(&self, owner: &Owner, search: &Search) -> Result<Option<Search>> {
+    pub async fn gather(&self, owner: &ListOwner, search: &Search) -> Result<Option<Search>> {
         let (found, next) = self.search_other_side(owner, search).await?;
         if !found.is_empty() {
             let mut transaction = self.lock_blocks(owner).await?;
@@ -99,7 +99,7 @@ impl Store {
     }
 
     /// One step of comparing. Returns where to go on, unless it has come to the end.
-    pub async fn compare(&self, owner: &Owner, search: &Search) -> Result<Option<Search>> {
+    pub async fn compare(&self, owner: &ListOwner, search: &Search) -> Result<Option<Search>> {
         let (found, next) = self.search_other_side(owner, search).await?;
         let pairs = Vec::from_iter(found.iter().map(|(pair, _)| pair.clone()));
         let own_edges = self.edges(owner.side, &pairs).await?;
@@ -120,7 +120,7 @@ impl Store {
     /// The owner's edges among the next of the other side, and where to go on.
     async fn search_other_side(
         &self,
-        owner: &Owner,
+        owner: &ListOwner,
         Search { shard, after }: &Search,
     ) -> Result<(Vec<Edge>, Option<Search>)> {
         // Damaged blocks are skipped, or two healings could each wait for the other's.
@@ -135,7 +135,7 @@ impl Store {
         let mut edges = scan.await?;
         let after = edges.get(EDGES_IN_A_STEP - 1).map(|(pair, _)| pair.clone());
         let shard = shard + u16::from(after.is_none());
-        edges.retain(|(pair, _)| Owner::of(owner.side, pair) == *owner);
+        edges.retain(|(pair, _)| ListOwner::of(owner.side, pair) == *owner);
         let next = (shard < self.shards.count()).then_some(Search { shard, after });
         Ok((edges, next))
     }

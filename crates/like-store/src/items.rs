@@ -5,7 +5,7 @@ use fanfare_model::engagement::{ActivityNotification, Cause, LikeCount, LikeEven
 use fanfare_model::{ItemId, Timestamp};
 use futures::future::join_all;
 
-use crate::creators::{FirstLike, FirstLikes};
+use crate::owners::{FirstLike, FirstLikes};
 use crate::rules::{Admission, Verdict};
 use crate::stored_edges::{Holdings, StoredEdges};
 use crate::totals::Totals;
@@ -37,7 +37,7 @@ impl Store {
     /// Applies events in any order and any number of times, with a transaction on each server.
     ///
     /// New edges from before `packs_before` go straight into blocks. `alert` hears of first likes as
-    /// soon as their creators' activity has them, even if another server then fails.
+    /// soon as their owners' activity has them, even if another server then fails.
     pub async fn apply(
         &self,
         events: &[LikeEvent],
@@ -45,7 +45,9 @@ impl Store {
         alert: &(impl Fn(ActivityNotification) + Sync),
     ) -> Result<Applied> {
         let arrivals = self.admit(events).await?;
-        let servers = self.shards.by_server(arrivals, |it| it.pair.item.0);
+        let servers = self
+            .shards
+            .by_server(arrivals, |arrival| arrival.pair.item.0);
         let mut transactions = Vec::new();
         for (server, arrivals) in &servers {
             transactions.push(async move {
@@ -101,7 +103,10 @@ impl Store {
         packs_before: Option<Timestamp>,
     ) -> Result<Committed> {
         let mut transaction = server.begin().await?;
-        let items = arrivals.iter().map(|it| it.pair.item_key()).collect();
+        let items = arrivals
+            .iter()
+            .map(|arrival| arrival.pair.item_key())
+            .collect();
         let locked = self.lock_totals(&mut transaction, items).await?;
         let wanted = Vec::from_iter(arrivals.iter().map(|Arrival { event, pair, .. }| {
             let has_blocks = locked.get(&pair.item_key()).map(|total| total.has_blocks);

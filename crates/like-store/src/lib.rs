@@ -4,13 +4,12 @@
 //! Its item's shard takes the highest version of each, so order and repeats do not matter there.
 //! An unlike stays as a tombstone, and only a user's [erasure](erasures) ever deletes an edge. On each
 //! side an edge is a live row, or is in a block of the [`archive`], and never both.
-//! An item's total is passed on to counter-service, and to the shard of its [creator](creators).
+//! An item's total is passed on to counter-service, and to the shard of its [owner](owners).
 
 mod among;
 pub mod archive;
 mod audit;
 pub mod columns;
-pub mod creators;
 mod deleted_items;
 mod edge;
 pub mod erasures;
@@ -19,6 +18,7 @@ mod items;
 mod lists;
 pub mod loads;
 mod outbox;
+pub mod owners;
 mod reactions;
 mod rows;
 mod rules;
@@ -33,10 +33,10 @@ mod users;
 
 pub use audit::AuditedTotal;
 pub use deleted_items::ItemDeleted;
-pub use edge::{Edge, Entry, Item, Owner, Pair, Side, State};
+pub use edge::{Edge, Entry, Item, ListOwner, Pair, Side, State};
 pub use items::Applied;
 pub use lists::Like;
-pub use outbox::Announced;
+pub use outbox::StoredEvent;
 pub use reactions::MAX_REACTIONS;
 pub use rules::{Act, FOREVER, Outcome, Ownership, Total};
 pub use schema::{LOG, SCHEMA};

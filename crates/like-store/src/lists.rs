@@ -14,7 +14,7 @@ use itertools::Itertools;
 use crate::archive::{Block, MAX_IN_SERIES, Packed, Series, time_key};
 use crate::columns::signed;
 use crate::schema::blocks;
-use crate::{Entry, Owner, Pair, Side, Store};
+use crate::{Entry, ListOwner, Pair, Side, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Like {
@@ -27,7 +27,7 @@ pub struct Like {
 /// Up to `limit` of an owner's likes, highest first in the order of a series, from below a key.
 #[derive(Clone)]
 struct Stretch {
-    owner: Owner,
+    owner: ListOwner,
     series: Series,
     below: Option<u128>,
     limit: usize,
@@ -43,7 +43,7 @@ impl Store {
     /// Up to `limit` entries of an owner's list, newest first.
     pub async fn page(
         &self,
-        owner: Owner,
+        owner: ListOwner,
         after: Option<Entry>,
         limit: usize,
     ) -> Result<Vec<Like>> {
@@ -90,7 +90,7 @@ impl Store {
         limit: usize,
     ) -> Result<HashMap<u64, Result<Vec<Like>>>> {
         let stretch = |id: u64| Stretch {
-            owner: Owner::item(&(ItemId(id), kind.clone())),
+            owner: ListOwner::item(&(ItemId(id), kind.clone())),
             series,
             below: None,
             limit,
@@ -121,7 +121,7 @@ impl Store {
         kind: &Name,
         limit: usize,
     ) -> Result<Vec<Like>> {
-        let owner = Owner {
+        let owner = ListOwner {
             side: Side::User,
             id: user.0,
             kind: kind.clone(),
@@ -172,7 +172,7 @@ impl Store {
 
     fn select(&self, stretch: &Stretch) -> [Sql; 2] {
         let &Stretch {
-            owner: Owner { side, id, ref kind },
+            owner: ListOwner { side, id, ref kind },
             series,
             below,
             limit,
@@ -255,11 +255,11 @@ impl Stretch {
                         bytes,
                     }
                     .decode()?;
-                    let like = |(other, it): Packed| {
+                    let like = |(other, state): Packed| {
                         Some(Like {
-                            at: it.at,
+                            at: state.at,
                             other,
-                            reaction: it.like()?,
+                            reaction: state.like()?,
                         })
                     };
                     likes.extend(edges.into_iter().filter_map(like));
@@ -275,7 +275,7 @@ impl Stretch {
             .filter(|_| lowest_keys.len() == self.blocks())
             .unwrap_or(0);
         likes.retain(|like| {
-            self.key(like) >= horizon && self.below.is_none_or(|it| self.key(like) < it)
+            self.key(like) >= horizon && self.below.is_none_or(|below| self.key(like) < below)
         });
         likes.sort_unstable_by_key(|like| Reverse(self.key(like)));
         likes.truncate(self.limit);

@@ -23,12 +23,12 @@ const EVENTS_PER_ROW: usize = 256;
 type Row = (Timestamp, Vec<u8>);
 
 /// An event as it was stored, perhaps by a later release.
-pub struct Announced {
+pub struct StoredEvent {
     pub item: Item,
     pub json: Vec<u8>,
 }
 
-impl Announced {
+impl StoredEvent {
     fn parse(line: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Subject {
@@ -56,7 +56,7 @@ impl Store {
     /// Publishes a server's oldest events. Says whether more may wait.
     pub async fn relay<F>(
         server: &Pool,
-        publish: impl FnOnce(Vec<Announced>) -> F,
+        publish: impl FnOnce(Vec<StoredEvent>) -> F,
     ) -> anyhow::Result<bool>
     where
         F: Future<Output = anyhow::Result<()>>,
@@ -65,7 +65,7 @@ impl Store {
             let lines = rows
                 .iter()
                 .flat_map(|(_, events)| events.split(|&byte| byte == b'\n'));
-            let events = lines.map(Announced::parse).try_collect()?;
+            let events = lines.map(StoredEvent::parse).try_collect()?;
             publish(events).await
         };
         OUTBOX.relay(server, publish_rows).await

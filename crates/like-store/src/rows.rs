@@ -85,15 +85,15 @@ impl Store {
         side: Side,
         edges: impl IntoIterator<Item = (&'a Pair, State)>,
     ) -> Sql {
-        let rows = edges.into_iter().map(|(pair, it)| {
+        let rows = edges.into_iter().map(|(pair, state)| {
             let row = (
                 pair.user,
                 &pair.kind,
                 pair.item,
-                it.liked,
-                it.version,
-                it.at,
-                it.reaction,
+                state.liked,
+                state.version,
+                state.at,
+                state.reaction,
             );
             (side.owner(pair), row)
         });

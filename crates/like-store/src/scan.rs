@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use crate::archive::Walk;
 use crate::stored_edges::{Holdings, StoredEdges};
-use crate::{Edge, Owner, Pair, Side, State, Store, rows};
+use crate::{Edge, ListOwner, Pair, Side, State, Store, rows};
 
 /// What a scan does about a block that cannot be read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Store {
         limit: usize,
         if_damaged: IfDamaged,
     ) -> Result<Vec<Edge>> {
-        let key = |pair: &Pair| (Owner::of(side, pair), side.other(pair));
+        let key = |pair: &Pair| (ListOwner::of(side, pair), side.other(pair));
         let mut snapshot = self.shards.cluster().shard(shard).snapshot().await?;
         let live = rows::select_after(side, shard, within(side.owner_column()), after, limit);
         let live: Vec<Edge> = snapshot.all(live).await?;
@@ -90,7 +90,7 @@ impl Store {
             };
             let edges = edges
                 .into_iter()
-                .map(|(other, it)| (block.owner.pair(other), it));
+                .map(|(other, state)| (block.owner.pair(other), state));
             packed.extend(edges.filter(|(pair, _)| start < Some(key(pair))));
         }
         snapshot.rollback().await?;

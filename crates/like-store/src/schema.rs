@@ -23,7 +23,7 @@ pub const SCHEMA: Schema = Schema {
                     LOG.create(),
                 ]))]
             },
-            shard: |it| vec![Step::Repeatable(shard(it))],
+            shard: |number| vec![Step::Repeatable(shard(number))],
         },
         Migration {
             control: || vec![Step::Repeatable(Sql::script(CONTROL_2))],
@@ -208,8 +208,8 @@ fn control_3() -> Vec<Step> {
     ]
 }
 
-/// These belong to a creator's shard, but share a table so that a batch writes each in one statement.
-const CREATORS: &str = "
+/// These belong to an owner's shard, but share a table so that a batch writes each in one statement.
+const OWNERS: &str = "
     CREATE TABLE IF NOT EXISTS like_owners (
         owner_id BIGINT UNSIGNED NOT NULL PRIMARY KEY,
         shard SMALLINT UNSIGNED NOT NULL,
@@ -260,7 +260,7 @@ fn shard_3(shard: Shard) -> Vec<Step> {
 
 fn server_3() -> Vec<Step> {
     vec![
-        Step::Repeatable(Sql::script(CREATORS)),
+        Step::Repeatable(Sql::script(OWNERS)),
         Step::Repeatable(Sql::script(DELETED_ITEMS)),
         Step::Repeatable(journal::create_tables("likes")),
         Step::AddColumn {

@@ -17,7 +17,9 @@ impl Store {
 
     /// Each server, with the shards that it holds now.
     pub fn shards_by_server(&self) -> Vec<(fanfare_db::Pool, Vec<Shard>)> {
-        self.shards.cluster().by_server(self.shards.all(), |it| *it)
+        self.shards
+            .cluster()
+            .by_server(self.shards.all(), |shard| *shard)
     }
 }
 

@@ -6,7 +6,7 @@ use fanfare_db::{Executor, Result, Sql, Transaction};
 use fanfare_model::Timestamp;
 
 use crate::archive::{Change, Shelves};
-use crate::{Owner, Pair, Side, State, Store};
+use crate::{ListOwner, Pair, Side, State, Store};
 
 /// Where an owner may have edges.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,14 +89,14 @@ impl<'a> StoredEdges<'a> {
         self,
         transaction: &mut Transaction,
         packs_before: Option<Timestamp>,
-    ) -> Result<(Sql, BTreeSet<Owner>)> {
+    ) -> Result<(Sql, BTreeSet<ListOwner>)> {
         let side = self.side;
         let mut saved_rows = Vec::new();
         let mut deleted_rows = Vec::new();
         let mut packers = BTreeSet::new();
-        let mut changes = BTreeMap::<Owner, Vec<Change>>::new();
+        let mut changes = BTreeMap::<ListOwner, Vec<Change>>::new();
         for (pair, &state) in &self.changed {
-            let owner = || Owner::of(side, pair);
+            let owner = || ListOwner::of(side, pair);
             let packed = self.packed.get(pair);
             if let Some(&old) = packed {
                 let change = Change::Remove((side.other(pair), old));

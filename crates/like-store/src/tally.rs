@@ -20,7 +20,7 @@ impl Serialize for Tally {
 
 impl Tally {
     pub fn add(&mut self, reaction: Reaction, likes: i64) {
-        match self.0.binary_search_by_key(&reaction, |it| it.0) {
+        match self.0.binary_search_by_key(&reaction, |entry| entry.0) {
             Ok(place) => self.0[place].1 = self.0[place].1.saturating_add(likes),
             Err(place) => self.0.insert(place, (reaction, likes)),
         }
@@ -30,12 +30,15 @@ impl Tally {
     pub fn of(&self, reaction: Reaction) -> i64 {
         self.0
             .iter()
-            .find(|it| it.0 == reaction)
-            .map_or(0, |it| it.1)
+            .find(|entry| entry.0 == reaction)
+            .map_or(0, |entry| entry.1)
     }
 
     pub fn sum(&self) -> i64 {
-        self.0.iter().map(|it| it.1).fold(0, i64::saturating_add)
+        self.0
+            .iter()
+            .map(|entry| entry.1)
+            .fold(0, i64::saturating_add)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Reaction, i64)> {
@@ -44,14 +47,17 @@ impl Tally {
 
     /// What is stored beside the sum. `like` is the rest, so a total from before reactions is whole.
     pub(crate) fn others(&self) -> Option<Vec<u8>> {
-        let others = Self::from_iter(self.iter().filter(|(it, _)| *it != Reaction::LIKE));
+        let others = Self::from_iter(
+            self.iter()
+                .filter(|(reaction, _)| *reaction != Reaction::LIKE),
+        );
         (!others.0.is_empty()).then(|| json::to_vec(&others))
     }
 
     pub(crate) fn from_stored(sum: i64, others: Option<Vec<u8>>) -> Option<Self> {
         let mut tally = Self::from_iter(
             others
-                .map_or(Ok(BTreeMap::new()), |it| json::parse(&it))
+                .map_or(Ok(BTreeMap::new()), |stored| json::parse(&stored))
                 .ok()?,
         );
         tally.add(Reaction::LIKE, sum.saturating_sub(tally.sum()));

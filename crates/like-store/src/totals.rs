@@ -1,4 +1,4 @@
-//! Each item's row: how many like it with each reaction, its version, its creator and the cut-off of its last erasure.
+//! Each item's row: how many like it with each reaction, its version, its owner and the cut-off of its last erasure.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -6,11 +6,12 @@ use std::time::Duration;
 use fanfare_cache::Key;
 use fanfare_db::sql::list;
 use fanfare_db::{
-    Error, Executor, FromRow, Result, Row, Sql, Transaction, any_key, retry_races, sql, union,
+    Error, Executor, FromRow, Result, Row, Sql, Transaction, retry_races, sql, union,
 };
 use fanfare_model::engagement::LikeCount;
 use fanfare_model::{Shard, Timestamp};
 
+use crate::edge::any_item;
 use crate::rules::{Ownership, predates};
 use crate::schema::totals;
 use crate::{Item, LOG, Side, Store, Tally, Total, scope};
@@ -140,7 +141,9 @@ impl Store {
     ) -> Result<Totals> {
         // A table of edges that is locked must be met before any total is held.
         let ids = items.iter().map(|(id, _)| id.0);
-        let mut lock = self.shards.claim(ids, |shard| Side::Item.table(shard));
+        let mut lock = self
+            .shards
+            .hold_tables(ids, |shard| Side::Item.table(shard));
         lock.push(self.select_totals(items, sql!("FOR UPDATE")));
         Ok(transaction.all(lock).await?.into_iter().collect())
     }
@@ -157,19 +160,19 @@ impl Store {
             let chosen = changed
                 .clone()
                 .filter(move |(item, _)| locked.contains_key(item) == is_known);
-            chosen.map(|((id, kind), it)| {
+            chosen.map(|((id, kind), total)| {
                 (
                     id.0,
                     (
                         id,
                         kind,
-                        it.likes.sum(),
-                        it.likes.others(),
-                        it.version,
-                        it.erased_through,
-                        it.has_blocks,
-                        it.ownership.map(|ownership| ownership.creator),
-                        it.ownership.map(Ownership::stored),
+                        total.likes.sum(),
+                        total.likes.others(),
+                        total.version,
+                        total.erased_through,
+                        total.has_blocks,
+                        total.ownership.map(|ownership| ownership.owner),
+                        total.ownership.map(Ownership::stored),
                     ),
                 )
             })
@@ -199,7 +202,7 @@ impl Store {
         };
         let news = changed
             .clone()
-            .map(|((id, kind), it)| (Key::new(id.0, &scope(kind)), it.cached()));
+            .map(|((id, kind), total)| (Key::new(id.0, &scope(kind)), total.cached()));
         (self.shards.each(rows(false), insert))
             .chain(self.shards.each(rows(true), update))
             .chain([edges, LOG.append(news)])
@@ -209,9 +212,7 @@ impl Store {
     fn select_totals(&self, items: impl IntoIterator<Item = Item>, lock: Sql) -> Sql {
         let items = items.into_iter().map(|(id, kind)| (id.0, (kind, id)));
         union(self.shards.each(items, |shard, items| {
-            let items = any_key(items, |kind, ids| {
-                sql!("type = {kind} AND item_id IN ({ids})", kind, ids)
-            });
+            let items = any_item(items);
             Total::select(shard, sql!("{items} {lock}", items, lock))
         }))
     }

@@ -55,11 +55,12 @@ impl Store {
     /// The same for users anywhere, with a transaction on each server. Returns the events.
     pub async fn act_anywhere(&self, acts: Vec<(Pair, Act)>) -> Result<Vec<LikeEvent>> {
         let servers = self.shards.by_server(acts, |(pair, _)| pair.user.0);
-        let transactions = Vec::from_iter(servers.iter().map(|(server, it)| self.act(server, it)));
+        let transactions =
+            Vec::from_iter(servers.iter().map(|(server, acts)| self.act(server, acts)));
         Ok(try_join_all(transactions)
             .await?
             .into_iter()
-            .flat_map(|it| it.events)
+            .flat_map(|written| written.events)
             .collect())
     }
 
@@ -116,7 +117,9 @@ impl Store {
         users: BTreeSet<UserId>,
     ) -> Result<BTreeMap<UserId, User>> {
         let ids = users.iter().map(|user| user.0);
-        let mut lock = self.shards.claim(ids, |shard| Side::User.table(shard));
+        let mut lock = self
+            .shards
+            .hold_tables(ids, |shard| Side::User.table(shard));
         lock.push(sql!(
             "SELECT user_id, version, erased_through, has_blocks
              FROM like_users FORCE INDEX (PRIMARY)

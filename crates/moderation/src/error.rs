@@ -2,9 +2,9 @@
 
 use fanfare_model::{Fault, Invalid};
 
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+use crate::limits::REPORTS_IN_A_DAY;
 
-pub(crate) const REPORTS_IN_A_DAY: u64 = 100;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -40,14 +40,4 @@ impl From<Error> for Fault {
             },
         }
     }
-}
-
-pub(crate) fn check_length(field: &str, text: &str, most: usize) -> Result<(), Invalid> {
-    if text.trim().is_empty() || text.len() > most {
-        return Err(Invalid::field(
-            field,
-            format_args!("a {field} has 1 to {most} bytes"),
-        ));
-    }
-    Ok(())
 }

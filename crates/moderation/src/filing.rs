@@ -11,7 +11,7 @@ use metrics::counter;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::error::{REPORTS_IN_A_DAY, check_length};
+use crate::limits::{REPORTS_IN_A_DAY, check_length};
 use crate::{Error, Result};
 
 /// The reported message, and the 20 before it.

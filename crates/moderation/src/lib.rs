@@ -4,6 +4,7 @@
 
 mod error;
 mod filing;
+mod limits;
 mod queue;
 
 pub use error::{Error, Result};

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::error::check_length;
+use crate::limits::check_length;
 use crate::{Error, Result};
 
 /// A page ends early once its messages take this much.

@@ -10,6 +10,7 @@ use fanfare_db::migrate::Schema;
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, Pool, Sql, sql};
 use fanfare_model::Shard;
+use fanfare_runtime::TimeShare;
 use futures::future::try_join_all;
 use tokio::time::sleep;
 
@@ -25,8 +26,8 @@ const QUEUED_ROWS_AT_ONCE: u64 = 100;
 #[derive(Clone, Copy)]
 pub struct CleanUp<'a> {
     pub installation: &'a Installation,
-    /// The percentage of the time that it works on each server.
-    pub pace: u32,
+    /// Of each server's time.
+    pub time_share: TimeShare,
     pub progress: Progress<'a>,
 }
 
@@ -45,7 +46,7 @@ impl CleanUp<'_> {
             for server in layout.servers() {
                 let pool = cluster.server(server);
                 let claimed: Option<Shard> = pool
-                    .optional(self.claims_of(server, sql!("SELECT shard")))
+                    .optional(self.records_of_foreign_shards(server, sql!("SELECT shard")))
                     .await?;
                 if let Some(shard) = claimed {
                     anyhow::bail!(
@@ -65,22 +66,22 @@ impl CleanUp<'_> {
 
     pub(crate) async fn after(&self, step: &Move, servers: [usize; 2]) -> anyhow::Result<()> {
         for server in servers {
-            self.give_up_claims(server).await?;
+            self.disown_foreign_shards(server).await?;
         }
         let both = servers.map(|server| self.clean(server, Some(step)));
         try_join_all(both).await.map(drop)
     }
 
     /// After this, a process whose settings lead there for another server's shard refuses to start.
-    pub(crate) async fn give_up_claims(&self, server: usize) -> fanfare_db::Result<()> {
+    pub(crate) async fn disown_foreign_shards(&self, server: usize) -> fanfare_db::Result<()> {
         let pool = self.installation.cluster.server(server);
-        pool.execute(self.claims_of(server, sql!("DELETE")))
+        pool.execute(self.records_of_foreign_shards(server, sql!("DELETE")))
             .await
             .map(drop)
     }
 
     /// The rows by which a server says that it holds the shards of others.
-    fn claims_of(&self, server: usize, verb: Sql) -> Sql {
+    fn records_of_foreign_shards(&self, server: usize, verb: Sql) -> Sql {
         let foreign = self.foreign(server, self.installation.shards());
         list(foreign).if_any(|shards| {
             sql!(
@@ -185,7 +186,7 @@ impl CleanUp<'_> {
         table: &str,
     ) -> anyhow::Result<()> {
         let mut told_at = Instant::now();
-        while self.paced(rows.remove_some()).await? {
+        while self.time_share.run(rows.remove_some()).await? {
             if told_at.elapsed() > NEWS_PAUSE {
                 let (read, about) = (rows.read, rows.estimate.max(rows.read));
                 (self.progress)(&format!(
@@ -209,18 +210,11 @@ impl CleanUp<'_> {
             sql!("DROP TABLE IF EXISTS {name}", name),
         );
         loop {
-            match self.paced(pool.execute(drop.clone())).await {
+            match self.time_share.run(pool.execute(drop.clone())).await {
                 // A backup holds its tables for as long as it runs.
                 Err(error) if error.is_lock_conflict() => sleep(PAUSE_WHILE_LOCKED).await,
                 outcome => return Ok(outcome.map(|_| ())?),
             }
         }
-    }
-
-    async fn paced<T>(&self, work: impl Future<Output = T>) -> T {
-        let started = Instant::now();
-        let outcome = work.await;
-        sleep(started.elapsed() * (100 - self.pace) / self.pace).await;
-        outcome
     }
 }

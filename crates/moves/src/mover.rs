@@ -72,7 +72,8 @@ impl Mover<'_> {
             !layout.servers().contains(&target),
             "{to} is in use: shards can move only to a replica that holds none"
         );
-        let [source_pool, replica] = [source, target].map(|it| installation.cluster.server(it));
+        let [source_pool, replica] =
+            [source, target].map(|server| installation.cluster.server(server));
         checks::replica_is_fit(source_pool, replica).await?;
         checks::has_no_strangers(source_pool).await?;
         self.await_close_replica(source_pool, replica).await?;
@@ -209,7 +210,8 @@ impl Mover<'_> {
         let Self { installation, .. } = self;
         installation.cluster.map().load().await?;
         let servers = [installation.find(&step.to)?, installation.find(&step.from)?];
-        replication::ensure_apart(&servers.map(|it| installation.cluster.server(it))).await?;
+        replication::ensure_apart(&servers.map(|server| installation.cluster.server(server)))
+            .await?;
         for server in servers {
             installation.bring_into_line(server).await?;
         }

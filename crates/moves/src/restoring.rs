@@ -3,6 +3,7 @@
 use fanfare_db::Executor;
 use fanfare_db::map::moves::{self, Move, Stage};
 use fanfare_db::map::{CONTROL, gates};
+use fanfare_runtime::TimeShare;
 
 use crate::clean_up::CleanUp;
 use crate::installation::{Installation, Progress};
@@ -38,10 +39,10 @@ pub async fn mend_map(installation: &Installation, progress: Progress<'_>) -> an
         {
             let clean_up = CleanUp {
                 installation,
-                pace: 100,
+                time_share: TimeShare(100),
                 progress,
             };
-            clean_up.give_up_claims(server).await?;
+            clean_up.disown_foreign_shards(server).await?;
             installation.bring_into_line(server).await?;
             let name = installation.name_of(server);
             progress(&format!(

@@ -147,7 +147,11 @@ impl<R: Restorer> Keeper<R> {
         let mut read = None::<(i64, Stretch)>;
         let mut outcome = Ok(());
         // The control server comes last, so that its mark says what the others once had.
-        for (&server, &mark) in marks.iter().rev().filter(|(_, it)| it.next_offset != end) {
+        for (&server, &mark) in marks
+            .iter()
+            .rev()
+            .filter(|(_, mark)| mark.next_offset != end)
+        {
             // A mark past the end is of a topic that has since been made anew.
             let start = Some(mark.next_offset)
                 .filter(|&next| next < end)

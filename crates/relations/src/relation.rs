@@ -6,7 +6,9 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Cluster, Column, Executor, Literal, Result, Sql, Transaction, retry, sql};
+use fanfare_db::{
+    Cluster, Column, Executor, Literal, Result, Sql, Transaction, is_on_shards, retry, sql,
+};
 use fanfare_model::{Name, Shard, UserId};
 use fanfare_shard::{Account, UserTransaction, erased};
 use futures::future::try_join_all;
@@ -284,17 +286,15 @@ impl Relation<UserId> {
         let after = list(after).if_any(|last| sql!("AND {subject} > {last}", subject, last));
         let mut reads = Vec::new();
         for (server, shards) in cluster.by_server(Shard::inboxes(), |shard| *shard) {
-            // A shard that has moved may have left rows behind.
             let query = sql!(
                 "SELECT {subject} FROM {table} FORCE INDEX (by_user)
-                 WHERE {user} = {id} AND active AND {subject} MOD {all} IN ({shards}) {after}
+                 WHERE {user} = {id} AND active AND {is_here} {after}
                  ORDER BY {subject} LIMIT {limit}",
                 subject,
                 table,
                 user,
                 id,
-                all = Shard::INBOXES,
-                shards = list(shards),
+                is_here = is_on_shards(subject.clone(), &shards),
                 after,
                 limit,
             );

@@ -13,6 +13,7 @@ mod retry;
 mod secret;
 mod service;
 mod telemetry;
+mod time_share;
 
 pub use batcher::{Batcher, Overloaded};
 pub use humantime::parse_duration;
@@ -24,4 +25,5 @@ pub use retry::{NotReady, backoff, every, wait_for};
 pub use secret::Secret;
 pub use service::{RuntimeArgs, Service, run};
 pub use telemetry::log_to_stderr;
+pub use time_share::TimeShare;
 pub use tokio_util::sync::CancellationToken;

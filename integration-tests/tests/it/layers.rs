@@ -10,8 +10,16 @@ use syn::visit::{self, Visit};
 use syn::{ItemMod, ItemUse, UseTree};
 
 const VOCABULARY: [&str; 1] = ["model"];
-const PLUMBING: [&str; 8] = [
-    "tokens", "runtime", "db", "bus", "cache", "files", "http", "fleet",
+const PLUMBING: [&str; 9] = [
+    "api-client",
+    "tokens",
+    "runtime",
+    "db",
+    "bus",
+    "cache",
+    "files",
+    "http",
+    "fleet",
 ];
 const FOUNDATIONS: [&str; 4] = ["messaging-schema", "shard", "relations", "audience"];
 const RULES: [&str; 7] = [
@@ -32,6 +40,7 @@ const BINARIES: [&str; 6] = [
     "like-graph-service",
     "cli",
 ];
+const NOT_SHIPPED: [&str; 5] = ["testkit", "bench", "soak", "releases", "checker"];
 
 fn dependencies(name: &str) -> Vec<String> {
     let manifest = fs::read_to_string(repository(&format!("crates/{name}/Cargo.toml"))).unwrap();
@@ -39,6 +48,25 @@ fn dependencies(name: &str) -> Vec<String> {
         .lines()
         .filter_map(|line| line.strip_prefix("fanfare-")?.split_once('.'));
     ours.map(|(name, _)| name.to_owned()).collect()
+}
+
+#[test]
+fn every_crate_has_a_layer_and_a_place_in_the_map() {
+    let layers = [
+        &VOCABULARY[..],
+        &PLUMBING,
+        &FOUNDATIONS,
+        &RULES,
+        &UPKEEP,
+        &BINARIES,
+        &NOT_SHIPPED,
+    ];
+    let map = fs::read_to_string(repository("docs/architecture.md")).unwrap();
+    for folder in fs::read_dir(repository("crates")).unwrap() {
+        let name = folder.unwrap().file_name().into_string().unwrap();
+        assert!(layers.concat().contains(&&*name), "{name} has no layer");
+        assert!(map.contains(&format!("`{name}`")), "the map lacks {name}");
+    }
 }
 
 #[test]

@@ -1,23 +1,21 @@
 //! Erasing again what a restore has brought back.
 
 use fanfare_broadcast_store::barred_senders;
-use fanfare_chat::copies::UNSENT;
+use fanfare_chat::copies::{self, UNSENT};
 use fanfare_chat::tombstones;
-use fanfare_db::sql::list;
-use fanfare_db::{Executor, sql};
+use fanfare_db::{Executor, is_on_shards, sql};
 use fanfare_fleet::jobs;
+use fanfare_model::Shard;
 use fanfare_model::journal::ErasureEntry;
-use fanfare_model::{MessageId, Shard};
+use fanfare_model::messaging::GROUP_BIT;
 use fanfare_shard::erased::CutOffs;
 
 use super::job::Erasure;
 use super::on_shard::ErasureRow;
-use super::stages::Stages;
+use super::stages::{Stages, UNSENDS_AT_ONCE};
 use super::tables::{self, Reach};
 use crate::Accounts;
 use crate::sign_outs;
-
-const UNSENDS_AT_ONCE: usize = 2000;
 
 impl Accounts {
     /// For the user's own server. The account is closed when this returns, and a worker does the rest.
@@ -109,22 +107,16 @@ impl Accounts {
                 .await?;
         }
         let edits = self.inbox.edits(&self.bulk);
+        // A peer with that bit may be a group, with members anywhere.
+        let was_unsent = sql!(
+            "revision = {UNSENT} AND ({is_there} OR peer_id & {GROUP_BIT})",
+            UNSENT,
+            GROUP_BIT,
+            is_there = is_on_shards(sql!("peer_id"), &shards),
+        );
         let mut after = None;
         loop {
-            // A peer whose top bit is set may be a group, with members anywhere.
-            let next = sql!(
-                "SELECT id FROM chat_messages
-                 WHERE user_id = {user} {after} AND is_own AND revision = {UNSENT}
-                    AND (peer_id MOD {all} IN ({shards}) OR peer_id >> 63)
-                 ORDER BY id LIMIT {UNSENDS_AT_ONCE}",
-                user,
-                UNSENT,
-                UNSENDS_AT_ONCE,
-                all = Shard::INBOXES,
-                shards = list(&shards),
-                after = list(after).if_any(|id| sql!("AND id > {id}", id)),
-            );
-            let ids: Vec<MessageId> = home.all(next).await?;
+            let ids = copies::sent_by(home, user, &was_unsent, after, UNSENDS_AT_ONCE).await?;
             home.execute(tombstones::unsend(user, &ids)).await?;
             edits.carry_all_of(user).await?;
             after = ids.get(UNSENDS_AT_ONCE - 1).copied();

@@ -17,7 +17,12 @@ pub async fn is_finished(control: &Pool, id: ErasureId) -> Result<Option<bool>> 
 }
 
 /// Lets pods of the previous release answer for a new erasure. They never take up one that is held for good.
-pub async fn show(control: &Pool, id: ErasureId, user: UserId, unsends: bool) -> Result<()> {
+pub async fn record_for_previous_release(
+    control: &Pool,
+    id: ErasureId,
+    user: UserId,
+    unsends: bool,
+) -> Result<()> {
     let insert = sql!(
         "INSERT INTO user_erasures (id, user_id, unsends, held_until) VALUES {row}",
         row = (id, user, unsends, FOR_GOOD),

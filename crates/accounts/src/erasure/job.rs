@@ -85,7 +85,7 @@ impl Accounts {
         };
         let job = Erasure::new(user, unsends);
         let held = Held::begin(self.quick.control(), row.id.0, &job).await?;
-        earlier::show(self.quick.control(), row.id, user, unsends).await?;
+        earlier::record_for_previous_release(self.quick.control(), row.id, user, unsends).await?;
         held.during(self.stages(&self.quick, row, &job).close())
             .await?;
         held.release().await?;

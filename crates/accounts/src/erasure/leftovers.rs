@@ -7,8 +7,7 @@
 use std::time::Duration;
 
 use fanfare_chat::reactions;
-use fanfare_db::sql::list;
-use fanfare_db::{Executor, FromRow, Pool, Result, Row, Sql, retry, sql};
+use fanfare_db::{Executor, FromRow, Pool, Result, Row, Sql, is_on_shards, retry, sql};
 use fanfare_model::{Shard, Timestamp, UserId};
 use fanfare_shard::UserTransaction;
 use fanfare_shard::log::{self, Kind, LogReader, Position};
@@ -44,12 +43,11 @@ pub async fn remove_leftovers(log: &LogReader, replay_horizon: Duration) -> Resu
     for (pool, shards) in log.cluster().by_server(Shard::inboxes(), |shard| *shard) {
         let due = sql!(
             "SELECT user_id, log_end, at, cut_off FROM erasure_leftovers JOIN erased_users USING (user_id)
-             WHERE at < {horizon} AND user_id MOD {all} IN ({shards}) AND NOT ({is_running})
+             WHERE at < {horizon} AND {is_here} AND NOT ({is_running})
              ORDER BY at LIMIT {USERS_AT_ONCE}",
             USERS_AT_ONCE,
             horizon = Timestamp::now() - replay_horizon,
-            all = Shard::INBOXES,
-            shards = list(shards),
+            is_here = is_on_shards(sql!("user_id"), &shards),
             is_running = on_shard::is_any_running(sql!("erasure_leftovers.user_id")),
         );
         loop {

@@ -27,7 +27,7 @@ const COPIES_AT_ONCE: usize = 250;
 const LOG_ROWS_AT_ONCE: usize = 1000;
 /// Chat on the shard waits while their rows are appended.
 const CONVERSATIONS_AT_ONCE: usize = 500;
-const UNSENDS_AT_ONCE: usize = 2000;
+pub const UNSENDS_AT_ONCE: usize = 2000;
 
 #[derive(Clone, Copy)]
 pub struct Stages<'a> {
@@ -210,17 +210,12 @@ impl Stages<'_> {
         let mut ids: Vec<MessageId> = Vec::new();
         if self.unsends {
             let cut_off = self.cut_off().await?;
-            let next = sql!(
-                "SELECT id FROM chat_messages
-                 WHERE user_id = {user} {after} AND is_own AND revision < {UNSENT} AND sent_at <= {cut_off}
-                 ORDER BY id LIMIT {UNSENDS_AT_ONCE}",
-                user,
+            let is_left = sql!(
+                "revision < {UNSENT} AND sent_at <= {cut_off}",
                 UNSENT,
-                UNSENDS_AT_ONCE,
-                cut_off,
-                after = list(after).if_any(|id| sql!("AND id > {id}", id)),
+                cut_off
             );
-            ids = self.home().all(next).await?;
+            ids = copies::sent_by(self.home(), user, &is_left, after, UNSENDS_AT_ONCE).await?;
             self.commit(tombstones::unsend(user, &ids)).await?;
         }
         self.inbox.edits(self.cluster).carry_all_of(user).await?;

@@ -46,9 +46,11 @@ impl Membership {
             last_ids: cache(LAST_ID_BYTES),
             chunks: cache(CHUNK_BYTES),
         };
-        Self(Batcher::fallible(MAX_WAITING, USERS_AT_ONCE, move |it| {
-            caches.clone().answer(it)
-        }))
+        Self(Batcher::fallible(
+            MAX_WAITING,
+            USERS_AT_ONCE,
+            move |asked| caches.clone().answer(asked),
+        ))
     }
 
     /// Whether each of the sets has the user. Give few, since each may bring a chunk of 16 KB.
@@ -129,7 +131,7 @@ impl Caches {
 fn cache<K: Hash + Eq + Send + Sync + 'static, T: Send + Sync + 'static>(
     bytes: u64,
 ) -> Cache<K, Arc<[T]>> {
-    let weigh = |_: &K, it: &Arc<[T]>| (BYTES_FOR_AN_ENTRY + size_of_val(&**it)) as u32;
+    let weigh = |_: &K, values: &Arc<[T]>| (BYTES_FOR_AN_ENTRY + size_of_val(&**values)) as u32;
     Cache::builder().max_capacity(bytes).weigher(weigh).build()
 }
 
@@ -140,6 +142,6 @@ where
     V: Clone + Send + Sync + 'static,
 {
     keys.unique()
-        .map(|key| cache.get(&key).map(|it| (key, it)).ok_or(key))
+        .map(|key| cache.get(&key).map(|cached| (key, cached)).ok_or(key))
         .partition_result()
 }

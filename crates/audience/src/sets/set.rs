@@ -63,7 +63,9 @@ impl IdSet {
     /// The same set, cut to the first so many members of each shard.
     pub fn prefix(&self, lengths: impl IntoIterator<Item = (Shard, u64)>) -> Self {
         let lengths: HashMap<_, _> = lengths.into_iter().collect();
-        let cut = |(shard, &size): (Shard, &u64)| lengths.get(&shard).map_or(0, |&it| size.min(it));
+        let cut = |(shard, &size): (Shard, &u64)| {
+            lengths.get(&shard).map_or(0, |&length| size.min(length))
+        };
         let sizes = Shard::inboxes().zip(self.sizes.iter()).map(cut);
         Self {
             id: self.id,

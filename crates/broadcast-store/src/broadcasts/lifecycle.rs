@@ -133,9 +133,9 @@ pub async fn advance(
     let is_entitled = fence.is_current(&mut locked.transaction).await?;
     let mut outcomes = Vec::new();
     for (id, advance) in advances {
-        let edit = |it: &mut _, now| {
+        let edit = |broadcast: &mut _, now| {
             if is_entitled {
-                advance.apply(it, now)
+                advance.apply(broadcast, now)
             } else {
                 Ok(())
             }

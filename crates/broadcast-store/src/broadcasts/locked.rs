@@ -48,7 +48,10 @@ impl LockedBroadcasts {
     async fn begin(cluster: &Cluster, filter: Sql) -> fanfare_db::Result<Self> {
         let mut transaction = cluster.control().begin().await?;
         let rows: Vec<Broadcast> = transaction.all(Broadcast::select(filter)).await?;
-        let records = rows.into_iter().map(|it| (it.id, it)).collect();
+        let records = rows
+            .into_iter()
+            .map(|broadcast| (broadcast.id, broadcast))
+            .collect();
         Ok(Self {
             transaction,
             records,

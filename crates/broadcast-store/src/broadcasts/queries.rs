@@ -74,10 +74,15 @@ pub async fn count_due(pool: &Pool) -> fanfare_db::Result<u64> {
 
 /// Brings the figures up to those on the shards. Those that lack a server are marked as partial.
 pub async fn refresh(cluster: &Cluster, broadcasts: &mut [Broadcast]) {
-    let is_moving = |it: &Broadcast| it.has_ledgers() && !it.settled;
-    let is_read = |it: &Broadcast| it.has_ledgers() && it.stats.is_some();
+    let is_moving = |broadcast: &Broadcast| broadcast.has_ledgers() && !broadcast.settled;
+    let is_read = |broadcast: &Broadcast| broadcast.has_ledgers() && broadcast.stats.is_some();
     let ids = |test: fn(&Broadcast) -> bool| {
-        Vec::from_iter(broadcasts.iter().filter(|it| test(it)).map(|it| it.id))
+        Vec::from_iter(
+            broadcasts
+                .iter()
+                .filter(|broadcast| test(broadcast))
+                .map(|broadcast| broadcast.id),
+        )
     };
     let (moving, read) = (ids(is_moving), ids(is_read));
     let (ledgers, (totals, is_partial)) = tokio::join!(
@@ -104,7 +109,7 @@ pub async fn refresh(cluster: &Cluster, broadcasts: &mut [Broadcast]) {
 
 /// The names of a list's values, from the list or else from a broadcast that has outlived it.
 pub async fn value_names(control: &Pool, list: ListId) -> Result<Vec<Name>> {
-    let mut fields = lists::get(control, list).await?.map(|it| it.fields);
+    let mut fields = lists::get(control, list).await?.map(|stored| stored.fields);
     if fields.is_none() {
         let user = sql!(
             "SELECT broadcast_id FROM value_list_broadcasts WHERE list_id = {list} LIMIT 1",

@@ -59,7 +59,7 @@ pub async fn leave_out_stopped<T>(
         )
     });
     let stopped = HashSet::<Uuid>::from_iter(control.all(query).await?);
-    requests.retain(|(_, request)| digest(request).is_none_or(|it| !stopped.contains(&it)));
+    requests.retain(|(_, request)| digest(request).is_none_or(|key| !stopped.contains(&key)));
     Ok(())
 }
 
@@ -89,7 +89,8 @@ pub async fn resume(cluster: &Cluster, id: BroadcastId, server: usize) -> Result
     let mut lacks_follow_up = false;
     if let Some(phase) = follow_up {
         let followed = ledger::all(cluster, id, phase).await?;
-        let mut here = (delivered.iter()).filter(|it| cluster.server_of(it.key.shard) == server);
+        let mut here =
+            (delivered.iter()).filter(|ledger| cluster.server_of(ledger.key.shard) == server);
         lacks_follow_up = here.any(|ledger| offset_beside(ledger, &followed) < ledger.next_offset);
     }
     let loss = Loss {

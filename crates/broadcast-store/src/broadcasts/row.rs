@@ -186,7 +186,7 @@ impl Broadcast {
             recall_number,
             state = <&str>::from(self.state),
             priority = <&str>::from(self.priority),
-            rate = self.rate.map(|it| it.0.get()),
+            rate = self.rate.map(|rate| rate.0.get()),
             due_at = self.due_at(),
             strong_until = self.strong_until,
             revision = self.revision,

@@ -157,7 +157,7 @@ async fn attempt(
     let rows = entries.iter().map(|(_, users)| users.len()).sum();
     transaction.append_for_each(shard, entries)?;
     transaction.write(ledger::save(&ledgers));
-    transaction.announce(
+    transaction.send_hints(
         hints,
         zip(work, reached).flat_map(|(work, reached)| {
             work.broadcast.hints(

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use fanfare_db::{Result, Transaction};
-use fanfare_model::messaging::{AccountState, Parties, SkipReason};
+use fanfare_model::messaging::{AccountState, SkipReason};
 use fanfare_model::{BroadcastId, Name, Timestamp, UserId};
 use fanfare_relations::{BLOCKS, OPT_OUTS};
 use fanfare_shard::erased::CutOffs;
@@ -70,19 +70,14 @@ impl SkipGrounds {
                     .copied()
                     .or(send.live_at);
                 let predates_erasure = asked_at.is_some_and(|at| self.cut_offs.cover(user, at));
-                let state = transaction.accounts().of(user).state;
-                let parties = Parties {
-                    sender: AccountState::Active,
-                    recipient: if predates_erasure {
-                        AccountState::Closed
-                    } else {
-                        state
-                    },
-                    is_blocked: blockers.is_some_and(|blockers| blockers.contains(&user)),
-                    has_opted_out: opted_out.is_some_and(|opted_out| opted_out.contains(&user)),
-                    is_turned_away: false,
+                let state = if predates_erasure {
+                    AccountState::Closed
+                } else {
+                    transaction.accounts().of(user).state
                 };
-                match parties.refusal().and_then(SkipReason::of) {
+                let is_blocked = blockers.is_some_and(|blockers| blockers.contains(&user));
+                let has_opted_out = opted_out.is_some_and(|opted_out| opted_out.contains(&user));
+                match SkipReason::of_recipient(state, is_blocked, has_opted_out) {
                     Some(reason) => drop(skips.insert((send.id, user), reason)),
                     None => willing.push(user),
                 }

@@ -122,7 +122,7 @@ async fn serve(
                 }));
         }
         if let Some(hints) = hints {
-            transaction.announce(hints, send.hints(Phase::Deliver, users.into_iter(), &mutes));
+            transaction.send_hints(hints, send.hints(Phase::Deliver, users.into_iter(), &mutes));
         }
     }
     let given = Given {

@@ -29,19 +29,18 @@ impl FromRow for Parked {
 /// Of a user's triggers for one send, the first stays.
 pub async fn add(control: &Pool, turns: &[Turn]) -> Result<()> {
     for turns in turns.chunks(ROWS_AT_ONCE) {
-        let rows = turns.iter().filter_map(
-            |Turn {
-                 send,
-                 user,
-                 trigger,
-             }| {
-                let Trigger { asked_at, cells } = trigger.as_ref()?;
-                Some((user.shard(), user, send.id, asked_at, cells))
-            },
-        );
-        control.execute(list(rows).if_any(|rows| sql!(
-            "INSERT INTO parked_triggers (shard, user_id, broadcast_id, asked_at, cells) VALUES {rows}
-             ON DUPLICATE KEY UPDATE shard = shard", rows))).await?;
+        let rows = turns.iter().filter_map(|turn| {
+            let Trigger { asked_at, cells } = turn.trigger.as_ref()?;
+            Some((turn.user.shard(), turn.user, turn.send.id, asked_at, cells))
+        });
+        let insert = list(rows).if_any(|rows| {
+            sql!(
+                "INSERT INTO parked_triggers (shard, user_id, broadcast_id, asked_at, cells)
+                 VALUES {rows} ON DUPLICATE KEY UPDATE shard = shard",
+                rows,
+            )
+        });
+        control.execute(insert).await?;
     }
     Ok(())
 }
@@ -56,9 +55,13 @@ pub async fn counts(control: &Pool) -> Result<Vec<(Shard, u64)>> {
 }
 
 pub async fn some_of(control: &Pool, shard: Shard) -> Result<Vec<Parked>> {
-    control.all(sql!(
-        "SELECT user_id, broadcast_id, asked_at, cells FROM parked_triggers WHERE shard = {shard} LIMIT {ROWS_AT_ONCE}",
-        shard, ROWS_AT_ONCE)).await
+    let query = sql!(
+        "SELECT user_id, broadcast_id, asked_at, cells FROM parked_triggers
+         WHERE shard = {shard} LIMIT {ROWS_AT_ONCE}",
+        shard,
+        ROWS_AT_ONCE,
+    );
+    control.all(query).await
 }
 
 pub async fn remove(control: &Pool, parked: &[Parked]) -> Result<()> {

@@ -154,7 +154,7 @@ impl Server {
         };
         let caller = self.owner.to_string();
         let moved = moved
-            .map(|it| format!("{} {}", it.epoch, it.position))
+            .map(|cursor| format!("{} {}", cursor.epoch, cursor.position))
             .unwrap_or_default();
         let args = [caller.clone(), term.to_string(), moved].map(Bytes::from);
         let key = self.mark_key();

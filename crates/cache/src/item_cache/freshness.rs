@@ -86,7 +86,7 @@ impl Freshness {
             self.backlog.extend(
                 changes
                     .iter()
-                    .map(|(key, it)| (key.clone(), (end, it.clone()))),
+                    .map(|(key, value)| (key.clone(), (end, value.clone()))),
             );
         }
     }

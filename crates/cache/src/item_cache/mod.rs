@@ -196,7 +196,12 @@ impl ItemCache {
 
     async fn wait_while(&self, is_behind: impl Fn(&Server) -> bool) {
         let deadline = Instant::now() + MAX_WAIT_FOR_REDIS;
-        let is_any_behind = || self.servers.borrow().values().any(|it| is_behind(it));
+        let is_any_behind = || {
+            self.servers
+                .borrow()
+                .values()
+                .any(|server| is_behind(server))
+        };
         while is_any_behind() && Instant::now() < deadline {
             sleep(PAUSE_WHILE_BEHIND).await;
         }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use fanfare_db::sql::{join, list};
-use fanfare_db::{Executor, FromRow, Pool, Result, Row, Sql, delete_by_key, from_json, sql};
+use fanfare_db::{
+    Executor, FromRow, Pool, Result, Row, Sql, delete_by_key, from_json, is_on_shards, sql,
+};
 use fanfare_model::{Shard, Timestamp, UserId, json};
 use itertools::Itertools;
 
@@ -161,15 +163,13 @@ pub(super) async fn sources_behind(
     before: Timestamp,
     limit: usize,
 ) -> Result<Vec<Place>> {
-    // A shard that has moved may have left rows behind.
     let query = sql!(
-        "SELECT source_id, MIN(at) FROM event_outbox WHERE source_id MOD {all} IN ({shards}) {after}
+        "SELECT source_id, MIN(at) FROM event_outbox WHERE {is_here} {after}
          GROUP BY source_id HAVING MIN(at) < {before} ORDER BY source_id LIMIT {limit}",
         before,
         limit,
         after = list(after).if_any(|last| sql!("AND source_id > {last}", last)),
-        all = Shard::INBOXES,
-        shards = list(shards),
+        is_here = is_on_shards(sql!("source_id"), shards),
     );
     pool.all(query).await
 }

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use fanfare_db::sql::list;
 use fanfare_db::{Error, Executor, Result, Sql, Transaction, for_each_user, sql};
 use fanfare_model::messaging::NotificationKind;
 use fanfare_model::{Fingerprint, Shard, Timestamp, UserId};
@@ -15,7 +14,7 @@ use metrics::counter;
 
 use super::decision::{self, Known, Plan};
 use super::event::{Event, What};
-use crate::commits::{Commit, Job};
+use crate::commits::{Commit, SharesCommit};
 use crate::copies::{self, Key, Stored};
 use crate::{reactions, tombstones};
 
@@ -26,7 +25,7 @@ pub struct Parcel {
     pub items: Arc<[(Arc<Event>, UserId)]>,
 }
 
-impl Job for Parcel {
+impl SharesCommit for Parcel {
     type Outcome = ();
     /// Chat on its shards waits for a commit, which takes some 15 milliseconds at this size.
     const FULL: usize = 400;
@@ -110,7 +109,7 @@ impl Job for Parcel {
         let rows = plan.rows.len() as u64;
         transaction.write(writes(&plan));
         transaction.append(plan.rows)?;
-        transaction.announce(commit.hints, plan.hints);
+        transaction.send_hints(commit.hints, plan.hints);
         transaction.commit().await?;
         counter!("fanfare_event_deliveries_total").increment(rows);
         let is_stored = |parcel: &Self| ready.iter().any(|stored| stored.shard == parcel.shard);
@@ -173,18 +172,11 @@ async fn read_copies(transaction: &mut Transaction, keys: &[Key]) -> Result<Hash
         .collect()
 }
 
-/// It lists the keys, since MySQL refuses to lock in a statement that has a `JSON_TABLE`.
 async fn lock_free_copies(
     transaction: &mut Transaction,
     keys: &[Key],
 ) -> Result<HashMap<Key, Stored>> {
-    let query = list(keys).if_any(|keys| {
-        sql!(
-            "SELECT user_id, id, revision, content = '' FROM chat_messages FORCE INDEX (PRIMARY)
-             WHERE (user_id, id) IN ({keys}) FOR UPDATE SKIP LOCKED",
-            keys,
-        )
-    });
+    let query = Stored::lock(keys.iter().copied()).if_any(|lock| sql!("{lock} SKIP LOCKED", lock));
     Ok(transaction.all(query).await?.into_iter().collect())
 }
 

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::locked::LockedGroup;
 use super::records::{self, Record};
-use crate::commits::{Commit, Job};
+use crate::commits::{Commit, SharesCommit};
 use crate::copies::{self, Key, MessageCopy};
 use crate::fan_out::{Event, What};
 use crate::{Error, Result};
@@ -74,7 +74,7 @@ impl Post {
     }
 }
 
-impl Job for Post {
+impl SharesCommit for Post {
     type Outcome = Result<Posted>;
     const FULL: usize = 256;
 

@@ -1,7 +1,7 @@
 //! Reading groups and their members.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, FromRow, Sql, from_json, sql};
+use fanfare_db::{Executor, FromRow, Sql, from_json, is_on_shards, sql};
 use fanfare_model::messaging::{GroupDetails, Refusal, Role};
 use fanfare_model::{Shard, UserId};
 use futures::future::try_join_all;
@@ -99,17 +99,15 @@ impl Groups {
     ) -> fanfare_db::Result<Vec<(UserId, T)>> {
         let servers = self.cluster.by_server(Shard::inboxes(), |shard| *shard);
         let pages = servers.iter().map(|(pool, shards)| {
-            // A shard that has moved may have left rows behind.
             pool.all::<(UserId, T)>(sql!(
                 "SELECT DISTINCT {source} FORCE INDEX (by_user)
-                 WHERE user_id = {user} {after} AND group_id MOD {all} IN ({shards})
+                 WHERE user_id = {user} {after} AND {is_here}
                  ORDER BY group_id LIMIT {limit}",
                 source,
                 user,
                 limit,
                 after = list(after).if_any(|last| sql!("AND group_id > {last}", last)),
-                all = Shard::INBOXES,
-                shards = list(shards),
+                is_here = is_on_shards(sql!("group_id"), shards),
             ))
         });
         let found = try_join_all(pages.collect_vec())

@@ -15,7 +15,7 @@ use crate::copies::{Key, MessageCopy};
 use crate::outbox::HalfDelivered;
 
 /// Long enough for any caller's retries. A replay from further back wakes no phone again.
-pub const ANNOUNCED_AGAIN_FOR: Duration = Duration::from_mins(15);
+pub const HINTED_AGAIN_FOR: Duration = Duration::from_mins(15);
 
 /// A request to store one copy.
 #[derive(Clone)]
@@ -159,7 +159,7 @@ impl Batch<'_> {
 
         self.add_copy(copy.clone(), Kind::Sent);
         match copy.received() {
-            None => self.announce(write),
+            None => self.hint(write),
             Some(received) if holds_both => _ = self.receive(write, &received),
             Some(_) => {
                 self.plan.half_delivered.push(HalfDelivered::of(copy));
@@ -177,7 +177,7 @@ impl Batch<'_> {
         if !earlier.fingerprint.is_repeated_by(copy.fingerprint) {
             Outcome::KeyIsTaken
         } else if earlier.is_altered || copy.user == copy.peer {
-            self.announce_again(write, earlier, is_refused_now)
+            self.hint_again(write, earlier, is_refused_now)
         } else {
             Outcome::HalfDelivered {
                 sent_at: earlier.sent_at,
@@ -195,13 +195,13 @@ impl Batch<'_> {
                     is_refused_now: true
                 }
             );
-            return self.announce_again(write, earlier, is_refused_now);
+            return self.hint_again(write, earlier, is_refused_now);
         }
         if self.predates_erasure(write, copy.user) || self.known.accounts.of(copy.user).is_erased {
             return self.add_tombstone(copy, Kind::Received);
         }
         self.add_copy(copy.clone(), Kind::Received);
-        self.announce(write);
+        self.hint(write);
         Outcome::Done(copy.sent_at)
     }
 
@@ -248,15 +248,15 @@ impl Batch<'_> {
         Outcome::Done(copy.sent_at)
     }
 
-    fn announce(&mut self, write: &Write) {
+    fn hint(&mut self, write: &Write) {
         self.plan.hints.extend_from_slice(&write.hints);
     }
 
     /// The first attempt may have died between its commit and its hints.
-    fn announce_again(&mut self, write: &Write, earlier: Earlier, is_refused_now: bool) -> Outcome {
-        let is_recent = self.known.now.since(earlier.sent_at) < ANNOUNCED_AGAIN_FOR;
+    fn hint_again(&mut self, write: &Write, earlier: Earlier, is_refused_now: bool) -> Outcome {
+        let is_recent = self.known.now.since(earlier.sent_at) < HINTED_AGAIN_FOR;
         if is_recent && !earlier.is_altered && !is_refused_now {
-            self.announce(write);
+            self.hint(write);
         }
         Outcome::Done(earlier.sent_at)
     }

@@ -15,10 +15,10 @@ use itertools::Itertools;
 use self::decision::Known;
 pub use self::decision::{Outcome, Side, Write};
 use self::repeats::Repeats;
-use crate::commits::{Commit, Job};
+use crate::commits::{Commit, SharesCommit};
 use crate::{copies, outbox, tombstones};
 
-impl Job for Write {
+impl SharesCommit for Write {
     type Outcome = Outcome;
     /// A commit runs a statement for each shard that it touches, so a large one costs far less for each message.
     const FULL: usize = 256;
@@ -105,6 +105,6 @@ async fn store(
             read_marks.date_as_unread(copy.user, copy.entry(*kind)),
         )
     }))?;
-    transaction.announce(hints, plan.hints);
+    transaction.send_hints(hints, plan.hints);
     transaction.commit().await.map(|()| plan.outcomes)
 }

@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use uuid::Uuid;
 
-use super::decision::{ANNOUNCED_AGAIN_FOR, Earlier, Known, Outcome, Plan, Side, Write, decide};
+use super::decision::{Earlier, HINTED_AGAIN_FOR, Known, Outcome, Plan, Side, Write, decide};
 use crate::copies::{Key, MessageCopy};
 
 const SENDER: UserId = UserId(1);
@@ -172,7 +172,7 @@ fn only_a_recent_repeat_is_announced_again() {
     let mut shards = Shards::default();
     shards.store(&[hello()]);
     assert_eq!(shards.store(&[second_half(hello())]).hints.len(), 1);
-    shards.time_passed = ANNOUNCED_AGAIN_FOR;
+    shards.time_passed = HINTED_AGAIN_FOR;
     assert_eq!(shards.store(&[second_half(hello())]).hints.len(), 0);
 }
 

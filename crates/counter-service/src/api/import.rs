@@ -49,7 +49,7 @@ pub async fn import_counts(
         .get(&kind)
         .into_iter()
         .flat_map(|kind| &kind.fields);
-    let columns = Columns::required(&[ITEM_ID]).and_optional(names.filter(|it| !it.is_like()));
+    let columns = Columns::required(&[ITEM_ID]).and_optional(names.filter(|name| !name.is_like()));
     let rows = upload.rows(columns, move |header| {
         let item = header.required(ITEM_ID)?;
         let fields = fields(header, &catalog, &kind)?;

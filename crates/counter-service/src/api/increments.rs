@@ -67,7 +67,7 @@ pub async fn zero_item(
         .kinds
         .get(&kind)
         .into_iter()
-        .flat_map(|it| &it.fields);
+        .flat_map(|declared| &declared.fields);
     let fields = names.filter_map(|name| catalog.writable(&kind, name.as_str()).ok());
     let changes = fields
         .map(|field| Change {

@@ -92,7 +92,7 @@ impl Choice {
             (None, _) => Vec::new(),
             (Some(kind), None) => (0..kind.fields.len()).collect(),
             (Some(_), Some(fields)) => (fields.split(',').map(str::trim).unique())
-                .map(|field| catalog.field(name, field).map(|it| it.index))
+                .map(|field| catalog.field(name, field).map(|found| found.index))
                 .try_collect()
                 .map_err(|why| Invalid {
                     field: Some("fields".into()),
@@ -128,7 +128,7 @@ async fn read(
         items: ids
             .iter()
             .zip(counts)
-            .map(|(&id, it)| choice.show(id, it))
+            .map(|(&id, counts)| choice.show(id, counts))
             .collect(),
     })
 }

@@ -5,7 +5,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 
 use super::export::Export;
 use crate::sql::list;
-use crate::{Cluster, Executor, Pool, Result, Sql, sql};
+use crate::{Cluster, Executor, Pool, Result, Sql, is_on_shards, sql};
 
 const VALUES_AT_ONCE: usize = 1000;
 
@@ -76,14 +76,11 @@ impl UserRows {
             Lookup::InControl => stream::iter([on(cluster.control(), rows)]).boxed(),
             Lookup::OnShardOf(other) => {
                 let servers = cluster.by_server(Shard::inboxes(), |shard| *shard);
-                // A shard that has moved may have left rows behind.
                 let found = servers.into_iter().map(|(pool, shards)| {
                     let rows = sql!(
-                        "{rows} AND {other} MOD {all} IN ({shards})",
+                        "{rows} AND {is_here}",
                         rows,
-                        other = Sql::script(other),
-                        all = Shard::INBOXES,
-                        shards = list(shards),
+                        is_here = is_on_shards(Sql::script(other), &shards),
                     );
                     on(&pool, rows)
                 });

@@ -114,7 +114,7 @@ impl ShardMap {
 
     /// Returns once the map is no longer `outdated`, which has led to a fence or to a closed gate.
     pub(super) async fn await_change(&self, outdated: &Arc<Layout>, server: usize) -> Result<()> {
-        let stage = outdated.unfinished_move().map(|it| it.stage);
+        let stage = outdated.unfinished_move().map(|step| step.stage);
         let since = match stage {
             Some(Stage::Fenced) => outdated.learnt_at,
             _ => Instant::now(),
@@ -143,7 +143,7 @@ impl ShardMap {
             return Ok(());
         }
         let layout = Layout::new(&self.0.names, &self.0.first_homes, stored)?;
-        let mut switched = known.moves.iter().filter(|it| it.stage.has_switched());
+        let mut switched = known.moves.iter().filter(|step| step.stage.has_switched());
         if is_first || switched.any(|done| !has_switched(&layout.moves, done)) {
             self.refuse_if_behind(&layout, &known).await?;
         }
@@ -166,7 +166,7 @@ impl ShardMap {
             let theirs = moves_in(self.server(server).ask_quietly(moves::select()).await);
             // While that server is away, what this process remembers has to do.
             let theirs = theirs.unwrap_or_else(|_| known.moves.clone());
-            let mut done = theirs.iter().filter(|it| it.stage.has_switched());
+            let mut done = theirs.iter().filter(|step| step.stage.has_switched());
             let Some(lost) = done.find(|done| !has_switched(&layout.moves, done)) else {
                 continue;
             };
@@ -213,5 +213,5 @@ fn moves_in(reply: Result<Reply>) -> Result<Vec<Move>> {
 
 fn has_switched(moves: &[Move], wanted: &Move) -> bool {
     let mut moves = moves.iter();
-    moves.any(|it| it.began_at == wanted.began_at && it.stage.has_switched())
+    moves.any(|step| step.began_at == wanted.began_at && step.stage.has_switched())
 }

@@ -119,9 +119,9 @@ pub fn select() -> Sql {
 
 /// A move that is stored already takes the stage that it has here, if that is later.
 pub fn save(moves: &[Move]) -> Sql {
-    let rows = moves.iter().map(|it| {
-        let ShardRange { first, last } = it.shards;
-        (it.began_at, first, last, &it.from, &it.to, it.stage)
+    let rows = moves.iter().map(|step| {
+        let ShardRange { first, last } = step.shards;
+        (step.began_at, first, last, &step.from, &step.to, step.stage)
     });
     list(rows).if_any(|rows| {
         sql!(

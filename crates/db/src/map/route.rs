@@ -45,7 +45,9 @@ impl Route {
     pub fn server(&self, layout: &Layout) -> usize {
         match self {
             Self::Server(server) | Self::WatchedServer(server) => *server,
-            Self::Shards(shards) => (shards.first()).map_or(CONTROL, |&it| layout.home(it).server),
+            Self::Shards(shards) => {
+                (shards.first()).map_or(CONTROL, |&shard| layout.home(shard).server)
+            }
         }
     }
 

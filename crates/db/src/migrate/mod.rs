@@ -75,7 +75,7 @@ impl Schema {
                 Step::run_all((migration.server)(), pool).await?;
                 let behind = shards
                     .iter()
-                    .filter(|it| version_of(**it, versions) < version);
+                    .filter(|shard| version_of(**shard, versions) < version);
                 let steps = behind.map(|&shard| {
                     let mut steps = (migration.shard)(shard);
                     steps.push(Step::Repeatable(self.record(shard.0.into(), version)));

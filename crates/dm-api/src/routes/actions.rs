@@ -70,10 +70,7 @@ async fn edit_message(
 ) -> Result<Response> {
     if client.is_device() {
         Part::check_from_device(&patch.parts)?;
-        let visit = Visit {
-            user,
-            delivers: false,
-        };
+        let visit = Visit::without_delivery(user);
         if app
             .inbox
             .message(visit, opaque(&id)?)
@@ -165,10 +162,7 @@ async fn patch_conversation(
     Json(patch): Json<SettingsPatch>,
 ) -> Result<Json<ConversationDetails>> {
     app.inbox.change_settings(user, peer, patch).await?;
-    let visit = Visit {
-        user,
-        delivers: true,
-    };
+    let visit = Visit::by_user(user);
     let mut conversation = app.inbox.conversation(visit, peer).await?;
     if !caller.may_read() {
         conversation.last_message = None;

@@ -59,7 +59,7 @@ impl Report {
     pub async fn all(app: &App, mut all: Vec<Broadcast>) -> Result<Vec<Self>> {
         broadcasts::refresh(&app.db, &mut all).await;
         app.inbox.live.catch_up_with(&all).await;
-        let ids: Vec<_> = all.iter().map(|it| it.id).collect();
+        let ids: Vec<_> = all.iter().map(|broadcast| broadcast.id).collect();
         let mut bodies = HashMap::new();
         for ids in ids.chunks(BODIES_AT_ONCE) {
             let read = broadcasts::bodies(app.db.control(), ids).await?;
@@ -79,46 +79,26 @@ impl Report {
                 personalization,
                 ..
             } = bodies.remove(&broadcast.id)?;
-            let (progress, content) = (broadcast.progress(), content.at(Timestamp::now()));
-            let state = broadcast.state_name().to_owned();
-            let (etag, started_at) = (broadcast.etag(), broadcast.started_at.or(broadcast.live_at));
-            let Broadcast {
-                id,
-                created_at,
-                finished_at,
-                error,
-                key: idempotency_key,
-                ..
-            } = broadcast;
-            let Broadcast {
-                stats,
-                category,
-                send_at,
-                expires_at,
-                rate,
-                priority,
-                ..
-            } = broadcast;
             Some(Self {
-                id,
-                state,
-                etag,
-                started_at,
-                created_at,
-                finished_at,
-                error,
-                progress,
-                stats,
-                category,
+                id: broadcast.id,
+                state: broadcast.state_name().to_owned(),
+                etag: broadcast.etag(),
+                progress: broadcast.progress(),
+                started_at: broadcast.started_at.or(broadcast.live_at),
+                created_at: broadcast.created_at,
+                finished_at: broadcast.finished_at,
+                error: broadcast.error,
+                stats: broadcast.stats,
+                category: broadcast.category,
                 personalize: personalization.map(Personalization::into_report),
-                idempotency_key,
+                idempotency_key: broadcast.key,
                 audience,
                 delivery: broadcast.delivery.option(),
-                send_at,
-                expires_at,
-                rate,
-                priority,
-                content,
+                send_at: broadcast.send_at,
+                expires_at: broadcast.expires_at,
+                rate: broadcast.rate,
+                priority: broadcast.priority,
+                content: content.at(Timestamp::now()),
             })
         };
         Ok(all.into_iter().filter_map(report).collect())

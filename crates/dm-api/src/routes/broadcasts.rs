@@ -104,20 +104,18 @@ async fn list_broadcasts(
         cursor,
     } = query;
     let page = PageQuery { limit, cursor };
-    let (filter, limit) = (
-        Filter {
-            state,
-            sender,
-            biz_code,
-            key,
-            category,
-            since,
-            until,
-            text,
-            before: page.after()?,
-        },
-        page.limit()?,
-    );
+    let filter = Filter {
+        state,
+        sender,
+        biz_code,
+        key,
+        category,
+        since,
+        until,
+        text,
+        before: page.after()?,
+    };
+    let limit = page.limit()?;
     let (found, last) = broadcasts::page(app.db.control(), &filter, limit).await?;
     let next_cursor = last.as_ref().map(page::encode);
     Ok(Json(Page {

@@ -68,7 +68,9 @@ async fn list_categories(
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<Category>>> {
     let load = |after, limit| categories::page(app.db.control(), after, limit);
-    Ok(Json(page.fetch(load, |it| it.category.clone()).await?))
+    Ok(Json(
+        page.fetch(load, |capped| capped.category.clone()).await?,
+    ))
 }
 
 /// Opt out of a category

@@ -30,7 +30,8 @@ pub struct ConsoleArgs {
 }
 
 pub fn routes(ConsoleArgs { console_dir }: ConsoleArgs) -> Router {
-    let built = console_dir.and_then(|it| Some((read_to_string(it.join("index.html")).ok()?, it)));
+    let built = console_dir
+        .and_then(|folder| Some((read_to_string(folder.join("index.html")).ok()?, folder)));
     let pages = match built {
         // Each screen has an address, and the one page shows them all.
         Some((page, folder)) => {

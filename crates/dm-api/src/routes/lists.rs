@@ -56,9 +56,9 @@ impl From<List> for Summary {
     ) -> Self {
         let blanks = fields
             .iter()
-            .map(|it| (it.name.clone(), it.blanks))
+            .map(|field| (field.name.clone(), field.blanks))
             .collect();
-        let fields = fields.into_iter().map(|it| it.name).collect();
+        let fields = fields.into_iter().map(|field| field.name).collect();
         Self {
             id,
             name,
@@ -134,7 +134,7 @@ async fn list_lists(
 ) -> Result<Json<Page<Summary>>> {
     let load = |after, limit| lists::page(app.db.control(), after, limit);
     Ok(Json(
-        page.fetch(load, |it| (it.created_at, it.id))
+        page.fetch(load, |list| (list.created_at, list.id))
             .await?
             .map(Summary::from),
     ))

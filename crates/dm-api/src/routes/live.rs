@@ -66,10 +66,7 @@ async fn stream_inbox(
     let last_event = headers.get("last-event-id").filter(|id| !id.is_empty());
     let last_event = last_event.map(|id| String::from_utf8_lossy(id.as_bytes()));
     let cursor = last_event.as_deref().or(query.cursor.as_deref());
-    let visit = Visit {
-        user,
-        delivers: true,
-    };
+    let visit = Visit::by_user(user);
     Ok(event_stream(
         stream::open(app, client, admission, visit, cursor).await?,
     ))
@@ -151,10 +148,7 @@ async fn count_unread(
     let badges = user_ids.into_iter().map(async |user| {
         let totals = timeout(
             BADGE_PATIENCE,
-            app.inbox.totals(Visit {
-                user,
-                delivers: false,
-            }),
+            app.inbox.totals(Visit::without_delivery(user)),
         )
         .await;
         Badge {

@@ -145,5 +145,5 @@ fn prefers_async(headers: &HeaderMap) -> bool {
         .filter_map(|value| value.to_str().ok());
     values
         .flat_map(|value| value.split([',', ';']))
-        .any(|it| it.trim().eq_ignore_ascii_case(ASYNC))
+        .any(|preference| preference.trim().eq_ignore_ascii_case(ASYNC))
 }

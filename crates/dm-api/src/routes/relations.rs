@@ -134,7 +134,7 @@ async fn list_blocks(
 ) -> Result<Json<Page<User>>> {
     let load = |after, limit| BLOCKS.subjects_of(&app.db, user, after, limit);
     Ok(Json(
-        page.fetch(load, |&it| it)
+        page.fetch(load, |&id| id)
             .await?
             .map(|user_id| User { user_id }),
     ))
@@ -154,7 +154,7 @@ async fn list_following(
     Query(page): Query<PageQuery>,
 ) -> Result<Json<Page<User>>> {
     let load = |after, limit| FOLLOWS.subjects_anywhere(&app.db, user, after, limit);
-    let followed = page.fetch(load, |&it| it).await?;
+    let followed = page.fetch(load, |&id| id).await?;
     Ok(Json(followed.map(|user_id| User { user_id })))
 }
 
@@ -173,7 +173,7 @@ async fn list_followers(
 ) -> Result<Json<Page<User>>> {
     let load = |after, limit| FOLLOWS.users_of(&app.db, user, after, limit);
     Ok(Json(
-        page.fetch(load, |&it| it)
+        page.fetch(load, |&id| id)
             .await?
             .map(|user_id| User { user_id }),
     ))

@@ -128,7 +128,7 @@ async fn list_broadcast_history(
 ) -> Result<Json<Page<history::Entry>>> {
     let broadcast = broadcasts::get(app.db.control(), opaque(&id)?).await?;
     let load = |after, limit| history::page(app.db.control(), broadcast.id, after, limit);
-    Ok(Json(page.fetch(load, |it| it.place).await?))
+    Ok(Json(page.fetch(load, |recipient| recipient.place).await?))
 }
 
 #[derive(Serialize, ToSchema)]

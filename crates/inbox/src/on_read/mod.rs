@@ -108,7 +108,7 @@ impl FirstReads {
             }
             let (sends, sets): (Vec<_>, _) = some
                 .iter()
-                .filter_map(|(_, it)| Some((it.clone(), it.set?)))
+                .filter_map(|(_, send)| Some((send.clone(), send.set?)))
                 .unzip();
             let due = sends
                 .into_iter()

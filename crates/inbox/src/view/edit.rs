@@ -50,7 +50,7 @@ pub(super) async fn apply(
     let read = added
         .iter()
         .filter(is_read)
-        .map(|&(user, it)| (user, BroadcastId(it.id.0)))
+        .map(|&(user, entry)| (user, BroadcastId(entry.id.0)))
         .into_group_map();
     let mut writes = Sql::default();
     for (user, broadcasts) in BTreeMap::from_iter(read) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Pool, Result, Sql, claim, retry, sql};
+use fanfare_db::{Executor, Pool, Result, Sql, hold_tables, retry, sql};
 use fanfare_model::{MessageId, UserId};
 use fanfare_shard::conversation::Totals;
 use fanfare_shard::log::{self, Effect, Entry, Position};
@@ -48,7 +48,7 @@ impl FoldStep {
         // A user has two if their first was given up on.
         let mut ready = steps.iter().unique_by(|step| step.user).collect_vec();
         let mut transaction = UserTransaction::begin(&pool).await?;
-        let mut take = claim(
+        let mut take = hold_tables(
             ready
                 .iter()
                 .map(|step| step.user.shard())
@@ -62,8 +62,8 @@ impl FoldStep {
                 .collect(),
         );
         let remaining: Vec<(UserId, u64)> = transaction.all(take).await?;
-        let is_whole = |it: &&Self| {
-            it.entries.is_empty() || remaining.contains(&(it.user, it.entries.len() as u64))
+        let is_whole = |step: &&Self| {
+            step.entries.is_empty() || remaining.contains(&(step.user, step.entries.len() as u64))
         };
         ready.retain(is_whole);
 

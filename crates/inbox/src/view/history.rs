@@ -170,9 +170,9 @@ pub async fn last_of_each(
     if left.len() < limit {
         let by_pair = left
             .into_iter()
-            .into_grouping_map_by(|(user, it)| (*user, it.peer));
+            .into_grouping_map_by(|(user, entry)| (*user, entry.peer));
         return Ok(by_pair
-            .max_by_key(|_, (_, it)| it.key())
+            .max_by_key(|_, (_, entry)| entry.key())
             .into_values()
             .collect());
     }
@@ -253,7 +253,7 @@ pub fn insert(messages: &[UserMessage]) -> Sql {
     let rows = list(
         messages
             .iter()
-            .map(|(user, it)| (user, it.peer, it.at, it.id, it.kind)),
+            .map(|(user, entry)| (user, entry.peer, entry.at, entry.id, entry.kind)),
     );
     rows.if_any(|rows| {
         sql!(
@@ -271,7 +271,7 @@ fn is_one_of(messages: &[UserMessage]) -> Sql {
     list(
         messages
             .iter()
-            .map(|(user, it)| (user, it.peer, it.at, it.id)),
+            .map(|(user, entry)| (user, entry.peer, entry.at, entry.id)),
     )
     .if_any(|keys| sql!("(user_id, peer_id, sent_at, id) IN ({keys})", keys))
 }

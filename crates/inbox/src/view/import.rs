@@ -33,7 +33,11 @@ pub async fn who_cleared(
     let query = sql!(
         "SELECT DISTINCT user_id FROM conversations FORCE INDEX (PRIMARY)
          WHERE (user_id, peer_id) IN ({pairs}) AND cleared_at IS NOT NULL",
-        pairs = list(messages.map(|it| (it.user, it.message.peer)).unique()),
+        pairs = list(
+            messages
+                .map(|imported| (imported.user, imported.message.peer))
+                .unique()
+        ),
     );
     pool.all(query).await
 }
@@ -42,17 +46,17 @@ pub async fn who_cleared(
 ///
 /// Their views must be locked.
 pub async fn import(transaction: &mut Transaction, new: &mut Vec<Imported>) -> Result<Sql> {
-    let pair = |it: &Imported| (it.user, it.message.peer);
+    let pair = |imported: &Imported| (imported.user, imported.message.peer);
     let before = Conversation::load(&mut *transaction, new.iter().map(pair).collect()).await?;
-    new.retain(|it| before[&pair(it)].cleared_at < Some(it.message.at));
+    new.retain(|imported| before[&pair(imported)].cleared_at < Some(imported.message.at));
 
     let mut after = BTreeMap::new();
-    for (pair, messages) in new.iter().into_group_map_by(|it| pair(it)) {
+    for (pair, messages) in new.iter().into_group_map_by(|imported| pair(imported)) {
         let mut conversation = before[&pair];
         let mark = messages
             .iter()
-            .filter(|it| it.is_read)
-            .map(|it| it.message.key())
+            .filter(|imported| imported.is_read)
+            .map(|imported| imported.message.key())
             .max();
         read_up_to(transaction, &mut conversation, mark).await?;
         // It is older than any preference.
@@ -64,13 +68,17 @@ pub async fn import(transaction: &mut Transaction, new: &mut Vec<Imported>) -> R
     }
     let messages = new
         .iter()
-        .map(|it| (it.user, it.message))
-        .sorted_by_key(|(user, it)| (*user, it.peer, it.at));
+        .map(|imported| (imported.user, imported.message))
+        .sorted_by_key(|(user, message)| (*user, message.peer, message.at));
     Ok(Sql::from_iter([
         history::insert(&messages.collect_vec()),
         Conversation::save(after.values()),
         Conversation::save_notes(after.values()),
-        Totals::adjust(after.iter().map(|(pair, it)| (&before[pair], it))),
+        Totals::adjust(
+            after
+                .iter()
+                .map(|(pair, conversation)| (&before[pair], conversation)),
+        ),
     ]))
 }
 

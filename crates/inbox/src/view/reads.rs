@@ -164,7 +164,7 @@ impl<'a> View<'a> {
             transaction.write(Conversation::save([&after]));
             transaction.write(Totals::adjust([(&before, &after)]));
             transaction.append([(user, entry)])?;
-            transaction.announce(
+            transaction.send_hints(
                 hints,
                 [
                     Notification::new(NotificationKind::Read, vec![user], id, peer)

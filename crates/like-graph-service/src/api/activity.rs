@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use fanfare_http::page::{Page, PageQuery};
 use fanfare_http::{Json, OptionalJson, Path, Query, Result, auth};
 use fanfare_like_store::Item;
-use fanfare_like_store::creators::ActivityEntry;
+use fanfare_like_store::owners::ActivityEntry;
 use fanfare_model::engagement::Name;
 use fanfare_model::{ItemId, Timestamp, UserId};
 use itertools::Itertools;
@@ -87,11 +87,11 @@ pub async fn list_activity(
             item_id,
             count: entry.count,
             recent_likers: summary
-                .map(|it| it.names(likers, Some(user)))
+                .map(|summary| summary.names(likers, Some(user)))
                 .unwrap_or_default(),
             at: entry.at,
             unread: entry.is_unread,
-            unknown: summary.is_some_and(|it| it.is_damaged),
+            unknown: summary.is_some_and(|summary| summary.is_damaged),
         }
     })))
 }
@@ -129,7 +129,7 @@ pub async fn count_unread_activity(
     Path(user): Path<UserId>,
 ) -> Result<Json<UnreadActivity>> {
     let _permit = app.budget.admit(1)?;
-    let total = app.reads.creator(user).await?.sums.unread;
+    let total = app.reads.owner(user).await?.sums.unread;
     Ok(Json(UnreadActivity { total }))
 }
 

@@ -106,7 +106,7 @@ pub async fn read_erasure(
     app: App,
     Path(id): Path<String>,
 ) -> Result<Json<Erasure>> {
-    let id = id.parse().map_err(Problem::not_found)?;
+    let id = fanfare_http::opaque(&id)?;
     let state = match app.pipeline.store.is_erased(id).await? {
         Some(true) => ErasureState::Completed,
         Some(false) => ErasureState::Running,

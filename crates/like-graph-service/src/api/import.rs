@@ -46,7 +46,10 @@ pub async fn import_likes(
             let user = UserId(row.id(&user)?);
             let item = ItemId(row.id(&item)?);
             let at = time.as_ref().map_or(Ok(None), |time| row.past_time(time))?;
-            let reaction = match reaction.as_ref().map_or(Ok(""), |it| row.text(it))? {
+            let reaction = match reaction
+                .as_ref()
+                .map_or(Ok(""), |column| row.text(column))?
+            {
                 "" => Reaction::LIKE,
                 name => declared.find(&its_kind, &name.to_lowercase())?,
             };

@@ -2,7 +2,7 @@
 
 use fanfare_http::page::{self, Page, PageQuery};
 use fanfare_http::{Json, Path, Query, Result, auth};
-use fanfare_like_store::{Like, Owner, Side};
+use fanfare_like_store::{Like, ListOwner, Side};
 use fanfare_model::engagement::{Name, Reaction};
 use fanfare_model::{ItemId, Timestamp, UserId};
 use serde::Serialize;
@@ -29,7 +29,7 @@ pub struct LikedItem {
 
 async fn list<T>(
     app: &Likes,
-    owner: Owner,
+    owner: ListOwner,
     query: &PageQuery,
     show: impl Fn(Like) -> T,
 ) -> Result<Json<Page<T>>> {
@@ -73,7 +73,7 @@ pub async fn list_likers(
         liked_at: at,
         reaction,
     };
-    list(&app, Owner::item(&(item, kind)), &query, show).await
+    list(&app, ListOwner::item(&(item, kind)), &query, show).await
 }
 
 /// List what a user liked
@@ -99,7 +99,7 @@ pub async fn list_liked(
     };
     list(
         &app,
-        Owner {
+        ListOwner {
             side: Side::User,
             id: user.0,
             kind,

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use fanfare_http::files::{Columns, Imported, Options, Row, Upload};
 use fanfare_http::page::{Page, PageQuery};
 use fanfare_http::{Json, Path, Problem, Query, Result, auth};
-use fanfare_like_store::creators::Owning;
+use fanfare_like_store::owners::Owning;
 use fanfare_like_store::{Item, Store};
 use fanfare_model::engagement::Name;
 use fanfare_model::{ItemId, UserId};
@@ -39,7 +39,7 @@ pub async fn set_owner(
     Json(NewOwner { owner_id }): Json<NewOwner>,
 ) -> Result<StatusCode> {
     let item = (id, kind);
-    match app.owners.set_creator(&item, owner_id).await? {
+    match app.owners.set_owner(&item, owner_id).await? {
         Owning::Began => counter!("fanfare_like_owners_set_total").increment(1),
         Owning::WasTheirs => {}
         Owning::IsAnothers(owner) => return Err(has_another(&item, owner)),
@@ -84,10 +84,10 @@ async fn store_owners(store: &Store, kind: &Name, rows: Vec<(ItemId, UserId)>) -
     let wanted = rows
         .into_iter()
         .map(|(id, user)| ((id, kind.clone()), user));
-    let outcomes = store.import_creators(wanted.collect()).await?;
+    let outcomes = store.import_owners(wanted.collect()).await?;
     let added = outcomes
         .iter()
-        .filter(|(_, it)| *it == Owning::Began)
+        .filter(|(_, outcome)| *outcome == Owning::Began)
         .count() as u64;
     counter!("fanfare_like_owners_set_total").increment(added);
     for (item, outcome) in outcomes {
@@ -119,7 +119,7 @@ pub async fn list_owned(
     Query(query): Query<PageQuery>,
 ) -> Result<Json<Page<OwnedItem>>> {
     let _permit = app.admit_rows(query.limit()?)?;
-    let load = |after, limit| app.reads.creations(user, after, limit);
+    let load = |after, limit| app.reads.owned_items(user, after, limit);
     let page = query.fetch(load, |(item, _)| item.clone()).await?;
     Ok(Json(page.map(|((item_id, kind), likes)| OwnedItem {
         kind,
@@ -149,6 +149,6 @@ pub async fn read_received(
     Path(user): Path<UserId>,
 ) -> Result<Json<Received>> {
     let _permit = app.budget.admit(1)?;
-    let counts = app.reads.creator(user).await?.sums.received;
+    let counts = app.reads.owner(user).await?.sums.received;
     Ok(Json(Received { counts }))
 }

@@ -6,7 +6,7 @@ use itertools::{Itertools, izip};
 
 use super::damage::damaged;
 use crate::columns::{Decoder, Encoder, signed, unsigned};
-use crate::{Owner, State};
+use crate::{ListOwner, State};
 
 pub const MAX_EDGES: usize = 256;
 const FORMAT: u64 = 1;
@@ -26,7 +26,7 @@ pub enum Series {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Block {
-    pub owner: Owner,
+    pub owner: ListOwner,
     pub series: Series,
     /// The block has the keys from this one up to the next block's. A series always has one at 0.
     pub lowest: u128,
@@ -63,21 +63,21 @@ impl Series {
 
 impl Block {
     /// Of up to [`MAX_EDGES`], in the order of the series.
-    pub fn encode(owner: &Owner, series: Series, lowest: u128, edges: &[Packed]) -> Self {
+    pub fn encode(owner: &ListOwner, series: Series, lowest: u128, edges: &[Packed]) -> Self {
         let mut encoder = Encoder::default();
         let states = || edges.iter().map(|(_, state)| state);
         encoder.number(FORMAT);
         encoder.number(edges.len() as u64);
         encoder.numbers(edges.iter().map(|&(other, _)| other));
-        encoder.times(states().map(|it| it.at));
-        encoder.numbers(states().map(|it| it.liked.into()));
-        encoder.reactions(states().map(|it| it.reaction));
+        encoder.times(states().map(|state| state.at));
+        encoder.numbers(states().map(|state| state.liked.into()));
+        encoder.reactions(states().map(|state| state.reaction));
         // A user's own like has a version close to its time, and an imported one to its neighbours'.
         let [plain, from_time] = [false, true].map(|is_from_time| {
             let mut versions = Encoder(vec![is_from_time.into()]);
-            versions.numbers(states().map(|it| match is_from_time {
-                true => unsigned(it.version.cast_signed().wrapping_sub(it.at.micros())),
-                false => it.version,
+            versions.numbers(states().map(|state| match is_from_time {
+                true => unsigned(state.version.cast_signed().wrapping_sub(state.at.micros())),
+                false => state.version,
             }));
             versions.0
         });
@@ -145,7 +145,7 @@ impl Block {
 
     /// The checksum covers this, so that a block in another's place is damaged too.
     fn address(&self) -> Vec<u8> {
-        let Owner { side, id, kind } = &self.owner;
+        let ListOwner { side, id, kind } = &self.owner;
         let id = id.to_be_bytes();
         let lowest = self.lowest.to_be_bytes();
         [
@@ -162,7 +162,7 @@ impl Block {
         sql!("side, owner_id, type, series, lowest, edges")
     }
 
-    pub fn belongs_to(Owner { side, id, kind }: &Owner) -> Sql {
+    pub fn belongs_to(ListOwner { side, id, kind }: &ListOwner) -> Sql {
         sql!(
             "side = {side} AND owner_id = {id} AND type = {kind}",
             side,
@@ -174,7 +174,7 @@ impl Block {
 
 impl FromRow for Block {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let owner = Owner {
+        let owner = ListOwner {
             side: row.take()?,
             id: row.take()?,
             kind: row.take()?,
@@ -214,8 +214,8 @@ pub mod tests {
     use super::*;
     use crate::Side;
 
-    pub fn owner() -> Owner {
-        Owner {
+    pub fn owner() -> ListOwner {
+        ListOwner {
             side: Side::Item,
             id: 7,
             kind: Name::like(),
@@ -270,7 +270,7 @@ pub mod tests {
                 cut.bytes.truncate(place);
                 prop_assert!(changed.decode().is_err() && cut.decode().is_err());
             }
-            let moved = Block { owner: Owner { id: 8, ..owner() }, ..block };
+            let moved = Block { owner: ListOwner { id: 8, ..owner() }, ..block };
             prop_assert!(moved.decode().unwrap_err().to_string().contains("like:8 are damaged: block 1/0"));
         }
 

@@ -9,7 +9,7 @@ use super::block::{Block, Packed, Series};
 use super::shelf::{Change, MAX_IN_SERIES};
 use super::shelves::Shelves;
 use super::walk::Walk;
-use crate::{Edge, Owner, Pair, State, Store};
+use crate::{Edge, ListOwner, Pair, State, Store};
 
 /// Below every real version, so that whatever the other side says of the edge wins.
 const UNKNOWN_VERSION: u64 = 1;
@@ -32,7 +32,7 @@ impl Store {
     pub(crate) async fn holes(
         &self,
         transaction: &mut Transaction,
-        owner: &Owner,
+        owner: &ListOwner,
     ) -> Result<Vec<Hole>> {
         let mut is_readable = BTreeMap::new();
         let mut walk = self.walk_through(owner);
@@ -65,7 +65,7 @@ impl Store {
     ///
     /// What the other series has of their edges is taken out of it and becomes live rows. If that is
     /// much, all the owner's edges do.
-    pub async fn close_holes(&self, owner: &Owner) -> Result<usize> {
+    pub async fn close_holes(&self, owner: &ListOwner) -> Result<usize> {
         let mut transaction = self.lock_blocks(owner).await?;
         let holes = self.holes(&mut transaction, owner).await?;
         let Some(survivors) = self.survivors(&mut transaction, owner, &holes).await? else {
@@ -104,7 +104,7 @@ impl Store {
     async fn survivors(
         &self,
         transaction: &mut Transaction,
-        owner: &Owner,
+        owner: &ListOwner,
         holes: &[Hole],
     ) -> Result<Option<Vec<Packed>>> {
         let mut survivors = Vec::new();
@@ -122,7 +122,7 @@ impl Store {
     /// The series by time keeps no versions, so its likes get theirs from the other side.
     async fn with_versions(
         &self,
-        owner: &Owner,
+        owner: &ListOwner,
         pairs: &[Pair],
         states: impl Iterator<Item = State>,
     ) -> Result<BTreeMap<Pair, State>> {
@@ -131,12 +131,17 @@ impl Store {
             theirs => theirs?,
         };
         let with_version = |(pair, ours): (&Pair, State)| -> Edge {
-            let is_same = |it: &&State| State { version: 0, ..**it } == ours;
+            let is_same = |state: &&State| {
+                State {
+                    version: 0,
+                    ..**state
+                } == ours
+            };
             let version = match ours.version {
                 0 => theirs
                     .get(pair)
                     .filter(is_same)
-                    .map_or(UNKNOWN_VERSION, |it| it.version),
+                    .map_or(UNKNOWN_VERSION, |state| state.version),
                 known => known,
             };
             (pair.clone(), State { version, ..ours })
@@ -144,7 +149,7 @@ impl Store {
         Ok(pairs.iter().zip(states).map(with_version).collect())
     }
 
-    fn walk_through(&self, owner: &Owner) -> Walk {
+    fn walk_through(&self, owner: &ListOwner) -> Walk {
         Walk::new(
             owner.side,
             self.shards.of(owner.id),

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fanfare_db::sql::list;
-use fanfare_db::{Executor, Result, Sql, Transaction, any_key, claim, retry, sql};
+use fanfare_db::{Executor, Result, Sql, Transaction, hold_tables, retry, sql};
 use fanfare_model::{Shard, Timestamp};
 
 use super::block::Block;
 use super::shelf::Change;
 use super::shelves::{Shelves, select};
 use super::walk::Walk;
+use crate::edge::any_item;
 use crate::schema::{blocks, totals};
-use crate::{Edge, Owner, Pair, Side, State, Store};
+use crate::{Edge, ListOwner, Pair, Side, State, Store};
 
 const UNPACKING_TIMEOUT: Duration = Duration::from_mins(10);
 
@@ -25,11 +26,11 @@ impl Store {
         pairs: &[Pair],
         cutoff: Timestamp,
     ) -> Result<usize> {
-        let owners = BTreeSet::from_iter(pairs.iter().map(|pair| Owner::of(side, pair)));
+        let owners = BTreeSet::from_iter(pairs.iter().map(|pair| ListOwner::of(side, pair)));
         retry(|| async {
             let mut transaction = self.shards.cluster().shard(shard).begin().await?;
             let lock = Sql::from_iter([
-                claim([side.table(shard), blocks(shard)]),
+                hold_tables([side.table(shard), blocks(shard)]),
                 note_blocks(side, shard, &owners),
                 self.select_rows(side, pairs),
             ]);
@@ -40,14 +41,14 @@ impl Store {
             let mut shelves = Shelves::new(&self.shards, side);
             // A row that hides a packed edge is damage, but must not leave the two series at odds.
             let covered = shelves.find(&mut transaction, pairs().collect()).await?;
-            let mut changes = BTreeMap::<Owner, Vec<Change>>::new();
+            let mut changes = BTreeMap::<ListOwner, Vec<Change>>::new();
             for (edges, change) in [
                 (&covered, Change::Remove as fn(_) -> _),
                 (&old, Change::Add),
             ] {
                 for (pair, state) in edges {
                     changes
-                        .entry(Owner::of(side, pair))
+                        .entry(ListOwner::of(side, pair))
                         .or_default()
                         .push(change((side.other(pair), *state)));
                 }
@@ -62,7 +63,7 @@ impl Store {
     }
 
     /// Begins a transaction that has locked the owner, and may take long.
-    pub(crate) async fn lock_blocks(&self, owner: &Owner) -> Result<Transaction> {
+    pub(crate) async fn lock_blocks(&self, owner: &ListOwner) -> Result<Transaction> {
         let server = self.shards.pool_of(owner.id);
         let mut transaction = server.with_timeout(UNPACKING_TIMEOUT).begin().await?;
         let lock = note_blocks(
@@ -74,7 +75,7 @@ impl Store {
     }
 
     /// Makes live rows of all that can be read of an owner's blocks, and removes the blocks.
-    pub async fn unpack(&self, owner: &Owner) -> Result<()> {
+    pub async fn unpack(&self, owner: &ListOwner) -> Result<()> {
         let side = owner.side;
         let shard = self.shards.of(owner.id);
         let mut transaction = self.lock_blocks(owner).await?;
@@ -84,7 +85,9 @@ impl Store {
             self.restore_rows(
                 &mut transaction,
                 side,
-                edges.map(|(other, it)| (owner.pair(other), it)).collect(),
+                edges
+                    .map(|(other, state)| (owner.pair(other), state))
+                    .collect(),
             )
             .await?;
         }
@@ -102,7 +105,7 @@ impl Store {
     pub(crate) async fn delete_empty_series(
         &self,
         transaction: &mut Transaction,
-        owner: &Owner,
+        owner: &ListOwner,
     ) -> Result<Sql> {
         let shard = self.shards.of(owner.id);
         let its = Block::belongs_to(owner);
@@ -137,23 +140,18 @@ impl Store {
 }
 
 /// Locks the owners' rows, and notes in them that they have blocks.
-fn note_blocks(side: Side, shard: Shard, owners: &BTreeSet<Owner>) -> Sql {
+fn note_blocks(side: Side, shard: Shard, owners: &BTreeSet<ListOwner>) -> Sql {
     let (table, keys) = match side {
         Side::User => (
             sql!("like_users"),
             sql!(
                 "user_id IN ({ids})",
-                ids = list(owners.iter().map(|it| it.id))
+                ids = list(owners.iter().map(|owner| owner.id))
             ),
         ),
         Side::Item => {
-            let items = owners.iter().map(|it| (&it.kind, it.id));
-            (
-                totals(shard),
-                any_key(items, |kind, ids| {
-                    sql!("type = {kind} AND item_id IN ({ids})", kind, ids)
-                }),
-            )
+            let items = owners.iter().map(|owner| (&owner.kind, owner.id));
+            (totals(shard), any_item(items))
         }
     };
     sql!(

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use fanfare_db::{Executor, Result, sql};
 use fanfare_model::{Shard, Timestamp};
 
-use crate::{Edge, Entry, Owner, Pair, Side, Store, rows};
+use crate::{Edge, Entry, ListOwner, Pair, Side, Store, rows};
 
 const ROWS_IN_A_LOOK: usize = 2000;
 /// For an item with a million likes, a step then touches about as many blocks of each series.
@@ -29,7 +29,7 @@ pub struct Packing {
 }
 
 struct Slices {
-    owner: Owner,
+    owner: ListOwner,
     after: Option<Entry>,
     are_all_taken: bool,
 }
@@ -58,7 +58,7 @@ impl Packing {
     /// Packs the next rows that last changed before `cutoff`, and says how many.
     pub async fn step(&mut self, store: &Store, cutoff: Timestamp) -> Result<usize> {
         if self.chosen.is_empty() {
-            self.chosen = match self.slices.as_mut().filter(|it| !it.are_all_taken) {
+            self.chosen = match self.slices.as_mut().filter(|slices| !slices.are_all_taken) {
                 Some(slices) => slices.next(store, cutoff).await?,
                 None => self.look_further(store, cutoff).await?,
             };
@@ -82,11 +82,14 @@ impl Packing {
         let seen: Vec<Edge> = store.shards.cluster().shard(shard).all(next).await?;
         let owner_at = |place| {
             seen.get(place)
-                .map(|(pair, _): &Edge| Owner::of(side, pair))
+                .map(|(pair, _): &Edge| ListOwner::of(side, pair))
         };
         if let Some(owner) = owner_at(ROWS_IN_A_LOOK - 1)
             && owner_at(ROWS_IN_A_LOOK / 2).as_ref() == Some(&owner)
-            && self.slices.as_ref().is_none_or(|it| it.owner != owner)
+            && self
+                .slices
+                .as_ref()
+                .is_none_or(|slices| slices.owner != owner)
         {
             self.slices = Some(Slices {
                 owner,
@@ -107,7 +110,7 @@ impl Packing {
 impl Slices {
     /// The owner's next likes in time, sorted by id. Tombstones are in no series by time, and are left to the walk.
     async fn next(&mut self, store: &Store, cutoff: Timestamp) -> Result<VecDeque<Pair>> {
-        let Owner { side, id, kind } = &self.owner;
+        let ListOwner { side, id, kind } = &self.owner;
         let other = side.opposite().owner_column();
         let after = self.after.map_or(sql!("TRUE"), |(at, last)| {
             sql!(

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::block::{Block, MAX_EDGES, Packed, Series};
 use super::damage::damaged;
-use crate::Owner;
+use crate::ListOwner;
 
 /// A change rewrites a block of each series, so they are smaller than a whole one may be.
 pub const MAX_IN_SERIES: usize = 128;
@@ -24,7 +24,7 @@ pub enum Write {
 }
 
 pub struct Shelf {
-    owner: Owner,
+    owner: ListOwner,
     /// By series and lowest key, each with the highest key that is known to belong in it.
     held: BTreeMap<(Series, u128), (Block, u128)>,
 }
@@ -43,7 +43,7 @@ impl Change {
 
 impl Shelf {
     /// If the owner has blocks, it must next be given the whole one, or the first by id.
-    pub fn new(owner: Owner) -> Self {
+    pub fn new(owner: ListOwner) -> Self {
         Self {
             owner,
             held: BTreeMap::new(),
@@ -99,11 +99,12 @@ impl Shelf {
         let mut writes = Vec::new();
         if self.has_series() {
             for series in [Series::ById, Series::ByTime] {
-                let changes = changes.iter().filter_map(|it| it.in_series(series));
-                let homes = changes
-                    .into_group_map_by(|(key, _)| self.home(series, *key).map(|it| it.0.lowest));
+                let changes = changes.iter().filter_map(|change| change.in_series(series));
+                let homes = changes.into_group_map_by(|(key, _)| {
+                    self.home(series, *key).map(|held| held.0.lowest)
+                });
                 for (lowest, changes) in homes {
-                    let block = lowest.and_then(|it| self.held.get(&(series, it)));
+                    let block = lowest.and_then(|lowest| self.held.get(&(series, lowest)));
                     let (block, _) = block.ok_or_else(|| damaged(&self.owner, "one is missing"))?;
                     let edges = changed(series, block.decode()?, changes);
                     writes.extend(self.rewrite(block, &edges));
@@ -116,7 +117,9 @@ impl Shelf {
         let edges = changed(
             Series::Whole,
             edges,
-            changes.iter().filter_map(|it| it.in_series(Series::Whole)),
+            changes
+                .iter()
+                .filter_map(|change| change.in_series(Series::Whole)),
         );
         if (1..=MAX_EDGES).contains(&edges.len()) {
             return Ok(vec![Write::Save(Block::encode(

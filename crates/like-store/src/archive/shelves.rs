@@ -10,7 +10,7 @@ use itertools::{Either, Itertools};
 use super::block::{Block, Series};
 use super::shelf::{Change, Shelf, Write};
 use crate::schema::blocks;
-use crate::{Edge, Owner, Pair, Side};
+use crate::{Edge, ListOwner, Pair, Side};
 
 const FIRST_PROBES: usize = 8;
 const MAX_PROBES: usize = 1000;
@@ -21,7 +21,7 @@ const BLOCKS_IN_A_STATEMENT: usize = 500;
 pub struct Shelves<'a> {
     shards: &'a Shards,
     side: Side,
-    shelves: BTreeMap<Owner, Shelf>,
+    shelves: BTreeMap<ListOwner, Shelf>,
 }
 
 impl<'a> Shelves<'a> {
@@ -40,10 +40,10 @@ impl<'a> Shelves<'a> {
         pairs: Vec<&Pair>,
     ) -> Result<Vec<Edge>> {
         let side = self.side;
-        let mut wanted = BTreeMap::<Owner, Vec<u128>>::new();
+        let mut wanted = BTreeMap::<ListOwner, Vec<u128>>::new();
         for pair in pairs {
             wanted
-                .entry(Owner::of(side, pair))
+                .entry(ListOwner::of(side, pair))
                 .or_default()
                 .push(side.other(pair).into());
         }
@@ -84,13 +84,13 @@ impl<'a> Shelves<'a> {
     pub async fn change(
         mut self,
         transaction: &mut Transaction,
-        changes: BTreeMap<Owner, Vec<Change>>,
+        changes: BTreeMap<ListOwner, Vec<Change>>,
     ) -> Result<()> {
         for series in [Series::ById, Series::ByTime] {
             let keys = |changes: &[Change]| {
                 changes
                     .iter()
-                    .filter_map(|it| Some(it.in_series(series)?.0))
+                    .filter_map(|change| Some(change.in_series(series)?.0))
                     .sorted()
                     .collect()
             };
@@ -119,7 +119,7 @@ impl<'a> Shelves<'a> {
         transaction
             .execute(deleted.iter().map(|block| self.delete(block)).collect())
             .await?;
-        saved.sort_by_key(|it| (it.owner.id, it.series, it.lowest));
+        saved.sort_by_key(|block| (block.owner.id, block.series, block.lowest));
         for blocks in saved.chunks(BLOCKS_IN_A_STATEMENT) {
             transaction.execute(self.save(blocks)).await?;
         }
@@ -132,7 +132,7 @@ impl<'a> Shelves<'a> {
         &mut self,
         transaction: &mut Transaction,
         series: Series,
-        wanted: &BTreeMap<Owner, Vec<u128>>,
+        wanted: &BTreeMap<ListOwner, Vec<u128>>,
     ) -> Result<()> {
         let mut for_each_owner = FIRST_PROBES;
         loop {
@@ -185,7 +185,7 @@ impl<'a> Shelves<'a> {
 
     pub fn save(&self, saved: &[Block]) -> Sql {
         let rows = saved.iter().map(|block| {
-            let Owner { side, id, kind } = &block.owner;
+            let ListOwner { side, id, kind } = &block.owner;
             let row = (side, id, kind, block.series, block.lowest, &block.bytes);
             (*id, row)
         });

@@ -6,7 +6,7 @@ use fanfare_model::Shard;
 use super::block::{Block, Series};
 use super::shelves::select;
 use crate::schema::blocks;
-use crate::{Owner, Side};
+use crate::{ListOwner, Side};
 
 const BLOCKS_AT_ONCE: usize = 100;
 
@@ -40,7 +40,7 @@ impl Walk {
         Self { within, ..self }
     }
 
-    pub fn after_owner(self, owner: &Owner) -> Self {
+    pub fn after_owner(self, owner: &ListOwner) -> Self {
         Self {
             next: Some(from(owner, sql!("FALSE"))),
             ..self
@@ -51,7 +51,7 @@ impl Walk {
     pub async fn begin_at(
         self,
         transaction: &mut Transaction,
-        owner: &Owner,
+        owner: &ListOwner,
         other: u64,
     ) -> Result<Self> {
         let home = sql!(
@@ -102,7 +102,7 @@ impl Walk {
 }
 
 /// Those of the owner's blocks that satisfy `rest`, and every later owner's.
-fn from(Owner { id, kind, .. }: &Owner, rest: Sql) -> Sql {
+fn from(ListOwner { id, kind, .. }: &ListOwner, rest: Sql) -> Sql {
     sql!(
         "owner_id > {id} OR owner_id = {id} AND (type > {kind} OR type = {kind} AND ({rest}))",
         id,

@@ -3,11 +3,11 @@
 use fanfare_db::Result;
 use fanfare_model::engagement::LikeCount;
 
-use crate::creators::Ending;
+use crate::owners::Ending;
 use crate::{FOREVER, Item, Store};
 
 impl Store {
-    /// Takes a deleted item from its creator, and returns the count that ends its counters.
+    /// Takes a deleted item from its owner, and returns the count that ends its counters.
     pub async fn finish_deleting(&self, item: &Item) -> Result<Vec<LikeCount>> {
         // After a restore, the job can come before the journal has brought the cut-off back.
         self.cut_off_item(item, Some(FOREVER)).await?;

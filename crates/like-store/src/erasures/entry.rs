@@ -11,7 +11,7 @@ use super::job::Subject;
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ErasureEntry {
     pub id: ErasureId,
-    /// Has either `user`, or `item` with the item's id and the number of its type.
+    /// Has either `user`, or `item` with the item's id and the name of its type.
     #[schema(value_type = Object)]
     pub subject: Subject,
     pub through: u64,

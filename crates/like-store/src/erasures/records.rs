@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::entry::ErasureEntry;
 use super::job::{Erasure, Stage, Subject};
-use crate::{FOREVER, Item, Owner, Side, Store};
+use crate::{FOREVER, Item, ListOwner, Side, Store};
 
 const WALKING: u8 = 0;
 const SETTLING: u8 = 1;
@@ -40,7 +40,7 @@ impl FromRow for Erasure {
         };
         let after = after_type.zip(after_id).map(|(kind, other)| {
             let id = owner_id;
-            Owner { side, id, kind }.pair(other)
+            ListOwner { side, id, kind }.pair(other)
         });
         let stage = match stage {
             WALKING => Stage::Walking { after },
@@ -60,7 +60,7 @@ impl Store {
         let through = match &subject {
             Subject::User(user) => {
                 let through = self.cut_off_user(*user).await?;
-                self.cut_off_creator(*user, through).await?;
+                self.cut_off_owner(*user, through).await?;
                 through
             }
             Subject::Item(item) => self.cut_off_item(item, None).await?,

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::records::Completion;
 use crate::stored_edges::{Holdings, StoredEdges};
 use crate::totals::{LONG_TIMEOUT, Totals};
-use crate::{Edge, Owner, Pair, Side, Store};
+use crate::{Edge, ListOwner, Pair, Side, Store};
 
 /// An erasure whose record is gone is taken to have been completed within this time.
 const LONGEST_ERASURE: Duration = Duration::from_hours(24);
@@ -132,7 +132,10 @@ impl Store {
         let mut totals = locked.clone();
         let now = Timestamp::now();
         for (pair, tombstone) in tombstones {
-            let Some(edge) = edges.get(pair).filter(|it| it.version <= tombstone.version) else {
+            let Some(edge) = edges
+                .get(pair)
+                .filter(|edge| edge.version <= tombstone.version)
+            else {
                 continue;
             };
             edges.remove(pair);
@@ -171,7 +174,7 @@ impl Store {
         let (mut statements, _) = edges.save(&mut transaction, None).await?;
         let owners = tombstones
             .iter()
-            .map(|(pair, _)| Owner::of(Side::User, pair));
+            .map(|(pair, _)| ListOwner::of(Side::User, pair));
         for owner in BTreeSet::from_iter(owners) {
             statements.push(self.delete_empty_series(&mut transaction, &owner).await?);
         }

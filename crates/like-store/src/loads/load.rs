@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::columns::{Decoder, Encoder};
-use crate::{Pair, Side, State};
+use crate::{Act, Pair, Side, State};
 
 const EDGES_IN_A_ROW: usize = 4096;
 
@@ -81,18 +81,24 @@ impl Load {
         )
     }
 
+    /// What the row asks of the user side.
+    pub fn act(&self, row: &Spooled) -> (Pair, Act) {
+        let Spooled { at, reaction, .. } = *row;
+        (self.pair(row), Act::Import { at, reaction })
+    }
+
     /// Files accepted likes for the item side.
     pub(super) fn hand_over(&self, shards: &Shards, events: &[LikeEvent]) -> Sql {
-        let rows = events.iter().map(|it| {
+        let rows = events.iter().map(|event| {
             let State {
                 version,
                 at,
                 reaction,
                 ..
-            } = State::of(it);
+            } = State::of(event);
             Spooled {
-                user: it.user_id,
-                item: it.item_id,
+                user: event.user_id,
+                item: event.item_id,
                 at: Some(at),
                 reaction,
                 version,
@@ -121,7 +127,7 @@ impl Load {
             has_events,
         } = self;
         let rows = by_shard.iter().flat_map(|(shard, rows)| {
-            let row = move |it: &[_]| {
+            let row = move |chunk: &[_]| {
                 (
                     id,
                     kind,
@@ -129,8 +135,8 @@ impl Load {
                     has_events,
                     side,
                     shard,
-                    it.len(),
-                    encode(it),
+                    chunk.len(),
+                    encode(chunk),
                 )
             };
             rows.chunks(EDGES_IN_A_ROW).map(row)
@@ -164,15 +170,15 @@ impl FromRow for Load {
 fn encode(rows: &[Spooled]) -> Vec<u8> {
     let mut encoder = Encoder::default();
     encoder.number(rows.len() as u64);
-    encoder.numbers(rows.iter().map(|it| it.user.0));
-    encoder.numbers(rows.iter().map(|it| it.item.0));
-    encoder.numbers(rows.iter().map(|it| it.at.is_some().into()));
+    encoder.numbers(rows.iter().map(|row| row.user.0));
+    encoder.numbers(rows.iter().map(|row| row.item.0));
+    encoder.numbers(rows.iter().map(|row| row.at.is_some().into()));
     encoder.times(
         rows.iter()
-            .map(|it| it.at.unwrap_or(Timestamp::from_micros(0))),
+            .map(|row| row.at.unwrap_or(Timestamp::from_micros(0))),
     );
-    encoder.reactions(rows.iter().map(|it| it.reaction));
-    encoder.numbers(rows.iter().map(|it| it.version));
+    encoder.reactions(rows.iter().map(|row| row.reaction));
+    encoder.numbers(rows.iter().map(|row| row.version));
     encoder.sealed(&[])
 }
 

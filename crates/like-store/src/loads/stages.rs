@@ -7,7 +7,7 @@ use fanfare_model::engagement::{LikeEvent, Name};
 use itertools::Itertools;
 
 use super::load::{Load, Spooled};
-use crate::{Act, Side, Store};
+use crate::{Side, Store};
 
 const ITEMS_AT_ONCE: usize = 5000;
 
@@ -28,14 +28,14 @@ impl Store {
             erased.extend(
                 totals
                     .into_iter()
-                    .filter(|(_, it)| it.erased_through > 0)
-                    .map(|((id, _), it)| (id, it)),
+                    .filter(|(_, total)| total.erased_through > 0)
+                    .map(|((id, _), total)| (id, total)),
             );
         }
         rows.retain(|row| {
             erased
                 .get(&row.item)
-                .is_none_or(|it| !it.has_erased(row.at))
+                .is_none_or(|total| !total.has_erased(row.at))
         });
         Ok(())
     }
@@ -52,15 +52,7 @@ impl Store {
 
     /// Lets the user side decide, and says how many it accepted.
     pub async fn accept(&self, load: &Load, rows: &[Spooled]) -> Result<u64> {
-        let acts = rows.iter().map(|row| {
-            (
-                load.pair(row),
-                Act::Import {
-                    at: row.at,
-                    reaction: row.reaction,
-                },
-            )
-        });
+        let acts = rows.iter().map(|row| load.act(row));
         let mut accepted = 0;
         for (server, acts) in self.shards.by_server(acts, |(pair, _)| pair.user.0) {
             let hand_over = |events: &[LikeEvent]| load.hand_over(&self.shards, events);

@@ -74,7 +74,7 @@ impl User {
         let like = edge.filter(|edge| edge.liked);
         // A like that is waiting to be erased is made anew, so that the erasure passes it by.
         let kept =
-            like.filter(|it| matches!(act, Act::Like(_)) && it.version > self.erased_through);
+            like.filter(|like| matches!(act, Act::Like(_)) && like.version > self.erased_through);
         let (reaction, at, cause) = match (act, kept) {
             (Act::Like(reaction), None) => {
                 (Some(reaction.unwrap_or_default()), now, Some(Cause::User))
@@ -91,7 +91,7 @@ impl User {
                 (Some(reaction), at.unwrap_or(now), Some(Cause::Import))
             }
             (Act::Erase { through }, _)
-                if edge.is_none_or(|it| it.liked && it.version <= through) =>
+                if edge.is_none_or(|edge| edge.liked && edge.version <= through) =>
             {
                 (None, now, Some(Cause::Erasure))
             }
@@ -104,7 +104,7 @@ impl User {
                 };
             }
         };
-        self.version = next_version(self.version.max(edge.map_or(0, |it| it.version)), now);
+        self.version = next_version(self.version.max(edge.map_or(0, |edge| edge.version)), now);
         let liked = reaction.is_some();
         let reaction = reaction.unwrap_or_default();
         Outcome {
@@ -155,7 +155,7 @@ impl User {
 pub(crate) enum Verdict {
     Known,
     Store(State),
-    /// The same, where the item has a creator, and this is another user's first like of it.
+    /// The same, where the item has an owner, and this is another user's first like of it.
     StoreFirstLike(State),
     /// It was on its way when the item was erased, so the user side has to take it back.
     Late,
@@ -210,18 +210,24 @@ impl Total {
         self.erased_through == FOREVER
     }
 
-    /// How many like it, without its creator.
+    /// How many like it, without its owner.
     pub(crate) fn likes_by_others(&self) -> i64 {
-        let is_liked_by_creator = self.ownership.is_some_and(|it| it.is_liked_by_creator);
-        self.likes.sum().saturating_sub(is_liked_by_creator.into())
+        let is_liked_by_owner = self
+            .ownership
+            .is_some_and(|ownership| ownership.is_liked_by_owner);
+        self.likes.sum().saturating_sub(is_liked_by_owner.into())
     }
 
     /// Accounts for an edge that is removed. It is still a like if its unlike never arrived.
     pub(crate) fn forget(&mut self, user: UserId, edge: State, now: Timestamp) {
         if let Some(reaction) = edge.like() {
             self.likes.add(reaction, -1);
-            if let Some(ownership) = self.ownership.as_mut().filter(|it| it.creator == user) {
-                ownership.is_liked_by_creator = false;
+            if let Some(ownership) = self
+                .ownership
+                .as_mut()
+                .filter(|ownership| ownership.owner == user)
+            {
+                ownership.is_liked_by_owner = false;
             }
             self.advance(now);
         }
@@ -236,10 +242,11 @@ impl Total {
         self.version = next_version(self.version, now);
     }
 
-    /// Takes what its creator's activity needs of events whose edges cannot be read.
+    /// Takes what its owner's activity needs of events whose edges cannot be read.
     pub(crate) fn take_without_edges(&mut self, events: &[&LikeEvent], now: Timestamp) {
         for event in events {
-            if (self.ownership.as_mut()).is_some_and(|it| it.take_without_edge(event)) {
+            if (self.ownership.as_mut()).is_some_and(|ownership| ownership.take_without_edge(event))
+            {
                 self.advance(now);
             }
         }

@@ -1,4 +1,4 @@
-//! What an item's total knows of its creator. No I/O happens here.
+//! What an item's total knows of its owner. No I/O happens here.
 
 use fanfare_db::{Error, Result};
 use fanfare_model::engagement::{Cause, LikeEvent};
@@ -9,10 +9,10 @@ use crate::columns::{Decoder, Encoder, signed, unsigned};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Ownership {
-    pub creator: UserId,
-    /// The total's version when it began, which says whether an erasure of the creator covers it.
+    pub owner: UserId,
+    /// The total's version when it began, which says whether an erasure of the owner covers it.
     pub since: u64,
-    pub is_liked_by_creator: bool,
+    pub is_liked_by_owner: bool,
     /// Rises with each first like by another user. It is 0 if none of the item's likes is such a one.
     pub first_like: u64,
     /// The time of that like. Without one it is that of the newest like by another user, if any.
@@ -29,8 +29,8 @@ impl Ownership {
         event: &LikeEvent,
         likes_by_others: i64,
     ) -> bool {
-        if event.user_id == self.creator {
-            self.is_liked_by_creator = event.liked;
+        if event.user_id == self.owner {
+            self.is_liked_by_owner = event.liked;
             return false;
         }
         if !event.liked {
@@ -58,15 +58,15 @@ impl Ownership {
     /// It is better that a repeated like is news than that a first one is not. A replay is neither.
     pub(crate) fn take_without_edge(&mut self, event: &LikeEvent) -> bool {
         let is_new = event.version > self.since && Some(event.at) > self.liked_at;
-        let is_by_another = event.cause == Cause::User && event.user_id != self.creator;
+        let is_by_another = event.cause == Cause::User && event.user_id != self.owner;
         is_new && is_by_another && self.take(None, event, 0)
     }
 
-    /// All but the creator, who has a column of their own.
+    /// All but the owner, who has a column of their own.
     pub(crate) fn stored(self) -> Vec<u8> {
         let mut encoder = Encoder::default();
         encoder.number(self.since);
-        encoder.number(self.is_liked_by_creator.into());
+        encoder.number(self.is_liked_by_owner.into());
         encoder.number(self.first_like);
         encoder.number(self.liked_at.is_some().into());
         encoder.number(unsigned(self.liked_at.map_or(0, Timestamp::micros)));
@@ -74,22 +74,22 @@ impl Ownership {
     }
 
     pub(crate) fn from_stored(
-        creator: Option<UserId>,
+        owner: Option<UserId>,
         stored: Option<Vec<u8>>,
     ) -> Result<Option<Self>> {
-        let Some(creator) = creator else {
+        let Some(owner) = owner else {
             return Ok(None);
         };
         let read = |mut decoder: Decoder| {
             let since = decoder.number()?;
-            let is_liked_by_creator = decoder.number()? == 1;
+            let is_liked_by_owner = decoder.number()? == 1;
             let first_like = decoder.number()?;
             let has_time = decoder.number()? == 1;
             let time = Timestamp::from_micros(signed(decoder.number()?));
             Some(Self {
-                creator,
+                owner,
                 since,
-                is_liked_by_creator,
+                is_liked_by_owner,
                 first_like,
                 liked_at: has_time.then_some(time),
             })

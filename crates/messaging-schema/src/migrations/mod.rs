@@ -9,7 +9,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration {
         control: || vec![Step::Repeatable(Sql::script(include_str!("1_control.sql")))],
         server: || vec![Step::Repeatable(Sql::script(include_str!("1_server.sql")))],
-        shard: |it| vec![Step::Repeatable(create_inbox(it))],
+        shard: |shard| vec![Step::Repeatable(create_inbox(shard))],
     },
     Migration {
         control: || {
@@ -29,7 +29,7 @@ pub const MIGRATIONS: &[Migration] = &[
                 },
             ]
         },
-        shard: |it| vec![Step::Repeatable(start_directory_afresh(it))],
+        shard: |shard| vec![Step::Repeatable(start_directory_afresh(shard))],
     },
     Migration {
         control: || {

@@ -91,19 +91,11 @@ impl BroadcastRequest {
     }
 
     pub fn validate(self, key: Option<IdempotencyKey>) -> Result<NewBroadcast, Invalid> {
-        let Self {
-            sender_id,
-            biz_code,
-            attachment,
-            recommended_account,
-            parts,
-            ..
-        } = self;
         let content = Content {
-            biz_code,
-            attachment,
-            recommended_account,
-            ..Content::new(sender_id, parts)
+            biz_code: self.biz_code,
+            attachment: self.attachment,
+            recommended_account: self.recommended_account,
+            ..Content::new(self.sender_id, self.parts)
         };
         content.validate()?;
         let Self {
@@ -125,12 +117,18 @@ impl BroadcastRequest {
         let later_options = [
             (
                 "delivery",
-                json!(Some(self.delivery).filter(|&it| it != DeliveryOption::Immediate)),
+                json!(
+                    Some(self.delivery).filter(|&delivery| delivery != DeliveryOption::Immediate)
+                ),
             ),
             ("category", json!(category)),
             ("personalize", json!(personalize)),
         ];
-        let used = Vec::from_iter(later_options.into_iter().filter(|(_, it)| !it.is_null()));
+        let used = Vec::from_iter(
+            later_options
+                .into_iter()
+                .filter(|(_, value)| !value.is_null()),
+        );
         let first_release = (&content, &audience, send_at, expires_at, rate, priority);
         // A request that uses no later option keeps the fingerprint that is stored for it.
         let fingerprint = match used.first() {

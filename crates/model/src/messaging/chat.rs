@@ -76,30 +76,18 @@ impl MessageRequest {
     }
 
     pub fn validate(self, key: Option<&IdempotencyKey>) -> Result<NewMessage, Invalid> {
-        let Self {
-            sender_id,
-            biz_code,
-            attachment,
-            recommended_account,
-            parts,
-            ..
-        } = self;
         let content = Content {
-            biz_code,
-            attachment,
-            recommended_account,
+            biz_code: self.biz_code,
+            attachment: self.attachment,
+            recommended_account: self.recommended_account,
             reply_to: self.reply_to,
-            ..Content::new(sender_id, parts)
+            ..Content::new(self.sender_id, self.parts)
         };
         content.validate()?;
-        let Self {
-            recipient_id: recipient,
-            client_ref,
-            ..
-        } = self;
+        let client_ref = self.client_ref;
         if client_ref
             .as_ref()
-            .is_some_and(|it| it.len() > MAX_CLIENT_REF_BYTES)
+            .is_some_and(|text| text.len() > MAX_CLIENT_REF_BYTES)
         {
             return Err(Invalid::field(
                 "client_ref",
@@ -107,12 +95,12 @@ impl MessageRequest {
             ));
         }
         let id = key.map_or_else(MessageId::generate, |key| {
-            MessageId::of_key(sender_id, recipient, key)
+            MessageId::of_key(self.sender_id, self.recipient_id, key)
         });
         let fingerprint = Fingerprint::of(&(&content, &client_ref));
         Ok(NewMessage {
             id,
-            recipient,
+            recipient: self.recipient_id,
             client_ref,
             content,
             fingerprint,

@@ -127,7 +127,7 @@ impl Content {
             + self
                 .attachment
                 .as_ref()
-                .map_or(0, |it| json::to_vec(it).len())
+                .map_or(0, |attachment| json::to_vec(attachment).len())
     }
 
     /// Until when any part asks for a prominent notification.

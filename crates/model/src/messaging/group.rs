@@ -14,7 +14,8 @@ pub const MAX_MEMBERS: usize = 256;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_URL_BYTES: usize = 2048;
 const MAX_DATA_BYTES: usize = 4096;
-const GROUP_BIT: u64 = 1 << 63;
+/// Every group's id has this bit set.
+pub const GROUP_BIT: u64 = 1 << 63;
 
 impl UserId {
     pub fn for_a_new_group() -> Self {
@@ -113,7 +114,8 @@ impl GroupRequest {
                 invited.push(user);
             }
             if invited.len() == MAX_MEMBERS {
-                let detail = "a group has at most 256 members, with its owner";
+                let detail =
+                    format_args!("a group has at most {MAX_MEMBERS} members, with its owner");
                 return Err(Invalid::field("member_ids", detail));
             }
         }

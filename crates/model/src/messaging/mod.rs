@@ -36,7 +36,7 @@ pub use content::{Content, Part, PartType};
 pub use delivery::{Delivery, DeliveryOption};
 pub use events::{BroadcastEvent, Notification, NotificationKind, Packet, Typing};
 pub use group::{
-    ChangeKind, GroupChange, GroupDetails, GroupPatch, GroupRequest, MAX_MEMBERS, Role,
+    ChangeKind, GROUP_BIT, GroupChange, GroupDetails, GroupPatch, GroupRequest, MAX_MEMBERS, Role,
 };
 pub use health::{Health, Pace};
 pub use limits::{MAX_LIVE, MAX_SCHEDULED, MAX_TRIGGERED, TooMany};

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::{Folder, MessageReaction, MessageRequest, NewMessage, Part};
+use super::{Folder, MAX_MEMBERS, MessageReaction, MessageRequest, NewMessage, Part};
 use crate::{IdempotencyKey, Invalid, MessageId, Timestamp, UserId, json};
 
 /// For another system's clock. A read mark in the future would cover live messages.
@@ -134,8 +134,9 @@ impl MessageLine {
             reply_to_key: reply_to_key.transpose()?,
         };
         old.message.content.edited_at = edited_at;
-        if old.reactions.len() > super::MAX_MEMBERS {
-            return Err(Invalid::field("reactions", "a message has at most 256"));
+        if old.reactions.len() > MAX_MEMBERS {
+            let detail = format_args!("a message has at most {MAX_MEMBERS}");
+            return Err(Invalid::field("reactions", detail));
         }
         if let Some(author) = self.reply_to_sender_id {
             old.message.content.reply_to = old.answered_id(author);

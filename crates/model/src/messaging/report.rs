@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Refusal;
+use super::{AccountState, Parties, Refusal};
 use crate::{Invalid, json};
 
 /// Why a broadcast failed or a request was rejected.
@@ -44,9 +44,21 @@ pub enum SkipReason {
 }
 
 impl SkipReason {
-    /// A refusal of the sender skips no one, since it cancels the whole broadcast.
-    pub fn of(refusal: Refusal) -> Option<Self> {
-        match refusal {
+    /// Why a broadcast skips this recipient, apart from caps. A send and its forecast both ask here.
+    pub fn of_recipient(
+        state: AccountState,
+        is_blocked: bool,
+        has_opted_out: bool,
+    ) -> Option<Self> {
+        let parties = Parties {
+            // A refusal of the sender skips no one, since it cancels the whole broadcast.
+            sender: AccountState::Active,
+            recipient: state,
+            is_blocked,
+            has_opted_out,
+            is_turned_away: false,
+        };
+        match parties.refusal()? {
             Refusal::RecipientClosed => Some(Self::Closed),
             Refusal::Blocked => Some(Self::Blocked),
             Refusal::OptedOut => Some(Self::OptedOut),

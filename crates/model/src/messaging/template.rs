@@ -115,7 +115,7 @@ impl Template {
         } = personalization;
         let defaults = fields
             .iter()
-            .map(|it| defaults.get(&it.name).cloned().unwrap_or_default());
+            .map(|field| defaults.get(&field.name).cloned().unwrap_or_default());
         Ok(Self {
             list: *list,
             json,
@@ -135,8 +135,8 @@ impl Template {
         } in &self.slots
         {
             let value = values
-                .and_then(|it| it.0.get(*field))
-                .filter(|it| !it.is_empty());
+                .and_then(|values| values.0.get(*field))
+                .filter(|value| !value.is_empty());
             filled.extend(&self.json[copied..place.start]);
             spelling.write(value.unwrap_or(&self.defaults[*field]), &mut filled);
             copied = place.end;
@@ -165,7 +165,11 @@ fn find_slots(
         ..
     }: &Personalization,
 ) -> Result<Vec<Slot>, String> {
-    let index_of = |name: &str| fields.iter().position(|it| it.name.as_str() == name.trim());
+    let index_of = |name: &str| {
+        fields
+            .iter()
+            .position(|field| field.name.as_str() == name.trim())
+    };
     let mut slots = Vec::new();
     for (open, _) in quoted
         .match_indices('{')
@@ -176,8 +180,8 @@ fn find_slots(
         if !after.starts_with("}}") {
             let mut words = name
                 .trim()
-                .split(|it: char| !it.is_alphanumeric() && it != '_');
-            if let Some(name) = words.next().filter(|it| index_of(it).is_some()) {
+                .split(|character: char| !character.is_alphanumeric() && character != '_');
+            if let Some(name) = words.next().filter(|word| index_of(word).is_some()) {
                 return Err(format!("a placeholder is not closed: write {{{{{name}}}}}"));
             }
             continue;

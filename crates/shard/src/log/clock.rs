@@ -146,7 +146,11 @@ impl Clock {
     }
 
     pub fn save(clocks: &[Self]) -> Sql {
-        let rows = list(clocks.iter().map(|it| (it.shard, it.epoch, it.position.0)));
+        let rows = list(
+            clocks
+                .iter()
+                .map(|clock| (clock.shard, clock.epoch, clock.position.0)),
+        );
         rows.if_any(|rows| {
             sql!(
                 "INSERT INTO shard_clocks (shard, epoch, position) VALUES {rows}

@@ -83,7 +83,7 @@ impl FromRow for MaybeEntry {
 pub(super) fn after(position: Position, periods: impl IntoIterator<Item = u32>) -> Sql {
     let (first, seq) = (position.period(), position.seq());
     let later = list(periods.into_iter().filter(|&period| period > first));
-    let later = later.if_any(|it| sql!("OR period IN ({it})", it));
+    let later = later.if_any(|periods| sql!("OR period IN ({periods})", periods));
     sql!(
         "(period = {first} AND seq > {seq}) {later}",
         first,

@@ -1,7 +1,7 @@
 //! Beginning a transaction, and taking its locks.
 
 use fanfare_db::sql::list;
-use fanfare_db::{Error, Executor, FromRow, Pool, Result, Row, Sql, claim, sql};
+use fanfare_db::{Error, Executor, FromRow, Pool, Result, Row, Sql, hold_tables, sql};
 use fanfare_model::{Shard, UserId};
 use itertools::Itertools;
 
@@ -112,7 +112,7 @@ impl UserTransaction<BeforeClock> {
         users: &[UserId],
     ) -> Result<UserTransaction<UnderClock>> {
         let shards = users.iter().map(|user| user.shard()).unique().collect_vec();
-        let mut lock = claim(shards.iter().copied().map(log_table));
+        let mut lock = hold_tables(shards.iter().copied().map(log_table));
         lock.push(sql!(
             "{select} FOR UPDATE SKIP LOCKED",
             select = HeldClock::select(shards)

@@ -86,7 +86,7 @@ impl UserTransaction<UnderClock> {
     }
 
     /// Has these hints sent after the commit, even if its reply is lost. A closed account gets none.
-    pub fn announce(&mut self, outlet: &Hints, hints: impl IntoIterator<Item = Notification>) {
+    pub fn send_hints(&mut self, outlet: &Hints, hints: impl IntoIterator<Item = Notification>) {
         let UnderClock {
             accounts,
             hints: waiting,

@@ -1,4 +1,4 @@
-//! Giving items to their creators, and taking them away.
+//! Giving items to their owners, and taking them away.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,10 +7,10 @@ use fanfare_model::{Timestamp, UserId};
 use itertools::Itertools;
 
 use super::rows::{self, Key};
-use super::{Creation, Creator};
+use super::{OwnedItem, Owner};
 use crate::stored_edges::{Holdings, StoredEdges};
 use crate::totals::Totals;
-use crate::{Item, Owner, Ownership, Pair, Side, Store};
+use crate::{Item, ListOwner, Ownership, Pair, Side, Store};
 
 /// What became of an item that was given to a user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub enum Owning {
 /// The end of an item's ownership, if it has been this user's since this version or earlier.
 pub(crate) struct Ending {
     item: Item,
-    creator: UserId,
+    owner: UserId,
     through: u64,
 }
 
@@ -32,7 +32,7 @@ impl Ending {
     pub fn of(item: &Item, ownership: Ownership) -> Self {
         Self {
             item: item.clone(),
-            creator: ownership.creator,
+            owner: ownership.owner,
             through: ownership.since,
         }
     }
@@ -41,29 +41,32 @@ impl Ending {
 #[derive(Default)]
 struct Given {
     outcomes: Vec<(Item, Owning)>,
-    /// How many of the items turned out to have a creator whose erasure covers them.
+    /// How many of the items turned out to have an owner whose erasure covers them.
     erased: usize,
 }
 
 fn pair_of(item: &Item, user: UserId) -> Pair {
-    Owner::item(item).pair(user.0)
+    ListOwner::item(item).pair(user.0)
 }
 
 impl Store {
     /// When this returns, the user's sums and activity have the item's earlier likes.
-    pub async fn set_creator(&self, item: &Item, user: UserId) -> Result<Owning> {
+    pub async fn set_owner(&self, item: &Item, user: UserId) -> Result<Owning> {
         let wanted = [(item.clone(), user)];
         let mut given = self.give(&wanted, 0).await?;
         // An erasure had yet to reach the item, or was made by a faster clock. So it begins anew, after that.
         if given.erased > 0 {
-            let cut_off = self.creator(user).await?.erased_through;
+            let cut_off = self.owner(user).await?.erased_through;
             given = self.give(&wanted, cut_off).await?;
         }
-        Ok(given.outcomes.pop().map_or(Owning::WasTheirs, |(_, it)| it))
+        Ok(given
+            .outcomes
+            .pop()
+            .map_or(Owning::WasTheirs, |(_, outcome)| outcome))
     }
 
     /// Leaves out users who have been erased, so that no import brings back what they owned.
-    pub async fn import_creators(
+    pub async fn import_owners(
         &self,
         mut wanted: Vec<(Item, UserId)>,
     ) -> Result<Vec<(Item, Owning)>> {
@@ -74,9 +77,10 @@ impl Store {
             mut outcomes,
             erased,
         } = self.give(&wanted, 0).await?;
-        // Some were refused for a creator whose erasure had yet to reach them, and are free now.
+        // Some were refused for an owner whose erasure had yet to reach them, and are free now.
         if erased > 0 {
-            let refused = outcomes.extract_if(.., |(_, it)| matches!(it, Owning::IsAnothers(_)));
+            let refused =
+                outcomes.extract_if(.., |(_, outcome)| matches!(outcome, Owning::IsAnothers(_)));
             let refused = BTreeSet::from_iter(refused.map(|(item, _)| item));
             wanted.retain(|(item, _)| refused.contains(item));
             outcomes.extend(self.give(&wanted, 0).await?.outcomes);
@@ -92,13 +96,13 @@ impl Store {
             let attempt = || self.try_give(&server, &wanted, &newest, after);
             let (outcomes, totals) = retry_races(attempt).await?;
             given.outcomes.extend(outcomes);
-            // Those that had a creator go too, since an earlier attempt may have ended just here.
+            // Those that had an owner go too, since an earlier attempt may have ended just here.
             given.erased += self.update_activity_silently(&totals).await?;
         }
         Ok(given)
     }
 
-    /// When each item that has likes but no creator was last liked by another than the user.
+    /// When each item that has likes but no owner was last liked by another than the user.
     async fn newest_like_times(
         &self,
         wanted: &[&(Item, UserId)],
@@ -135,11 +139,12 @@ impl Store {
         let items = wanted.iter().map(|(item, _)| item.clone()).collect();
         let locked = self.lock_totals(&mut transaction, items).await?;
         let may_be_liked = wanted.iter().filter(|(item, _)| {
-            (locked.get(item)).is_some_and(|it| it.ownership.is_none() && it.likes.sum() > 0)
+            (locked.get(item))
+                .is_some_and(|total| total.ownership.is_none() && total.likes.sum() > 0)
         });
         let may_be_liked = may_be_liked.map(|(item, user)| (item, *user)).collect_vec();
         let liked = self
-            .liked_by_creators(&mut transaction, &may_be_liked)
+            .liked_by_owners(&mut transaction, &may_be_liked)
             .await?;
 
         let mut totals = locked.clone();
@@ -149,20 +154,20 @@ impl Store {
             let total = totals.entry(item.clone()).or_default();
             let outcome = match total.ownership {
                 _ if total.is_deleted() => Owning::IsDeleted,
-                Some(ownership) if ownership.creator == *user => Owning::WasTheirs,
-                Some(ownership) => Owning::IsAnothers(ownership.creator),
+                Some(ownership) if ownership.owner == *user => Owning::WasTheirs,
+                Some(ownership) => Owning::IsAnothers(ownership.owner),
                 None => {
                     total.version = after.max(total.version);
                     total.advance(now);
                     let pair = pair_of(item, *user);
                     // Its first like may have come since the times were read.
                     let liked_at = newest.get(&pair).copied().unwrap_or(now);
-                    let is_liked_by_creator = liked.contains(&pair);
-                    let has_others = total.likes.sum() > is_liked_by_creator.into();
+                    let is_liked_by_owner = liked.contains(&pair);
+                    let has_others = total.likes.sum() > is_liked_by_owner.into();
                     total.ownership = Some(Ownership {
-                        creator: *user,
+                        owner: *user,
                         since: total.version,
-                        is_liked_by_creator,
+                        is_liked_by_owner,
                         first_like: 0,
                         liked_at: has_others.then_some(liked_at),
                     });
@@ -176,7 +181,7 @@ impl Store {
     }
 
     /// Those of the pairs in which the user likes the item. Their totals must be locked.
-    pub(crate) async fn liked_by_creators(
+    pub(crate) async fn liked_by_owners(
         &self,
         transaction: &mut Transaction,
         items: &[(&Item, UserId)],
@@ -186,11 +191,11 @@ impl Store {
         let edges = StoredEdges::read(self, transaction, Side::Item, anywhere.collect()).await?;
         let liked = pairs
             .iter()
-            .filter(|pair| edges.get(pair).is_some_and(|it| it.liked));
+            .filter(|pair| edges.get(pair).is_some_and(|edge| edge.liked));
         Ok(liked.cloned().collect())
     }
 
-    /// Leaves these items with no creator. Their rows on the creators' shards are the caller's to remove.
+    /// Leaves these items with no owner. Their rows on the owners' shards are the caller's to remove.
     pub(crate) async fn disown(&self, endings: &[Ending]) -> Result<()> {
         for (server, endings) in self.shards.by_server(endings, |ending| ending.item.0.0) {
             retry_races(|| self.try_disown(&server, &endings)).await?;
@@ -205,12 +210,13 @@ impl Store {
         let mut totals = locked.clone();
         for Ending {
             item,
-            creator,
+            owner,
             through,
         } in endings
         {
             if let Some(total) = totals.get_mut(item) {
-                (total.ownership).take_if(|it| it.creator == *creator && it.since <= *through);
+                (total.ownership)
+                    .take_if(|ownership| ownership.owner == *owner && ownership.since <= *through);
             }
         }
         let save = self.save_totals(&locked, &totals, Sql::default());
@@ -218,15 +224,15 @@ impl Store {
     }
 
     /// Declares all that the user owns erased, even what a replica with a fast clock has given them.
-    pub(crate) async fn cut_off_creator(&self, user: UserId, through: u64) -> Result<()> {
-        let mut locked = self.lock_creator(user).await?;
+    pub(crate) async fn cut_off_owner(&self, user: UserId, through: u64) -> Result<()> {
+        let mut locked = self.lock_owner(user).await?;
         let latest = sql!(
             "SELECT MAX(owned_since) FROM like_activity WHERE owner_id = {user}",
             user
         );
         let latest: Option<u64> = locked.transaction.one(latest).await?;
         let through = through.max(latest.unwrap_or(0));
-        locked.creator.erased_through = through.max(locked.creator.erased_through);
+        locked.owner.erased_through = through.max(locked.owner.erased_through);
         locked.commit(Sql::default()).await
     }
 
@@ -238,9 +244,9 @@ impl Store {
         limit: usize,
     ) -> Result<usize> {
         // A restore may have lost the cut-off, which keeps a total on its way from putting one back.
-        let mut locked = self.lock_creator(user).await?;
-        let through = through.max(locked.creator.erased_through);
-        locked.creator.erased_through = through;
+        let mut locked = self.lock_owner(user).await?;
+        let through = through.max(locked.owner.erased_through);
+        locked.owner.erased_through = through;
         locked.commit(Sql::default()).await?;
 
         let next = sql!(
@@ -249,28 +255,28 @@ impl Store {
             through,
             limit
         );
-        let next = rows::select_creations(sql!("PRIMARY"), next);
-        let found: Vec<(Key, Creation)> = self.shards.pool_of(user.0).all(next).await?;
+        let next = rows::select_owned_items(sql!("PRIMARY"), next);
+        let found: Vec<(Key, OwnedItem)> = self.shards.pool_of(user.0).all(next).await?;
         let items = found.into_iter().map(|((_, item), _)| item).collect_vec();
         // The items go first, since only these rows say which they are.
         let endings = items.iter().map(|item| Ending {
             item: item.clone(),
-            creator: user,
+            owner: user,
             through,
         });
         self.disown(&endings.collect_vec()).await?;
-        self.remove_creations(user, &items, through).await?;
+        self.remove_owned_items(user, &items, through).await?;
         Ok(items.len())
     }
 
     /// Removes the rows of those items that have been the user's since that version or earlier.
-    pub async fn remove_creations(&self, user: UserId, items: &[Item], since: u64) -> Result<()> {
-        let mut locked = self.lock_creator(user).await?;
+    pub async fn remove_owned_items(&self, user: UserId, items: &[Item], since: u64) -> Result<()> {
+        let mut locked = self.lock_owner(user).await?;
         let query = rows::select_by_key(items.iter().map(|item| (user, item)));
-        let mut found: Vec<(Key, Creation)> = locked.transaction.all(query).await?;
+        let mut found: Vec<(Key, OwnedItem)> = locked.transaction.all(query).await?;
         found.retain(|(_, row)| row.since <= since);
         for ((_, (_, kind)), row) in &found {
-            locked.creator.count(kind, row, -1);
+            locked.owner.count(kind, row, -1);
         }
         let mut delete = rows::delete(found.iter().map(|((_, item), _)| (user, item)));
         delete.push(sql!(
@@ -279,9 +285,9 @@ impl Store {
         ));
         // Whoever owns nothing needs no note of when they were last liked, or last looked.
         if locked.transaction.optional::<u8>(delete).await?.is_none() {
-            locked.creator = Creator {
-                erased_through: locked.creator.erased_through,
-                ..Creator::default()
+            locked.owner = Owner {
+                erased_through: locked.owner.erased_through,
+                ..Owner::default()
             };
         }
         locked.commit(Sql::default()).await

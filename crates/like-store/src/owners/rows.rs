@@ -1,4 +1,4 @@
-//! Statements on creators and their items. A creator's row is the lock on all their items.
+//! Statements on owners and their items. An owner's row is the lock on all their items.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,13 +8,13 @@ use fanfare_db::{
 };
 use fanfare_model::{UserId, json};
 
-use super::{Creation, Creator, Sums};
+use super::{OwnedItem, Owner, Sums};
 use crate::{Item, Store};
 
-pub(super) type Creators = BTreeMap<UserId, Creator>;
+pub(super) type Owners = BTreeMap<UserId, Owner>;
 pub type Key = (UserId, Item);
 
-impl FromRow for Creator {
+impl FromRow for Owner {
     fn from_row(row: &mut Row) -> Result<Self> {
         Ok(Self {
             sums: Sums {
@@ -28,13 +28,13 @@ impl FromRow for Creator {
     }
 }
 
-impl FromRow for Creation {
+impl FromRow for OwnedItem {
     fn from_row(row: &mut Row) -> Result<Self> {
         Ok(Self {
             version: row.take()?,
             since: row.take()?,
             likes: row.take()?,
-            is_liked_by_creator: row.take()?,
+            is_liked_by_owner: row.take()?,
             first_like: row.take()?,
             active_at: row.take()?,
             alerted_at: row.take()?,
@@ -42,8 +42,8 @@ impl FromRow for Creation {
     }
 }
 
-/// Gives each creator after their id.
-pub(super) fn select_creators(rest: Sql) -> Sql {
+/// Gives each owner after their id.
+pub(super) fn select_owners(rest: Sql) -> Sql {
     sql!(
         "SELECT owner_id, received, unread, read_through, latest_at, erased_through
          FROM like_owners FORCE INDEX (PRIMARY) WHERE {rest}",
@@ -52,7 +52,7 @@ pub(super) fn select_creators(rest: Sql) -> Sql {
 }
 
 /// Gives each item after its [`Key`].
-pub(super) fn select_creations(index: Sql, rest: Sql) -> Sql {
+pub(super) fn select_owned_items(index: Sql, rest: Sql) -> Sql {
     sql!(
         "SELECT owner_id, item_id, type,
             version, owned_since, likes, is_liked_by_owner, first_like, active_at, alerted_at
@@ -63,12 +63,12 @@ pub(super) fn select_creations(index: Sql, rest: Sql) -> Sql {
 }
 
 pub(super) fn select_by_key<'a>(keys: impl IntoIterator<Item = (UserId, &'a Item)>) -> Sql {
-    // Nearly every item of a batch has another creator. MySQL plans thousands of rows eight times
+    // Nearly every item of a batch has another owner. MySQL plans thousands of rows eight times
     // as fast as that many groups of `any_key`.
     let keys = keys.into_iter().map(|(user, (id, kind))| (user, id, kind));
     list(keys).if_any(|keys| {
         let is_wanted = sql!("(owner_id, item_id, type) IN ({keys})", keys);
-        select_creations(sql!("PRIMARY"), is_wanted)
+        select_owned_items(sql!("PRIMARY"), is_wanted)
     })
 }
 
@@ -88,69 +88,66 @@ pub(super) fn delete<'a>(keys: impl IntoIterator<Item = (UserId, &'a Item)>) -> 
 }
 
 /// Locks the rows of those who have one. They must all be on the transaction's server.
-pub(super) async fn lock(
-    transaction: &mut Transaction,
-    users: BTreeSet<UserId>,
-) -> Result<Creators> {
-    let lock = select_creators(sql!(
+pub(super) async fn lock(transaction: &mut Transaction, users: BTreeSet<UserId>) -> Result<Owners> {
+    let lock = select_owners(sql!(
         "owner_id IN ({users}) FOR UPDATE",
         users = list(users)
     ));
     Ok(transaction.all(lock).await?.into_iter().collect())
 }
 
-/// A transaction that has locked one creator, and stores what is made of them.
-pub(super) struct LockedCreator<'a> {
+/// A transaction that has locked one owner, and stores what is made of them.
+pub(super) struct LockedOwner<'a> {
     pub transaction: Transaction,
-    pub creator: Creator,
+    pub owner: Owner,
     store: &'a Store,
     user: UserId,
-    before: Creators,
+    before: Owners,
 }
 
-impl LockedCreator<'_> {
+impl LockedOwner<'_> {
     pub async fn commit(self, mut last: Sql) -> Result<()> {
-        let after = Creators::from([(self.user, self.creator)]);
-        last.push(self.store.save_creators(&self.before, &after));
+        let after = Owners::from([(self.user, self.owner)]);
+        last.push(self.store.save_owners(&self.before, &after));
         self.transaction.commit(last).await
     }
 }
 
 impl Store {
     /// Gives the user a row if they have none, since only a row can be locked.
-    pub(super) async fn lock_creator(&self, user: UserId) -> Result<LockedCreator<'_>> {
+    pub(super) async fn lock_owner(&self, user: UserId) -> Result<LockedOwner<'_>> {
         let mut transaction = self.shards.pool_of(user.0).begin().await?;
-        let blank = Creators::from([(user, Creator::default())]);
+        let blank = Owners::from([(user, Owner::default())]);
         let ensure = sql!(
             "{insert} ON DUPLICATE KEY UPDATE owner_id = owner_id",
-            insert = self.save_creators(&Creators::new(), &blank),
+            insert = self.save_owners(&Owners::new(), &blank),
         );
         transaction.execute(ensure).await?;
         let before = lock(&mut transaction, [user].into()).await?;
-        Ok(LockedCreator {
+        Ok(LockedOwner {
             transaction,
-            creator: before.get(&user).cloned().unwrap_or_default(),
+            owner: before.get(&user).cloned().unwrap_or_default(),
             store: self,
             user,
             before,
         })
     }
 
-    /// A new creator's row could not be locked, so it is inserted: a rival then fails and runs again.
-    pub(super) fn save_creators(&self, locked: &Creators, after: &Creators) -> Sql {
+    /// A new owner's row could not be locked, so it is inserted: a rival then fails and runs again.
+    pub(super) fn save_owners(&self, locked: &Owners, after: &Owners) -> Sql {
         let insert = |is_known: bool| {
-            let changed = after.iter().filter(|&(user, creator)| {
-                locked.contains_key(user) == is_known && locked.get(user) != Some(creator)
+            let changed = after.iter().filter(|&(user, owner)| {
+                locked.contains_key(user) == is_known && locked.get(user) != Some(owner)
             });
-            let rows = changed.map(|(user, creator)| {
+            let rows = changed.map(|(user, owner)| {
                 (
                     user,
                     self.shards.of(user.0),
-                    json::to_vec(&creator.sums.received),
-                    creator.sums.unread,
-                    creator.read_through,
-                    creator.latest_at,
-                    creator.erased_through,
+                    json::to_vec(&owner.sums.received),
+                    owner.sums.unread,
+                    owner.read_through,
+                    owner.latest_at,
+                    owner.erased_through,
                 )
             });
             list(rows).if_any(|rows| {
@@ -176,7 +173,7 @@ impl Store {
         Sql::from_iter([insert(false), insert(true).if_any(update)])
     }
 
-    pub(super) fn save_creations(&self, items: &[(UserId, &Item, Creation)]) -> Sql {
+    pub(super) fn save_owned_items(&self, items: &[(UserId, &Item, OwnedItem)]) -> Sql {
         let rows = items.iter().map(|(user, (id, kind), item)| {
             let key = sql!(
                 "{user}, {id}, {kind}, {shard}",
@@ -190,7 +187,7 @@ impl Store {
                 item.version,
                 item.since,
                 item.likes,
-                item.is_liked_by_creator,
+                item.is_liked_by_owner,
                 item.first_like,
                 item.is_listed(),
                 item.active_at,

@@ -1,4 +1,4 @@
-//! Passing items' totals on to their creators' shards, in any order and any number of times.
+//! Passing items' totals on to their owners' shards, in any order and any number of times.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,13 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::rows::{self, Key};
-use super::{Creation, Ending};
+use super::{Ending, OwnedItem};
 use crate::totals::Totals;
 use crate::{Item, Ownership, Store, Total, deleted_items};
 
 pub(crate) struct FirstLike {
     pub liker: UserId,
-    /// How many others than its creator liked the item at that moment.
+    /// How many others than its owner liked the item at that moment.
     pub count: u64,
 }
 
@@ -31,7 +31,7 @@ struct Owned<'a> {
 #[derive(Default)]
 struct Committed {
     alerts: Vec<ActivityNotification>,
-    /// Ownerships that their creator's erasure covers.
+    /// Ownerships that their owner's erasure covers.
     erased: Vec<Ending>,
 }
 
@@ -49,7 +49,7 @@ impl Store {
             .await
     }
 
-    /// Says how many of the items' creators turned out to have been erased. Those items now have none.
+    /// Says how many of the items' owners turned out to have been erased. Those items now have none.
     pub(crate) async fn update_activity(
         &self,
         totals: &Totals,
@@ -64,7 +64,9 @@ impl Store {
                 ownership,
             })
         });
-        let servers = self.shards.by_server(owned, |it| it.ownership.creator.0);
+        let servers = self
+            .shards
+            .by_server(owned, |owned| owned.ownership.owner.0);
         let mut transactions = Vec::new();
         for (server, owned) in &servers {
             transactions.push(async move {
@@ -86,45 +88,49 @@ impl Store {
         first_likes: &FirstLikes,
     ) -> Result<Committed> {
         let mut transaction = server.begin().await?;
-        let users = owned.iter().map(|it| it.ownership.creator).collect();
+        let users = owned.iter().map(|owned| owned.ownership.owner).collect();
         let locked = rows::lock(&mut transaction, users).await?;
-        let query = rows::select_by_key(owned.iter().map(|it| (it.ownership.creator, it.item)));
-        let stored = BTreeMap::<Key, Creation>::from_iter(transaction.all(query).await?);
-        let row_of = |it: &Owned| {
+        let query = rows::select_by_key(
+            owned
+                .iter()
+                .map(|owned| (owned.ownership.owner, owned.item)),
+        );
+        let stored = BTreeMap::<Key, OwnedItem>::from_iter(transaction.all(query).await?);
+        let row_of = |owned: &Owned| {
             stored
-                .get(&(it.ownership.creator, it.item.clone()))
+                .get(&(owned.ownership.owner, owned.item.clone()))
                 .copied()
         };
         // A total can arrive after its item's deletion has removed the row.
-        let new = owned.iter().filter(|it| row_of(it).is_none());
-        let new = new.map(|it| it.item.clone()).collect_vec();
+        let new = owned.iter().filter(|owned| row_of(owned).is_none());
+        let new = new.map(|owned| owned.item.clone()).collect_vec();
         let deleted = deleted_items::among(&mut transaction, &new).await?;
 
-        let mut creators = locked.clone();
+        let mut owners = locked.clone();
         let mut committed = Committed::default();
         let mut saved = Vec::new();
         let mut removed = Vec::new();
         let now = Timestamp::now();
-        // A creator's first likes take their places in the order in which they were made.
-        for owned in owned.iter().sorted_by_key(|it| it.ownership.liked_at) {
+        // An owner's first likes take their places in the order in which they were made.
+        for owned in owned.iter().sorted_by_key(|owned| owned.ownership.liked_at) {
             let &Owned {
                 item: item @ (item_id, kind),
                 total,
                 ownership,
             } = owned;
-            let user = ownership.creator;
-            let creator = creators.entry(user).or_default();
+            let user = ownership.owner;
+            let owner = owners.entry(user).or_default();
             let old = row_of(owned);
-            if creator.has_erased(ownership.since) {
+            if owner.has_erased(ownership.since) {
                 committed.erased.push(Ending::of(item, ownership));
             } else if total.is_deleted() || deleted.contains(item) {
                 if let Some(old) = old {
-                    creator.count(kind, &old, -1);
+                    owner.count(kind, &old, -1);
                     removed.push((user, item));
                 }
             } else {
-                let mut new = creator.follow(kind, old, total, ownership);
-                let is_news = new.first_like > old.map_or(0, |it| it.first_like);
+                let mut new = owner.follow(kind, old, total, ownership);
+                let is_news = new.first_like > old.map_or(0, |old| old.first_like);
                 if let Some(like) = first_likes.get(item)
                     && is_news
                     && new.alert(now)
@@ -141,8 +147,8 @@ impl Store {
             }
         }
         let statements = [
-            self.save_creators(&locked, &creators),
-            self.save_creations(&saved),
+            self.save_owners(&locked, &owners),
+            self.save_owned_items(&saved),
             rows::delete(removed),
         ];
         transaction.commit(Sql::from_iter(statements)).await?;

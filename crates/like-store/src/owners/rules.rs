@@ -1,4 +1,4 @@
-//! What an item's total does to its creator's sums and activity. No I/O happens here.
+//! What an item's total does to its owner's sums and activity. No I/O happens here.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,7 +12,7 @@ const BETWEEN_ALERTS: Duration = Duration::from_mins(1);
 const INSTANT: Duration = Duration::from_micros(1);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Creator {
+pub struct Owner {
     pub sums: Sums,
     /// First likes up to this time have been read.
     pub read_through: Timestamp,
@@ -22,7 +22,7 @@ pub struct Creator {
     pub erased_through: u64,
 }
 
-/// What a creator's items add up to.
+/// What an owner's items add up to.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Sums {
     /// Their likes by type, without zeros.
@@ -31,21 +31,21 @@ pub struct Sums {
     pub unread: i64,
 }
 
-/// An item, as its creator's shard has it.
+/// An item, as its owner's shard has it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Creation {
+pub struct OwnedItem {
     /// Of the total that it shows.
     pub version: u64,
     pub since: u64,
     pub likes: i64,
-    pub is_liked_by_creator: bool,
+    pub is_liked_by_owner: bool,
     pub first_like: u64,
     /// Its place in the activity.
     pub active_at: Timestamp,
     pub alerted_at: Timestamp,
 }
 
-impl Default for Creator {
+impl Default for Owner {
     fn default() -> Self {
         Self {
             sums: Sums::default(),
@@ -56,9 +56,9 @@ impl Default for Creator {
     }
 }
 
-impl Creation {
+impl OwnedItem {
     pub fn likes_by_others(&self) -> i64 {
-        self.likes.saturating_sub(self.is_liked_by_creator.into())
+        self.likes.saturating_sub(self.is_liked_by_owner.into())
     }
 
     /// Whether the activity shows it.
@@ -68,8 +68,8 @@ impl Creation {
 
     /// Whether it says what the total does.
     pub fn shows(&self, total: &Total) -> bool {
-        let is_liked_by_creator = total.ownership.map(|it| it.is_liked_by_creator);
-        self.likes == total.likes.sum() && is_liked_by_creator == Some(self.is_liked_by_creator)
+        let is_liked_by_owner = total.ownership.map(|ownership| ownership.is_liked_by_owner);
+        self.likes == total.likes.sum() && is_liked_by_owner == Some(self.is_liked_by_owner)
     }
 
     /// Says whether a first like may ring now, and notes it if so.
@@ -82,17 +82,17 @@ impl Creation {
     }
 }
 
-impl Creator {
+impl Owner {
     pub fn has_erased(&self, since: u64) -> bool {
         self.erased_through > 0 && since <= self.erased_through
     }
 
-    pub(super) fn is_unread(&self, item: &Creation) -> bool {
+    pub(super) fn is_unread(&self, item: &OwnedItem) -> bool {
         item.is_listed() && item.first_like > 0 && item.active_at > self.read_through
     }
 
     /// Adds an item to the sums, or with a `sign` of -1 takes it out of them.
-    pub(super) fn count(&mut self, kind: &Name, item: &Creation, sign: i64) {
+    pub(super) fn count(&mut self, kind: &Name, item: &OwnedItem, sign: i64) {
         self.sums.unread += sign * i64::from(self.is_unread(item));
         let received = self.sums.received.entry(kind.clone()).or_default();
         *received = received.saturating_add(item.likes.saturating_mul(sign));
@@ -105,10 +105,10 @@ impl Creator {
     pub(super) fn follow(
         &mut self,
         kind: &Name,
-        old: Option<Creation>,
+        old: Option<OwnedItem>,
         total: &Total,
         ownership: Ownership,
-    ) -> Creation {
+    ) -> OwnedItem {
         let never = Timestamp::from_micros(0);
         if let Some(old) = &old {
             if old.version >= total.version {
@@ -117,15 +117,15 @@ impl Creator {
             self.count(kind, old, -1);
         }
         // The item was given to them again before their erasure had removed this row.
-        let old = old.filter(|it| !self.has_erased(it.since));
-        let mut new = Creation {
+        let old = old.filter(|old| !self.has_erased(old.since));
+        let mut new = OwnedItem {
             version: total.version,
             since: ownership.since,
             likes: total.likes.sum(),
-            is_liked_by_creator: ownership.is_liked_by_creator,
-            first_like: old.map_or(0, |it| it.first_like),
-            active_at: old.map_or(never, |it| it.active_at),
-            alerted_at: old.map_or(never, |it| it.alerted_at),
+            is_liked_by_owner: ownership.is_liked_by_owner,
+            first_like: old.map_or(0, |old| old.first_like),
+            active_at: old.map_or(never, |old| old.active_at),
+            alerted_at: old.map_or(never, |old| old.alerted_at),
         };
         let liked_at = ownership.liked_at.unwrap_or(never);
         if ownership.first_like > new.first_like {
@@ -133,7 +133,7 @@ impl Creator {
             self.latest_at = liked_at.max(self.latest_at + INSTANT);
             new.active_at = self.latest_at;
             new.first_like = ownership.first_like;
-        } else if ownership.first_like == 0 && !old.is_some_and(|it| it.is_listed()) {
+        } else if ownership.first_like == 0 && !old.is_some_and(|old| old.is_listed()) {
             new.active_at = liked_at;
             new.first_like = 0;
         }
@@ -154,14 +154,14 @@ mod tests {
     use super::*;
     use crate::rules::Verdict;
 
-    const CREATOR: UserId = UserId(0);
+    const OWNER: UserId = UserId(0);
 
     /// The item's total after each change, with how many first likes it has had by then.
     fn history(changes: &[(u64, bool, bool)]) -> Vec<(Total, usize)> {
         let ownership = Ownership {
-            creator: CREATOR,
+            owner: OWNER,
             since: 1,
-            is_liked_by_creator: false,
+            is_liked_by_owner: false,
             first_like: 0,
             liked_at: None,
         };
@@ -191,13 +191,13 @@ mod tests {
                 at,
             };
             let verdict = total.take(edge, &event, at);
-            let is_first = liked && !is_import && edge.is_none() && user != CREATOR.0;
+            let is_first = liked && !is_import && edge.is_none() && user != OWNER.0;
             assert_eq!(matches!(verdict, Verdict::StoreFirstLike(_)), is_first);
             first_likes += usize::from(is_first);
             edges.insert(user, crate::State::of(&event));
             let others = edges
                 .iter()
-                .filter(|(user, it)| **user != CREATOR.0 && it.liked);
+                .filter(|(user, it)| **user != OWNER.0 && it.liked);
             assert_eq!(total.likes_by_others(), others.count() as i64);
             totals.push((total.clone(), first_likes));
         }
@@ -213,28 +213,28 @@ mod tests {
             arrivals in vec((any::<Index>(), any::<bool>()), 1..30),
         ) {
             let (history, kind) = (history(&changes), Name::like());
-            let mut creator = Creator::default();
+            let mut owner = Owner::default();
             let mut row = None;
             let (mut newest, mut first_likes_read) = (0, 0);
             for (which, reads) in arrivals {
                 let (total, _) = which.get(&history);
                 let ownership = total.ownership.unwrap();
-                let stored = Ownership::from_stored(Some(CREATOR), Some(ownership.stored()));
+                let stored = Ownership::from_stored(Some(OWNER), Some(ownership.stored()));
                 prop_assert_eq!(stored.unwrap(), Some(ownership));
-                let item = *row.insert(creator.follow(&kind, row, total, ownership));
+                let item = *row.insert(owner.follow(&kind, row, total, ownership));
 
                 newest = which.index(history.len()).max(newest);
                 let (total, first_likes) = &history[newest];
                 prop_assert!(item.shows(total));
-                prop_assert_eq!(creator.sums.received.values().sum::<i64>(), total.likes.sum());
-                prop_assert_eq!(creator.sums.unread, i64::from(creator.is_unread(&item)));
+                prop_assert_eq!(owner.sums.received.values().sum::<i64>(), total.likes.sum());
+                prop_assert_eq!(owner.sums.unread, i64::from(owner.is_unread(&item)));
                 if *first_likes == first_likes_read || total.likes_by_others() == 0 {
-                    prop_assert_eq!(creator.sums.unread, 0);
+                    prop_assert_eq!(owner.sums.unread, 0);
                 } else if total.ownership.unwrap().first_like > 0 {
-                    prop_assert_eq!(creator.sums.unread, 1);
+                    prop_assert_eq!(owner.sums.unread, 1);
                 }
                 if reads {
-                    (creator.read_through, creator.sums.unread) = (creator.latest_at, 0);
+                    (owner.read_through, owner.sums.unread) = (owner.latest_at, 0);
                     first_likes_read = *first_likes;
                 }
             }
@@ -245,27 +245,27 @@ mod tests {
     fn an_ownership_that_begins_after_an_erasure_keeps_nothing_of_the_erased_one() {
         let (mut total, _) = history(&[(1, true, false)]).remove(0);
         let (kind, erased) = (Name::like(), total.ownership.unwrap());
-        let mut creator = Creator::default();
-        let row = creator.follow(&kind, None, &total, erased);
-        assert_eq!(creator.sums.unread, 1);
+        let mut owner = Owner::default();
+        let row = owner.follow(&kind, None, &total, erased);
+        assert_eq!(owner.sums.unread, 1);
 
-        creator.erased_through = total.version;
+        owner.erased_through = total.version;
         total.version += 1;
         let anew = Ownership {
             since: total.version,
             first_like: 0,
             ..erased
         };
-        let row = creator.follow(&kind, Some(row), &total, anew);
-        assert_eq!((creator.sums.unread, row.first_like), (0, 0));
-        assert_eq!(creator.sums.received[&kind], 1);
+        let row = owner.follow(&kind, Some(row), &total, anew);
+        assert_eq!((owner.sums.unread, row.first_like), (0, 0));
+        assert_eq!(owner.sums.received[&kind], 1);
     }
 
     #[test]
     fn an_item_rings_at_most_once_a_minute() {
         let (total, _) = &history(&[(1, true, false)])[0];
         let ownership = total.ownership.unwrap();
-        let mut item = Creator::default().follow(&Name::like(), None, total, ownership);
+        let mut item = Owner::default().follow(&Name::like(), None, total, ownership);
         let start = Timestamp::now();
         let rings = [0, 1, 59, 60, 61].map(|it| item.alert(start + Duration::from_secs(it)));
         assert_eq!(rings, [true, false, false, true, false]);

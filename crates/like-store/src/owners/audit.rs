@@ -1,4 +1,4 @@
-//! Reading all creators and their items, to hold them against what should be.
+//! Reading all owners and their items, to hold them against what should be.
 
 use std::collections::BTreeMap;
 
@@ -8,15 +8,15 @@ use fanfare_model::engagement::Name;
 use fanfare_model::{Shard, Timestamp, UserId};
 use itertools::Itertools;
 
-use super::rows::{self, Creators, Key};
-use super::{Creation, Sums};
+use super::rows::{self, Key, Owners};
+use super::{OwnedItem, Sums};
 use crate::totals::{LONG_TIMEOUT, comes_after};
 use crate::{Item, Store};
 
-const CREATORS_AT_ONCE: usize = 500;
+const OWNERS_AT_ONCE: usize = 500;
 
-/// A creator's sums, and what their items came to at the same instant.
-pub struct AuditedCreator {
+/// An owner's sums, and what their items came to at the same instant.
+pub struct AuditedOwner {
     pub user: UserId,
     pub stored: Sums,
     pub counted: Sums,
@@ -24,15 +24,18 @@ pub struct AuditedCreator {
 
 impl Store {
     /// The rows that these users have for these items.
-    pub async fn find_creations(&self, keys: &[(UserId, Item)]) -> Result<BTreeMap<Key, Creation>> {
+    pub async fn find_owned_items(
+        &self,
+        keys: &[(UserId, Item)],
+    ) -> Result<BTreeMap<Key, OwnedItem>> {
         let query =
             |keys: Vec<&Key>| rows::select_by_key(keys.iter().map(|(user, item)| (*user, item)));
         let found = self.shards.read_by_server(keys, |(user, _)| user.0, query);
         Ok(found.await?.into_iter().collect())
     }
 
-    /// Up to `limit` of the items whose creators are on these shards, each after its creator.
-    pub async fn scan_creations(
+    /// Up to `limit` of the items whose owners are on these shards, each after its owner.
+    pub async fn scan_owned_items(
         server: &Pool,
         shards: &[Shard],
         after: Option<&(UserId, Item)>,
@@ -56,50 +59,50 @@ impl Store {
         server.with_timeout(LONG_TIMEOUT).all(query).await
     }
 
-    /// The next users of these shards who have a row as a creator, or an item.
-    pub async fn audit_creators(
+    /// The next users of these shards who have a row as an owner, or an item.
+    pub async fn audit_owners(
         server: &Pool,
         shards: &[Shard],
         after: Option<UserId>,
-    ) -> Result<Vec<AuditedCreator>> {
+    ) -> Result<Vec<AuditedOwner>> {
         let next_in = |table| {
             sql!(
                 "SELECT DISTINCT owner_id FROM {table} FORCE INDEX (PRIMARY)
-                 WHERE shard IN ({shards}) {after} ORDER BY owner_id LIMIT {CREATORS_AT_ONCE}",
+                 WHERE shard IN ({shards}) {after} ORDER BY owner_id LIMIT {OWNERS_AT_ONCE}",
                 table,
                 shards = list(shards),
                 after = list(after).if_any(|last| sql!("AND owner_id > {last}", last)),
-                CREATORS_AT_ONCE,
+                OWNERS_AT_ONCE,
             )
         };
         let mut snapshot = server.with_timeout(LONG_TIMEOUT).snapshot().await?;
         let next = Sql::from_iter([sql!("like_owners"), sql!("like_activity")].map(next_in));
         let users = snapshot.all::<UserId>(next).await?.into_iter();
-        let users = users.sorted().dedup().take(CREATORS_AT_ONCE).collect_vec();
+        let users = users.sorted().dedup().take(OWNERS_AT_ONCE).collect_vec();
         let query =
-            list(&users).if_any(|ids| rows::select_creators(sql!("owner_id IN ({ids})", ids)));
-        let mut creators = Creators::from_iter(snapshot.all(query).await?);
+            list(&users).if_any(|ids| rows::select_owners(sql!("owner_id IN ({ids})", ids)));
+        let mut owners = Owners::from_iter(snapshot.all(query).await?);
         let mut counted = add_up(&mut snapshot, &users).await?;
         snapshot.rollback().await?;
-        let audit = |user| AuditedCreator {
+        let audit = |user| AuditedOwner {
             user,
-            stored: creators.remove(&user).unwrap_or_default().sums,
+            stored: owners.remove(&user).unwrap_or_default().sums,
             counted: counted.remove(&user).unwrap_or_default(),
         };
         Ok(users.into_iter().map(audit).collect())
     }
 
     /// Sets the user's sums to what their items come to.
-    pub async fn recount_creator(&self, user: UserId) -> Result<()> {
-        let mut locked = self.lock_creator(user).await?;
+    pub async fn recount_owner(&self, user: UserId) -> Result<()> {
+        let mut locked = self.lock_owner(user).await?;
         let mut counted = add_up(&mut locked.transaction, &[user]).await?;
-        locked.creator.sums = counted.remove(&user).unwrap_or_default();
+        locked.owner.sums = counted.remove(&user).unwrap_or_default();
         let latest = sql!(
             "SELECT MAX(active_at) FROM like_activity WHERE owner_id = {user} AND first_like > 0",
             user
         );
         if let Some(latest) = locked.transaction.one::<Option<Timestamp>>(latest).await? {
-            locked.creator.latest_at = latest.max(locked.creator.latest_at);
+            locked.owner.latest_at = latest.max(locked.owner.latest_at);
         }
         locked.commit(Sql::default()).await
     }
@@ -109,7 +112,7 @@ impl Store {
         let erased = self.erased_users([user].into()).await?;
         Ok(erased
             .get(&user)
-            .is_some_and(|it| since <= it.erased_through))
+            .is_some_and(|owner| since <= owner.erased_through))
     }
 }
 
