@@ -47,8 +47,9 @@ impl Bus {
     pub fn dead_letter<'a>(
         &'a self,
         origin: Topic,
-        rejections: Vec<Rejection<'a>>,
+        mut rejections: Vec<Rejection<'a>>,
     ) -> BoxFuture<'a, Result<(), PublishError>> {
+        rejections.retain(|(record, _)| record.dead_lettered.get().is_none());
         Box::pin(async move {
             let topic = self.name(origin);
             let send = |rejection| self.producer().publish([letter(&topic, rejection, None)]);
@@ -60,13 +61,9 @@ impl Bus {
                     }
                     outcome => outcome?,
                 }
-                let (
-                    Record {
-                        partition, offset, ..
-                    },
-                    why,
-                ) = rejection;
-                let reason = why.code;
+                let (record, why) = rejection;
+                _ = record.dead_lettered.set(());
+                let (partition, offset, reason) = (record.partition, record.offset, why.code);
                 // Triggers are still on their way whenever a send is cancelled.
                 if Refusal::is_code(reason) || reason == WrongState::CODE {
                     count(origin, ORDINARY).increment(1);
@@ -120,6 +117,7 @@ fn letter(topic: &str, (record, invalid): &Rejection, cut: Option<usize>) -> Out
         (PARTITION, Some(record.partition.to_string())),
         (OFFSET, Some(record.offset.to_string())),
         (AT, Some(record.at.to_string())),
+        (Record::ORIGIN, Some(record.origin())),
         (REASON, Some(invalid.code.to_owned())),
         (DETAIL, Some(invalid.detail.clone())),
         (FIELD, invalid.field.clone()),

@@ -1,6 +1,7 @@
 //! A record as it was read.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
 
 use fanfare_model::{Invalid, Timestamp, json};
 use rdkafka::Message;
@@ -24,6 +25,9 @@ pub struct Record {
     /// Whoever stores a record keeps this beside it, since JSON would make it four times as large.
     #[serde(skip)]
     pub value: Vec<u8>,
+    /// Set once its dead letter is in Kafka, so that another try at its batch sends no second one.
+    #[serde(skip)]
+    pub dead_lettered: OnceLock<()>,
 }
 
 /// A record that can never be processed, and why.
@@ -55,6 +59,27 @@ impl Record {
 
     /// On a dead letter that is sent again, this header has the timestamp that it had at first.
     pub const FIRST_AT: &str = "fanfare-first-at";
+
+    /// Its own timestamp, or zero. Unlike `at`, it is the same on every read.
+    pub fn stamp(&self) -> Timestamp {
+        if self.is_stamped {
+            self.at
+        } else {
+            Timestamp::from_micros(0)
+        }
+    }
+
+    /// A dead letter has the refused record's [origin](Self::origin) in this header, and keeps it when it is sent again.
+    pub const ORIGIN: &str = "fanfare-origin";
+
+    /// Names the record as it was first produced, however often it has been read or sent again.
+    /// The time tells apart records at the same place of a topic that was deleted and made again.
+    pub fn origin(&self) -> String {
+        match self.header(Self::ORIGIN) {
+            Some(origin) => origin.to_owned(),
+            None => format!("{} {} {}", self.partition, self.offset, self.stamp()),
+        }
+    }
 
     /// When it was asked for, by which an erasure since then is known to cover it.
     pub fn first_at(&self) -> Timestamp {
@@ -96,6 +121,7 @@ impl From<&BorrowedMessage<'_>> for Record {
                 })
                 .collect(),
             value: message.payload().unwrap_or_default().to_vec(),
+            dead_lettered: OnceLock::new(),
         }
     }
 }

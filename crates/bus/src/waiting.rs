@@ -120,6 +120,7 @@ mod tests {
             is_replay: false,
             key: None,
             headers: Vec::new(),
+            dead_lettered: Default::default(),
             value: Vec::new(),
         };
         offsets.into_iter().map(record).collect()

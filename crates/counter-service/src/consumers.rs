@@ -6,7 +6,7 @@ use fanfare_bus::{Bus, Failure, Handler, Record, Rejection, Topic, topics};
 use fanfare_counter_store::{Catalog, Change, Claim, Edit, Offset, Write};
 use fanfare_db::Error;
 use fanfare_model::engagement::{IncrementRecord, LikeCount};
-use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Shard, Timestamp};
+use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Shard};
 
 use crate::counters::{Counters, ItemWrite};
 
@@ -20,38 +20,26 @@ impl Handler for Increments {
     async fn handle<'a>(&self, batch: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
         let (increments, mut rejections) = Record::sift(batch, Ok::<IncrementRecord, _>);
         let mut catalog = self.0.fields.current();
-        if increments
-            .iter()
-            .any(|(_, it)| catalog.field(&it.kind, it.field.as_str()).is_err())
-        {
+        if increments.iter().any(|(_, increment)| {
+            catalog
+                .field(&increment.kind, increment.field.as_str())
+                .is_err()
+        }) {
             catalog = self.0.fields.refresh().await?;
         }
 
         let mut writes = Vec::with_capacity(increments.len());
         for (record, increment) in increments {
             let item = increment.id;
-            let &Record {
-                partition,
-                offset,
-                at,
-                is_replay,
-                ..
-            } = record;
-            // The time of reading would make every replay look like a new topic.
-            let at = if record.is_stamped {
-                at
-            } else {
-                Timestamp::from_micros(0)
-            };
             let shard = self.0.writes.shards.of(item.0);
             // A refused record moves the offset too. Once its field has been added and its dead
             // letter replayed, a rewind would otherwise count it a second time.
             let offset = Some(Offset {
-                partition,
+                partition: record.partition,
                 shard,
-                offset,
-                at,
-                is_replay,
+                offset: record.offset,
+                at: record.stamp(),
+                is_replay: record.is_replay,
             });
             let mut write = Write {
                 offset,
@@ -64,7 +52,7 @@ impl Handler for Increments {
                         field,
                         edit: Edit::Add(increment.delta),
                     });
-                    write.claim = claim(&increment);
+                    write.claim = claim(&increment, record, &catalog);
                 }
                 Err(why) => rejections.push((
                     record,
@@ -85,7 +73,7 @@ impl Handler for Increments {
         let conflicts = write_all(&self.0, writes).await?;
         Ok(conflicts
             .into_iter()
-            .map(|it| (it, IdempotencyKey::conflict()))
+            .map(|record| (record, IdempotencyKey::conflict()))
             .collect())
     }
 
@@ -113,7 +101,7 @@ async fn write_all<T: Send>(
     }
 }
 
-fn claim(increment: &IncrementRecord) -> Option<Claim> {
+fn claim(increment: &IncrementRecord, record: &Record, catalog: &Catalog) -> Option<Claim> {
     let IncrementRecord {
         kind,
         id,
@@ -121,7 +109,15 @@ fn claim(increment: &IncrementRecord) -> Option<Claim> {
         delta,
         idempotency_key,
     } = increment;
-    let digest = Fingerprint::of(&(kind, id, field, idempotency_key.as_ref()?));
+    // One that is older than its field may have been dead-lettered by a try that did not move its offset.
+    let may_have_a_letter =
+        record.header(Record::ORIGIN).is_some() || catalog.has_grown_since(kind, record.stamp());
+    let digest = match idempotency_key {
+        Some(key) => Fingerprint::of(&(kind, id, field, key)),
+        // Its origin serves as a key, so that the record and all its letters count once between them.
+        None if may_have_a_letter => Fingerprint::of(&(kind, id, field, [record.origin()])),
+        None => return None,
+    };
     Some(Claim {
         digest,
         fingerprint: Fingerprint::of(delta),
@@ -142,11 +138,11 @@ impl Handler for LikeCounts {
         let catalog = self.0.fields.current();
         let (known, new): (Vec<_>, Vec<_>) = counts
             .into_iter()
-            .partition(|(_, it)| catalog.like(&it.kind).is_ok());
+            .partition(|(_, count)| catalog.like(&count.kind).is_ok());
         // First, so that they do not wait for the catalog.
         rejections.extend(self.write(&catalog, known).await?);
         if !new.is_empty() {
-            let kinds = Vec::from_iter(new.iter().map(|(_, it)| &it.kind));
+            let kinds = Vec::from_iter(new.iter().map(|(_, count)| &count.kind));
             let catalog = self.0.fields.ensure_likes(&kinds).await?;
             rejections.extend(self.write(&catalog, new).await?);
         }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use fanfare_cache::Scope;
 use fanfare_db::sql::list;
 use fanfare_db::{Executor, FromRow, Pool, Result, Row, sql};
-use fanfare_model::Invalid;
 use fanfare_model::engagement::Name;
+use fanfare_model::{Invalid, Timestamp};
 use integer_encoding::VarInt;
 use itertools::Itertools;
 
@@ -29,6 +29,8 @@ pub struct Kind {
     pub scope: Scope,
     /// By index.
     pub fields: Vec<Name>,
+    /// When its newest field was added, if that is known.
+    grown_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,6 +53,7 @@ struct StoredField {
     id: u16,
     kind: Name,
     field: Name,
+    added_at: Option<Timestamp>,
 }
 
 impl FromRow for StoredField {
@@ -59,6 +62,7 @@ impl FromRow for StoredField {
             id: row.take()?,
             kind: row.take()?,
             field: row.take()?,
+            added_at: row.take()?,
         })
     }
 }
@@ -83,6 +87,12 @@ impl Catalog {
             })
     }
 
+    /// Whether the type has a field that it may have lacked at that time.
+    pub fn has_grown_since(&self, kind: &Name, time: Timestamp) -> bool {
+        let grown_at = self.kinds.get(kind).and_then(|kind| kind.grown_at);
+        grown_at >= Some(time)
+    }
+
     /// Over all types. It only grows.
     pub fn field_count(&self) -> u16 {
         self.last_id
@@ -101,23 +111,30 @@ impl Catalog {
     /// This catalog with the fields that have been added since, if there are any.
     pub async fn extended(&self, control: &Pool) -> Result<Option<Self>> {
         let query = sql!(
-            "SELECT id, type, field FROM counter_fields WHERE id > {last} ORDER BY id",
+            "SELECT id, type, field, added_at FROM counter_fields WHERE id > {last} ORDER BY id",
             last = self.last_id,
         );
         let rows: Vec<StoredField> = control.all(query).await?;
         Ok((!rows.is_empty()).then(|| {
             let mut next = self.clone();
-            for StoredField { id, kind, field } in rows {
+            for StoredField {
+                id,
+                kind,
+                field,
+                added_at,
+            } in rows
+            {
                 let new = || {
                     Arc::new(Kind {
                         id,
                         scope: scope(id),
                         fields: Vec::new(),
+                        grown_at: None,
                     })
                 };
-                Arc::make_mut(next.kinds.entry(kind).or_insert_with(new))
-                    .fields
-                    .push(field);
+                let kind = Arc::make_mut(next.kinds.entry(kind).or_insert_with(new));
+                kind.fields.push(field);
+                kind.grown_at = kind.grown_at.max(added_at);
                 next.last_id = id;
             }
             next
@@ -126,7 +143,7 @@ impl Catalog {
 
     /// Whether one more field may be added to `kind`. The last index is kept for `like`.
     pub fn has_room(&self, kind: &Name, field: &Name) -> Result<(), Invalid> {
-        let others = |kind: &Arc<Kind>| kind.fields.iter().filter(|it| !it.is_like()).count();
+        let others = |kind: &Arc<Kind>| kind.fields.iter().filter(|field| !field.is_like()).count();
         let limit = if self.last_id == u16::MAX {
             format!("all types together have at most {} fields", u16::MAX)
         } else if !field.is_like() && self.kinds.get(kind).map_or(0, others) >= MAX_FIELDS - 1 {
@@ -169,9 +186,10 @@ impl Catalog {
     /// Adds a field to each of the types, unless any has been added since this catalog was read.
     pub async fn try_add(&self, control: &Pool, kinds: &[&Name], field: &Name) -> Result<()> {
         let ids = (self.last_id..u16::MAX).map(|id| id + 1);
-        let rows = list(ids.zip(kinds).map(|(id, kind)| (id, kind, field)));
+        let now = Timestamp::now();
+        let rows = list(ids.zip(kinds).map(|(id, kind)| (id, kind, field, now)));
         let add = sql!(
-            "INSERT INTO counter_fields (id, type, field) VALUES {rows}",
+            "INSERT INTO counter_fields (id, type, field, added_at) VALUES {rows}",
             rows
         );
         match control.execute(add).await {

@@ -22,10 +22,19 @@ pub const SCHEMA: Schema = Schema {
                     LOG.create(),
                 ]))]
             },
-            shard: |it| vec![Step::Repeatable(shard(it))],
+            shard: |number| vec![Step::Repeatable(shard(number))],
         },
         Migration {
-            control: || vec![Step::Repeatable(replays::create_tables())],
+            control: || {
+                vec![
+                    Step::Repeatable(replays::create_tables()),
+                    Step::AddColumn {
+                        table: sql!("counter_fields"),
+                        column: sql!("added_at"),
+                        definition: sql!("BIGINT"),
+                    },
+                ]
+            },
             server: || {
                 vec![
                     Step::Repeatable(Sql::script(SERVER_2)),

@@ -164,6 +164,7 @@ fn original(bus: &Bus, letter: Record, even_too_old: bool) -> anyhow::Result<Out
         .header(Record::FIRST_AT)
         .or(letter.header(dead_letter::AT));
     let first_at = first_at.map(|time| (Record::FIRST_AT.to_owned(), time.into()));
+    let origin = (Record::ORIGIN.to_owned(), origin_of(&letter).into());
     let Record {
         key,
         mut headers,
@@ -172,9 +173,22 @@ fn original(bus: &Bus, letter: Record, even_too_old: bool) -> anyhow::Result<Out
     } = letter;
     headers.retain(|(name, _)| !name.starts_with("fanfare-"));
     headers.extend(first_at);
+    headers.push(origin);
     Ok(Outgoing {
         key,
         headers,
         ..Outgoing::new(topic, value)
     })
+}
+
+/// Letters from earlier releases have no origin, but have the headers that it is made of.
+fn origin_of(letter: &Record) -> String {
+    let parts = [dead_letter::PARTITION, dead_letter::OFFSET, dead_letter::AT];
+    match letter.header(Record::ORIGIN) {
+        Some(origin) => origin.to_owned(),
+        None => parts
+            .iter()
+            .filter_map(|name| letter.header(name))
+            .join(" "),
+    }
 }

@@ -130,6 +130,34 @@ async fn bad_records_are_dead_lettered_and_a_key_counts_once() {
 }
 
 #[tokio::test]
+async fn a_record_refused_during_an_outage_is_one_letter_that_counts_once_however_often_it_is_sent()
+{
+    let setup = Setup::new().await;
+    let mut service = setup.start(&[]).await;
+    let fanfare = &setup.deployment;
+    let hide = sql!("RENAME TABLE counter_offsets TO hidden");
+    fanfare.db.execute(hide).await.unwrap();
+    let share = json!({"type": "post", "id": 3, "field": "share", "delta": 1});
+    fanfare.produce(COUNTER_INCREMENTS, [&share]).await;
+    let retries = "fanfare_kafka_retries_total{topic=\"counter-increments\"}";
+    until("retries", async || service.metric(retries).await >= 3.0).await;
+    assert_eq!(fanfare.count(DEAD_LETTERS).await, 1);
+
+    let declare = "/v1/counter-types/post/fields/share";
+    service.api.call("PUT", declare).await.expect(204);
+    service.restart().await;
+    let mend = sql!("RENAME TABLE hidden TO counter_offsets");
+    fanfare.db.execute(mend).await.unwrap();
+    await_count(&service, "share", 3, 1).await;
+    for _ in 0..2 {
+        fanfare.cli(&["dead-letters", "replay", "0:0"]).await;
+    }
+    replay(&setup, &mut service).await;
+    assert_eq!(read(&service, "share", [3]).await, [1]);
+    assert_eq!(fanfare.count(DEAD_LETTERS).await, 1);
+}
+
+#[tokio::test]
 async fn a_topic_made_anew_is_not_taken_for_a_replay() {
     let mut setup = Setup::new().await;
     for (prefix, records, total) in [("first", 10, 10), ("second", 3, 13)] {
