@@ -100,7 +100,10 @@ async fn a_user_pays_for_each_person_in_a_new_group_and_for_replies_left_unread(
         .problem(429, "rate_limited");
 
     let text = "x".repeat(60_000);
-    join_all((0..200).map(|_| world.chat(9, 9, &text))).await;
+    // All at once, they could outlast the timeout of a write on a busy machine.
+    for _ in 0..20 {
+        join_all((0..10).map(|_| world.chat(9, 9, &text))).await;
+    }
     let mut unread = Socket::get(&world.device(9), "/v1/users/9/sync").await;
     assert_eq!(unread.status().await, 200);
     world
