@@ -21,7 +21,8 @@ async fn fold(fanfare: &Fanfare, one_in: u64) {
         fanfare
             .execute(format!(
                 "INSERT INTO history SELECT user_id, peer_id, at, message_id, kind {viewers};
-                 INSERT INTO inbox_views SELECT user_id, MAX(period << 32 | seq), SUM(kind <> 2 AND peer_id <> user_id) {viewers} GROUP BY user_id"
+                 INSERT INTO inbox_views (user_id, position, unread)
+                 SELECT user_id, MAX(period << 32 | seq), SUM(kind <> 2 AND peer_id <> user_id) {viewers} GROUP BY user_id"
             ))
             .await;
     }

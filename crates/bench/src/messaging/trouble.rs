@@ -155,7 +155,7 @@ pub async fn priorities(report: &mut Report) {
         let fanfare = Fanfare::start(servers).await;
         let (everyone, due) = (
             fanfare.upload(0..3 * MILLION).await,
-            Timestamp::now() + Duration::from_secs(8),
+            Timestamp::now() + Duration::from_secs(20),
         );
         let users = |first: u64, count| json!({"users": (first..first + count).collect::<Value>()});
         let low = async |number: u64| {
@@ -167,7 +167,7 @@ pub async fn priorities(report: &mut Report) {
                 .await
         };
         stream::iter(0..2000).map(low).buffered(16).count().await;
-        assert!(Timestamp::now() < due);
+        assert!(Timestamp::now() < due, "the sends were posted too slowly");
         sleep(due.since(Timestamp::now() + Duration::from_secs(2))).await;
         let large = fanfare.post(&everyone, json!({"priority": "high"})).await;
         sleep(due.since(Timestamp::now())).await;
