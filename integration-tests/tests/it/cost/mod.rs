@@ -6,11 +6,11 @@ mod messaging;
 use std::collections::BTreeSet;
 
 use fanfare_db::Executor;
-use fanfare_testkit::{Client, Deployment, Reply};
+use fanfare_testkit::{Client, Deployment, Reply, eventually};
 use itertools::Itertools;
 use serde_json::Value;
 
-/// The counts include the services' own polling, so the larger user is judged by one of their best tries.
+/// The services' own polling can only add to a count, so the larger user is judged by their best try.
 const TRIES: u64 = 9;
 const SMALL: u64 = 100;
 const LARGE: u64 = 10 * SMALL;
@@ -47,19 +47,34 @@ impl Cost {
         }
     }
 
-    async fn of(deployment: &Deployment, api: &Client, request: &str) -> Self {
+    /// Asking for the counts is itself counted. The least of many askings has no polling in it.
+    async fn of_asking(deployment: &Deployment) -> Self {
+        let mut counts = Vec::new();
+        for _ in 0..100 {
+            counts.push(Self::so_far(deployment).await);
+        }
+        let steps = counts.iter().tuple_windows();
+        let steps = steps.map(|(earlier, later)| later.since(*earlier));
+        Self::ranked(&steps.collect_vec(), 0)
+    }
+
+    async fn of(deployment: &Deployment, asking: Self, api: &Client, request: &str) -> Self {
         let mut words = request.splitn(3, ' ');
         let request = api.request(words.next().unwrap(), words.next().unwrap());
         let request = words.fold(request, |request, body| {
             request.json(&body.parse::<Value>().unwrap())
         });
-        let earlier = Self::so_far(deployment).await;
-        let before = Self::so_far(deployment).await;
+        // Background work comes in bursts, and one burst must not spoil every try.
+        let before = eventually("a quiet moment", async || {
+            let earlier = Self::so_far(deployment).await;
+            let now = Self::so_far(deployment).await;
+            (now.since(earlier).statements <= asking.statements).then_some(now)
+        })
+        .await;
         let reply = Reply::to(request).await;
         let after = Self::so_far(deployment).await;
         assert!(reply.status < 300, "{reply:?}");
-        // Asking for the counts reads rows too.
-        after.since(before).since(before.since(earlier))
+        after.since(before).since(asking)
     }
 
     fn since(self, earlier: Self) -> Self {
@@ -95,10 +110,12 @@ async fn too_costly(
     routes: &[(&str, Rows)],
     fill: impl Fn(&str, u64, u64) -> String,
 ) -> Vec<String> {
+    let asking = Cost::of_asking(deployment).await;
     let mut found = Vec::new();
     for &(template, rows) in routes {
-        let cost =
-            async |size, attempt| Cost::of(deployment, api, &fill(template, size, attempt)).await;
+        let cost = async |size, attempt| {
+            Cost::of(deployment, asking, api, &fill(template, size, attempt)).await
+        };
         let mut small = Vec::new();
         for attempt in 0..TRIES {
             small.push(cost(SMALL, attempt).await);
@@ -108,7 +125,7 @@ async fn too_costly(
         for attempt in 0..TRIES {
             large.push(cost(LARGE, attempt).await);
         }
-        let large = Cost::ranked(&large, 1);
+        let large = Cost::ranked(&large, 0);
         if !large.is_in_line_with(small, rows) {
             found.push(format!("{template}: {small:?} became {large:?}"));
         }
