@@ -9,6 +9,9 @@ use rdkafka::message::{BorrowedMessage, Headers};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+/// Any producer can send the header of an origin, and even the smallest dead letter has to carry it.
+const MAX_ORIGIN_BYTES: usize = 100;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub partition: i32,
@@ -76,8 +79,8 @@ impl Record {
     /// The time tells apart records at the same place of a topic that was deleted and made again.
     pub fn origin(&self) -> String {
         match self.header(Self::ORIGIN) {
-            Some(origin) => origin.to_owned(),
-            None => format!("{} {} {}", self.partition, self.offset, self.stamp()),
+            Some(origin) if origin.len() <= MAX_ORIGIN_BYTES => origin.to_owned(),
+            _ => format!("{} {} {}", self.partition, self.offset, self.stamp()),
         }
     }
 

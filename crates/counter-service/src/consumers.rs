@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use fanfare_bus::{Bus, Failure, Handler, Record, Rejection, Topic, topics};
-use fanfare_counter_store::{Catalog, Change, Claim, Edit, Offset, Write};
+use fanfare_counter_store::{Catalog, Change, Claim, Edit, Field, Offset, Write};
 use fanfare_db::Error;
-use fanfare_model::engagement::{IncrementRecord, LikeCount};
+use fanfare_model::engagement::{IncrementRecord, LikeCount, Name};
 use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Shard};
 
 use crate::counters::{Counters, ItemWrite};
@@ -52,7 +52,8 @@ impl Handler for Increments {
                         field,
                         edit: Edit::Add(increment.delta),
                     });
-                    write.claim = claim(&increment, record, &catalog);
+                    let may_repeat = may_have_a_letter(record, &increment.kind, field, &catalog);
+                    write.claim = claim(&increment, record, may_repeat);
                 }
                 Err(why) => rejections.push((
                     record,
@@ -101,7 +102,15 @@ async fn write_all<T: Send>(
     }
 }
 
-fn claim(increment: &IncrementRecord, record: &Record, catalog: &Catalog) -> Option<Claim> {
+/// Whether it is a replayed letter, or an earlier try may have refused it and not moved its offset.
+fn may_have_a_letter(record: &Record, kind: &Name, field: Field, catalog: &Catalog) -> bool {
+    record.header(Record::ORIGIN).is_some()
+        || record.dead_lettered.get().is_some()
+        // That try may have been another process's.
+        || catalog.may_have_lacked(kind, field, record.stamp())
+}
+
+fn claim(increment: &IncrementRecord, record: &Record, may_repeat: bool) -> Option<Claim> {
     let IncrementRecord {
         kind,
         id,
@@ -109,13 +118,10 @@ fn claim(increment: &IncrementRecord, record: &Record, catalog: &Catalog) -> Opt
         delta,
         idempotency_key,
     } = increment;
-    // One that is older than its field may have been dead-lettered by a try that did not move its offset.
-    let may_have_a_letter =
-        record.header(Record::ORIGIN).is_some() || catalog.has_grown_since(kind, record.stamp());
     let digest = match idempotency_key {
         Some(key) => Fingerprint::of(&(kind, id, field, key)),
         // Its origin serves as a key, so that the record and all its letters count once between them.
-        None if may_have_a_letter => Fingerprint::of(&(kind, id, field, [record.origin()])),
+        None if may_repeat => Fingerprint::of(&(kind, id, field, [record.origin()])),
         None => return None,
     };
     Some(Claim {

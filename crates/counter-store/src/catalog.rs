@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fanfare_cache::Scope;
 use fanfare_db::sql::list;
@@ -17,6 +18,8 @@ use itertools::Itertools;
 const MAX_FIELDS: usize = 32;
 /// Anyone who can like can invent a type, so the ids above this are kept for declared fields.
 const LAST_ID_FOR_LIKED_TYPES: u16 = 50_000;
+/// A field counts as new for this long, which allows for its commit and for producers' clocks.
+const NEW_FOR: Duration = Duration::from_mins(1);
 
 pub type KindId = u16;
 /// A field's place in an item's counts.
@@ -29,8 +32,8 @@ pub struct Kind {
     pub scope: Scope,
     /// By index.
     pub fields: Vec<Name>,
-    /// When its newest field was added, if that is known.
-    grown_at: Option<Timestamp>,
+    /// When each of those was added, if that is known.
+    added_at: Vec<Option<Timestamp>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -87,10 +90,10 @@ impl Catalog {
             })
     }
 
-    /// Whether the type has a field that it may have lacked at that time.
-    pub fn has_grown_since(&self, kind: &Name, time: Timestamp) -> bool {
-        let grown_at = self.kinds.get(kind).and_then(|kind| kind.grown_at);
-        grown_at >= Some(time)
+    /// Whether the type may have lacked this field at that time, by any machine's clock.
+    pub fn may_have_lacked(&self, kind: &Name, field: Field, time: Timestamp) -> bool {
+        let added_at = (self.kinds.get(kind)).and_then(|kind| *kind.added_at.get(field.index)?);
+        added_at.is_some_and(|added_at| time <= added_at + NEW_FOR)
     }
 
     /// Over all types. It only grows.
@@ -129,12 +132,12 @@ impl Catalog {
                         id,
                         scope: scope(id),
                         fields: Vec::new(),
-                        grown_at: None,
+                        added_at: Vec::new(),
                     })
                 };
                 let kind = Arc::make_mut(next.kinds.entry(kind).or_insert_with(new));
                 kind.fields.push(field);
-                kind.grown_at = kind.grown_at.max(added_at);
+                kind.added_at.push(added_at);
                 next.last_id = id;
             }
             next

@@ -1,13 +1,18 @@
 //! Changes that come through Kafka.
 
+use std::time::Duration;
+
 use fanfare_bus::topics::{COUNTER_INCREMENTS, DEAD_LETTERS, LIKE_COUNTS};
 use fanfare_bus::{Outgoing, dead_letter};
 use fanfare_db::{Executor, sql};
+use fanfare_model::Timestamp;
 use fanfare_testkit::{Process, until};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Setup, await_count, read};
+
+const RETRIES: &str = "fanfare_kafka_retries_total{topic=\"counter-increments\"}";
 
 fn view(id: u64, delta: i64) -> Value {
     json!({"type": "post", "id": id, "field": "view", "delta": delta})
@@ -129,32 +134,66 @@ async fn bad_records_are_dead_lettered_and_a_key_counts_once() {
     assert_eq!(read(&service, "share", [3]).await, [1]);
 }
 
-#[tokio::test]
-async fn a_record_refused_during_an_outage_is_one_letter_that_counts_once_however_often_it_is_sent()
-{
-    let setup = Setup::new().await;
-    let mut service = setup.start(&[]).await;
+/// Has a share of post 3 refused, for its field, by tries that cannot move its offset.
+async fn refuse_during_an_outage(setup: &Setup, service: &Process) {
     let fanfare = &setup.deployment;
     let hide = sql!("RENAME TABLE counter_offsets TO hidden");
     fanfare.db.execute(hide).await.unwrap();
     let share = json!({"type": "post", "id": 3, "field": "share", "delta": 1});
     fanfare.produce(COUNTER_INCREMENTS, [&share]).await;
-    let retries = "fanfare_kafka_retries_total{topic=\"counter-increments\"}";
-    until("retries", async || service.metric(retries).await >= 3.0).await;
+    until("retries", async || service.metric(RETRIES).await >= 3.0).await;
     assert_eq!(fanfare.count(DEAD_LETTERS).await, 1);
+}
 
-    let declare = "/v1/counter-types/post/fields/share";
-    service.api.call("PUT", declare).await.expect(204);
-    service.restart().await;
+/// Ends that outage, and replays the letter twice.
+async fn assert_it_counts_once(setup: &Setup, service: &mut Process) {
+    let fanfare = &setup.deployment;
     let mend = sql!("RENAME TABLE hidden TO counter_offsets");
     fanfare.db.execute(mend).await.unwrap();
-    await_count(&service, "share", 3, 1).await;
+    await_count(service, "share", 3, 1).await;
     for _ in 0..2 {
         fanfare.cli(&["dead-letters", "replay", "0:0"]).await;
     }
-    replay(&setup, &mut service).await;
-    assert_eq!(read(&service, "share", [3]).await, [1]);
+    replay(setup, service).await;
+    assert_eq!(read(service, "share", [3]).await, [1]);
     assert_eq!(fanfare.count(DEAD_LETTERS).await, 1);
+}
+
+#[tokio::test]
+async fn a_record_refused_during_an_outage_counts_once_after_a_restart_with_its_producers_clock_ahead()
+ {
+    let setup = Setup::new().await;
+    let mut service = setup.start(&[]).await;
+    let before = Timestamp::now();
+    refuse_during_an_outage(&setup, &service).await;
+    let declare = "/v1/counter-types/post/fields/share";
+    service.api.call("PUT", declare).await.expect(204);
+    let backdate = sql!(
+        "UPDATE counter_fields SET added_at = {earlier} WHERE added_at IS NOT NULL",
+        earlier = before - Duration::from_secs(20)
+    );
+    assert_eq!(setup.deployment.db.execute(backdate).await.unwrap(), 1);
+    service.restart().await;
+    assert_it_counts_once(&setup, &mut service).await;
+}
+
+#[tokio::test]
+async fn a_record_refused_during_an_outage_counts_once_when_its_field_has_no_time() {
+    let setup = Setup::new().await;
+    let mut service = setup.start(&[]).await;
+    refuse_during_an_outage(&setup, &service).await;
+    let declare = sql!(
+        "INSERT INTO counter_fields (id, type, field)
+         SELECT MAX(id) + 1, 'post', 'share' FROM counter_fields"
+    );
+    setup.deployment.db.execute(declare).await.unwrap();
+    // A try that began before the field was there must not be the one that succeeds.
+    let retries = service.metric(RETRIES).await;
+    until("another try", async || {
+        service.metric(RETRIES).await >= retries + 2.0
+    })
+    .await;
+    assert_it_counts_once(&setup, &mut service).await;
 }
 
 #[tokio::test]
@@ -171,7 +210,7 @@ async fn a_topic_made_anew_is_not_taken_for_a_replay() {
             kafka_brokers: setup.deployment.setting("FANFARE_KAFKA_BROKERS").to_owned(),
             kafka_options: None,
             prefix,
-            replay_horizon: std::time::Duration::MAX,
+            replay_horizon: Duration::MAX,
         });
         let record = Outgoing::json(COUNTER_INCREMENTS, &view(1, 1)).on_partition(0);
         bus.unwrap()

@@ -1,7 +1,7 @@
 //! A Kafka that someone else runs: its outages, its limits and its other producers.
 
-use fanfare_bus::dead_letter;
 use fanfare_bus::topics::{COUNTER_INCREMENTS, DEAD_LETTERS, INBOX_NOTIFICATIONS};
+use fanfare_bus::{Outgoing, Record, dead_letter};
 use fanfare_testkit::Servers;
 use futures::future::join_all;
 
@@ -35,6 +35,13 @@ async fn a_dead_letter_is_cut_to_fit_its_topic_and_the_commands_name_the_setting
     let setup = Setup::install(deployment, "counters").await;
     let (deployment, service) = (&setup.deployment, setup.start(&[]).await);
 
+    let origin = (Record::ORIGIN.to_owned(), vec![b'x'; 2_000_000]);
+    let with_a_long_origin = Outgoing {
+        headers: vec![origin],
+        ..Outgoing::new(COUNTER_INCREMENTS, "bad".into())
+    };
+    let bus = deployment.bus().await;
+    bus.producer().publish([with_a_long_origin]).await.unwrap();
     let records = [
         "small".to_owned(),
         "x".repeat(2_000_000),
@@ -43,7 +50,7 @@ async fn a_dead_letter_is_cut_to_fit_its_topic_and_the_commands_name_the_setting
     ];
     deployment.produce(COUNTER_INCREMENTS, records).await;
     await_count(&service, "view", 1, 5).await;
-    let mut left = 3;
+    let mut left = 4;
     let letters = deployment
         .records_until(DEAD_LETTERS, |_| {
             left -= 1;
@@ -56,7 +63,7 @@ async fn a_dead_letter_is_cut_to_fit_its_topic_and_the_commands_name_the_setting
             .map(|it| (it.value.len(), it.header(dead_letter::TRUNCATED).is_some())),
     );
     sizes.sort();
-    assert_eq!(sizes, [(4, false), (5, false), (64 << 10, true)]);
+    assert_eq!(sizes, [(3, true), (4, false), (5, false), (64 << 10, true)]);
 
     let migration = deployment
         .try_cli(&["migrate", "--parts", "counters"])
