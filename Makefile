@@ -8,7 +8,7 @@ RELEASED ?= 8073de3
 export FANFARE_RELEASED := $(RELEASED)
 export PATH := $(or $(FANFARE_TOOLS),$(CURDIR)/.local/tools)/bin:$(PATH)
 
-.PHONY: help install build package console up demo down clean-data test test-web lint schemas bench soak soak-mutants upgrade-test image-test fuzz
+.PHONY: help install build quick-build package console start up demo down clean-data test test-web lint schemas bench soak soak-mutants upgrade-test image-test fuzz
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -19,6 +19,11 @@ install: ## Install MySQL, Redis and Kafka for the local stack
 build: install ## Build the binaries in release mode
 	cargo build --locked --release --workspace $(addprefix --bin ,$(BINARIES))
 
+# The manual runs the command from target/release, so a link stands in until cargo replaces it.
+quick-build: install
+	cargo build --locked --workspace $(addprefix --bin ,$(BINARIES))
+	@mkdir -p $(TARGET)/release && ln -sf ../debug/fanfare $(TARGET)/release/
+
 package: ## Write the binaries' crates and their libraries into target/package
 	cargo package --locked --no-verify --workspace $(addprefix --exclude fanfare-,$(UNPUBLISHED))
 
@@ -26,11 +31,16 @@ console: ## Build the web console into console/dist
 	@scripts/install-web
 	@npm run --silent --workspace console build -- --logLevel warn
 
-up: build ## Start the servers and the services on loopback, and write .local/env
+start:
 	@$(MAKE) --no-print-directory console || echo "Going on without the console" >&2
 	@scripts/stack up
 
-demo: up ## Take a short tour on generated data
+up: build ## Start the servers and the services on loopback, and write .local/env
+	@$(MAKE) --no-print-directory start
+
+# Optimizing would double the time of a first start, so the demo does it only where it has been done before.
+demo: $(if $(wildcard $(TARGET)/release/dm-api),build,quick-build) ## Start them, and take a short tour on generated data
+	@$(MAKE) --no-print-directory start
 	@scripts/demo
 
 down: ## Stop what `make up` started, and keep its data

@@ -27,3 +27,6 @@ load_env() {
 # These print nothing if there is none.
 find_conda() { type -P micromamba mamba conda | head -1 || true; }
 find_chromium() { echo "${FANFARE_CHROMIUM:-$(type -P chromium chromium-browser google-chrome | head -1 || true)}"; }
+
+# A first `make demo` leaves only the debug build.
+best_build() { if [[ -x ${CARGO_TARGET_DIR:-$ROOT/target}/release/dm-api ]]; then echo release; else echo debug; fi; }
