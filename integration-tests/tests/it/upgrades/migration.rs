@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fanfare_db::Executor;
 use fanfare_releases::Recording;
 use fanfare_testkit::{Deployment, until};
+use futures::future::join_all;
 use itertools::Itertools;
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -146,15 +147,17 @@ async fn u2_killed_at_each_statement_it_ends_with_the_tables_of_one_run() {
     let (whole, fresh) = tokio::join!(Deployment::new(), Deployment::new());
     whole.cli(&MIGRATE).await;
     let expected = tables(&whole).await;
-    assert!(migrate_through_kills(&fresh).await > 40);
-    assert_eq!(tables(&fresh).await, expected);
-
+    let mut starts = vec![(fresh, 40)];
     for release in Recording::all() {
         let upgraded = Deployment::new().await;
         release.load_tables(&upgraded);
-        assert!(migrate_through_kills(&upgraded).await > 0);
-        assert_eq!(tables(&upgraded).await, expected);
+        starts.push((upgraded, 0));
     }
+    join_all(starts.iter().map(async |(deployment, too_few_kills)| {
+        assert!(migrate_through_kills(deployment).await > *too_few_kills);
+        assert_eq!(tables(deployment).await, expected);
+    }))
+    .await;
 }
 
 #[tokio::test]
