@@ -90,7 +90,7 @@ impl Catalog {
             })
     }
 
-    /// Whether the type may have lacked this field at that time, by any machine's clock.
+    /// Whether the type may have lacked this field at that time, by a clock that is up to a minute ahead.
     pub fn may_have_lacked(&self, kind: &Name, field: Field, time: Timestamp) -> bool {
         let added_at = (self.kinds.get(kind)).and_then(|kind| *kind.added_at.get(field.index)?);
         added_at.is_some_and(|added_at| time <= added_at + NEW_FOR)
