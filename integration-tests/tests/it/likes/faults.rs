@@ -82,7 +82,11 @@ async fn l5_a_slow_refill_cannot_hide_a_like() {
 #[tokio::test]
 async fn l6_l7_no_old_answer_returns_after_redis_is_emptied_or_cut_off() {
     let graph = Graph::new().await;
-    graph.import((100..600).map(|user| (user, 7))).await;
+    graph.import((100..597).map(|user| (user, 7))).await;
+    // An import dates its likes shard by shard in no fixed order, so the newest are made one by one.
+    for user in 597..600 {
+        set(&graph.service, user, 7, true).await;
+    }
     graph.await_likes(7, 500).await;
     graph.setup.redis.call(&["flushall"]).await;
     set(&graph.service, 1, 7, true).await;
