@@ -263,7 +263,7 @@ impl GroupMember {
         self.forget_revoked();
         match polled {
             Ok(record) => {
-                self.bytes += record.value.len();
+                self.bytes += record.size();
                 self.buffer.push_back(record);
             }
             // The context has heard of it, and unless it is fatal the client recovers by itself.

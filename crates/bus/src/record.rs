@@ -60,6 +60,14 @@ impl Record {
         (valid, rejections)
     }
 
+    /// The bytes that it holds in memory. A producer can put as many into the headers as into the value.
+    pub fn size(&self) -> usize {
+        let header =
+            |header: &(String, Vec<u8>)| size_of_val(header) + header.0.len() + header.1.len();
+        let headers: usize = self.headers.iter().map(header).sum();
+        self.key.as_ref().map_or(0, Vec::len) + headers + self.value.len()
+    }
+
     /// On a dead letter that is sent again, this header has the timestamp that it had at first.
     pub const FIRST_AT: &str = "fanfare-first-at";
 

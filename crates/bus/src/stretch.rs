@@ -55,7 +55,7 @@ impl Bus {
             let record = record.with_context(|| format!("reading {}", topic.name))?;
             match record.filter(|record| record.offset < offsets.end) {
                 Some(record) => {
-                    (next, bytes) = (record.offset + 1, bytes + record.value.len());
+                    (next, bytes) = (record.offset + 1, bytes + record.size());
                     records.push(record);
                 }
                 // Compaction and transactions leave offsets that have no record.

@@ -32,7 +32,7 @@ impl Waiting {
     }
 
     pub fn is_full(&self) -> bool {
-        let bytes = self.records().map(|record| record.value.len());
+        let bytes = self.records().map(Record::size);
         self.len() >= MOST_RECORDS || bytes.sum::<usize>() >= MOST_BYTES
     }
 
@@ -150,6 +150,19 @@ mod tests {
         waiting.put_back(Shard(0), ready, async {}.boxed());
         assert_eq!(offsets(waiting.take_ready(9)), [0, 2, 4, 6, 8]);
         assert!(waiting.is_empty());
+    }
+
+    #[test]
+    fn keys_and_headers_count_toward_the_limit() {
+        let mut waiting = Waiting::default();
+        let mut large = records([0, 2]);
+        large[0].key = Some(vec![0; MOST_BYTES / 2]);
+        large[1].headers = vec![("trace".to_owned(), vec![0; MOST_BYTES / 2])];
+        for record in large {
+            assert!(!waiting.is_full());
+            waiting.put_back(Shard(0), vec![record], std::future::pending().boxed());
+        }
+        assert!(waiting.is_full());
     }
 
     #[test]

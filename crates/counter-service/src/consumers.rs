@@ -6,7 +6,7 @@ use fanfare_bus::{Bus, Failure, Handler, Record, Rejection, Topic, topics};
 use fanfare_counter_store::{Catalog, Change, Claim, Edit, Field, Offset, Write};
 use fanfare_db::Error;
 use fanfare_model::engagement::{IncrementRecord, LikeCount, Name};
-use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Shard};
+use fanfare_model::{Fingerprint, IdempotencyKey, Invalid, Shard, Timestamp};
 
 use crate::counters::{Counters, ItemWrite};
 
@@ -106,8 +106,8 @@ async fn write_all<T: Send>(
 fn may_have_a_letter(record: &Record, kind: &Name, field: Field, catalog: &Catalog) -> bool {
     record.header(Record::ORIGIN).is_some()
         || record.dead_lettered.get().is_some()
-        // That try may have been another process's.
-        || catalog.may_have_lacked(kind, field, record.stamp())
+        // That try may have been another process's. A stamp from the future says only that a clock is ahead.
+        || catalog.may_have_lacked(kind, field, record.stamp().min(Timestamp::now()))
 }
 
 fn claim(increment: &IncrementRecord, record: &Record, may_repeat: bool) -> Option<Claim> {
