@@ -1,5 +1,7 @@
 //! What other people do to a deployment's Kafka.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use fanfare_bus::Topic;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
@@ -20,6 +22,17 @@ impl Deployment {
             .unwrap()
             .remove(0)
             .unwrap();
+    }
+
+    /// Produces to the first partition, as a producer does whose clock is this far ahead.
+    pub async fn produce_ahead(&self, topic: Topic, value: &str, ahead: Duration) {
+        let bus = self.bus().await;
+        let producer: BaseProducer = bus.config(&[]).create().unwrap();
+        let name = bus.name(topic);
+        let record = BaseRecord::<(), _>::to(&name).partition(0).payload(value);
+        let millis = (UNIX_EPOCH.elapsed().unwrap() + ahead).as_millis() as i64;
+        producer.send(record.timestamp(millis)).unwrap();
+        producer.flush(PATIENCE).unwrap();
     }
 
     /// Produces each value to the first partition in a transaction, which commits or aborts.

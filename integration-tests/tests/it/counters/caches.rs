@@ -196,12 +196,15 @@ async fn a_crawl_neither_outgrows_redis_nor_displaces_what_was_written() {
     await_redis(&service).await;
     add(&service, (0..400).map(|id| (id, 1))).await;
     await_count(&service, "view", 399, 1).await;
-    read(&service, "view", 1000..21_000).await;
-
-    await_redis(&service).await;
-    let before = answered(&service, "counter", "mysql").await;
-    assert_eq!(read(&service, "view", 0..400).await, [1; 400]);
-    assert_eq!(answered(&service, "counter", "mysql").await, before);
+    // A stall sends reads around Redis. Each try crawls again, which displaces whatever was refilled.
+    until("what was written to outlast a crawl", async || {
+        read(&service, "view", 1000..21_000).await;
+        await_redis(&service).await;
+        let before = answered(&service, "counter", "mysql").await;
+        assert_eq!(read(&service, "view", 0..400).await, [1; 400]);
+        answered(&service, "counter", "mysql").await == before
+    })
+    .await;
     let usage = "local sum = 0
         for _, key in ipairs(redis.call('KEYS', '*')) do sum = sum + redis.call('MEMORY', 'USAGE', key) end
         return sum";

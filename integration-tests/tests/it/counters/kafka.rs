@@ -5,7 +5,6 @@ use std::time::Duration;
 use fanfare_bus::topics::{COUNTER_INCREMENTS, DEAD_LETTERS, LIKE_COUNTS};
 use fanfare_bus::{Outgoing, dead_letter};
 use fanfare_db::{Executor, sql};
-use fanfare_model::Timestamp;
 use fanfare_testkit::{Process, until};
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -135,12 +134,14 @@ async fn bad_records_are_dead_lettered_and_a_key_counts_once() {
 }
 
 /// Has a share of post 3 refused, for its field, by tries that cannot move its offset.
-async fn refuse_during_an_outage(setup: &Setup, service: &Process) {
+async fn refuse_during_an_outage(setup: &Setup, service: &Process, clock_ahead: Duration) {
     let fanfare = &setup.deployment;
     let hide = sql!("RENAME TABLE counter_offsets TO hidden");
     fanfare.db.execute(hide).await.unwrap();
     let share = json!({"type": "post", "id": 3, "field": "share", "delta": 1});
-    fanfare.produce(COUNTER_INCREMENTS, [&share]).await;
+    fanfare
+        .produce_ahead(COUNTER_INCREMENTS, &share.to_string(), clock_ahead)
+        .await;
     until("retries", async || service.metric(RETRIES).await >= 3.0).await;
     assert_eq!(fanfare.count(DEAD_LETTERS).await, 1);
 }
@@ -164,15 +165,9 @@ async fn a_record_refused_during_an_outage_counts_once_after_a_restart_with_its_
  {
     let setup = Setup::new().await;
     let mut service = setup.start(&[]).await;
-    let before = Timestamp::now();
-    refuse_during_an_outage(&setup, &service).await;
+    refuse_during_an_outage(&setup, &service, Duration::from_mins(10)).await;
     let declare = "/v1/counter-types/post/fields/share";
     service.api.call("PUT", declare).await.expect(204);
-    let backdate = sql!(
-        "UPDATE counter_fields SET added_at = {earlier} WHERE added_at IS NOT NULL",
-        earlier = before - Duration::from_secs(20)
-    );
-    assert_eq!(setup.deployment.db.execute(backdate).await.unwrap(), 1);
     service.restart().await;
     assert_it_counts_once(&setup, &mut service).await;
 }
@@ -181,7 +176,7 @@ async fn a_record_refused_during_an_outage_counts_once_after_a_restart_with_its_
 async fn a_record_refused_during_an_outage_counts_once_when_its_field_has_no_time() {
     let setup = Setup::new().await;
     let mut service = setup.start(&[]).await;
-    refuse_during_an_outage(&setup, &service).await;
+    refuse_during_an_outage(&setup, &service, Duration::ZERO).await;
     let declare = sql!(
         "INSERT INTO counter_fields (id, type, field)
          SELECT MAX(id) + 1, 'post', 'share' FROM counter_fields"

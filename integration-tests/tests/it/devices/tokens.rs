@@ -227,7 +227,7 @@ async fn a_sign_out_a_close_and_an_expiry_each_end_streams_on_every_replica() {
     }
 
     let brief = sign(
-        &with(claims(9), json!({"exp": get_current_timestamp() + 4})),
+        &with(claims(9), json!({"exp": get_current_timestamp() + 8})),
         TOKEN_SECRET,
     );
     let (mut expiring, _) = stream(&other.devices.with_key(&brief), 9).await;

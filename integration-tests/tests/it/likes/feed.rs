@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::reactions::{declare, engagement, react};
 use super::{Graph, await_recent, set};
-use crate::counters::{add, answered};
+use crate::counters::{add, answered, await_count};
 
 #[tokio::test]
 async fn a_page_agrees_with_its_viewer_before_the_item_side_has_heard() {
@@ -99,6 +99,7 @@ async fn hot_items_come_from_memory_which_follows_every_change() {
         .cli(&["counters", "zero", "7", "--url", &graph.counter.api.url])
         .await;
     from_memory(json!({"like": 2, "forward": 0, "comment": 0, "view": 0, "share": 0})).await;
+    await_count(&graph.counter, "view", 7, 0).await;
 
     let api = &graph.counter.api;
     api.call("DELETE", "/v1/counters/unknown/7")

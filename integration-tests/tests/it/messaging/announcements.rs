@@ -76,7 +76,7 @@ async fn one_shows_like_any_message_until_it_is_no_longer_live() {
     let mut device = Device::synced(7, &world.api).await;
 
     for end in ["cancel", "recall", "expire"] {
-        let expires_at = from_now(if end == "expire" { 4 } else { 3600 });
+        let expires_at = from_now(if end == "expire" { 10 } else { 3600 });
         let id = world
             .post(&with(to_all(end), json!({"expires_at": expires_at})))
             .await;

@@ -7,10 +7,10 @@ use super::*;
 #[tokio::test]
 async fn s8_a_slow_send_is_paused_sped_up_and_resumed() {
     let world = World::start().await;
+    let posted = Timestamp::now();
     let id = world
         .post(&with(broadcast(users(0..2194), "hi"), json!({"rate": 1})))
         .await;
-    let posted = Timestamp::now();
     world.delivers_at_least(&id, 2).await;
     let paused = world.act(&id, "pause").await;
     assert!(

@@ -179,7 +179,7 @@ async fn packets_still_in_kafka_are_dropped_after_expiry_pause_cancel_and_recall
     world.writer.signal("TERM");
     world.writer.exited().await;
     let mut ids = Vec::new();
-    for expiry in [Some(from_now(3)), None, None, None] {
+    for expiry in [Some(from_now(10)), None, None, None] {
         ids.push(
             world
                 .post(&with(

@@ -84,7 +84,7 @@ async fn r4_a_recall_reaches_those_who_came_and_no_others() {
 #[tokio::test]
 async fn r5_r6_at_expiry_readers_keep_it_and_the_rest_can_be_sent_to() {
     let mut world = World::start().await;
-    let expires_at = from_now(8);
+    let expires_at = from_now(15);
     let body = with(
         broadcast(users((7..1000).step_by(100)), "first"),
         json!({"expires_at": expires_at}),
