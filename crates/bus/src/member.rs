@@ -25,6 +25,15 @@ use crate::{Bus, Record, Topic};
 const MAX_BUFFERED_BYTES: usize = 8 << 20;
 const MARKER_PAUSE: Duration = Duration::from_secs(1);
 
+/// How long a group waits for a member that neither rejoins nor loses its session.
+///
+/// A restarted broker (Kafka 4.4) can open its groups while it is still reading their log, and it
+/// never expires the members that it reads after that.
+///
+/// The same setting is the longest that a member may go without polling, which is why its default is
+/// five minutes. Here [`GroupMember::stand_by`] polls during a long batch.
+const LONGEST_REBALANCE: Duration = Duration::from_secs(20);
+
 pub(crate) const FETCHING: [(&str, &str); 6] = [
     ("auto.offset.reset", "earliest"),
     ("enable.auto.offset.store", "false"),
@@ -120,14 +129,18 @@ impl GroupMember {
         tokio::spawn(lag::export(bus.clone(), topic, news));
         let session = config
             .get("session.timeout.ms")
-            .and_then(|text| text.parse().ok());
-        let absence =
-            AbsenceWatch::new(session.map_or(Duration::from_mins(1), Duration::from_millis)).into();
+            .and_then(|text| text.parse().ok())
+            .map(Duration::from_millis);
+        if let (Some(session), None) = (session, config.get("max.poll.interval.ms")) {
+            // librdkafka refuses one that is shorter than the session, which an operator may raise.
+            let millis = LONGEST_REBALANCE.max(session).as_millis();
+            config.set("max.poll.interval.ms", millis.to_string());
+        }
         let context = Context {
             topic,
             complaints,
             membership,
-            absence,
+            absence: AbsenceWatch::new(session.unwrap_or(Duration::from_mins(1))).into(),
             revoked: Mutex::default(),
         };
         let consumer: StreamConsumer<_> = config.create_with_context(context)?;

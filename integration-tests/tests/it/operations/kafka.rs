@@ -1,7 +1,11 @@
 //! A Kafka that someone else runs: its outages, its limits and its other producers.
 
+use std::pin::pin;
+use std::time::Duration;
+
 use fanfare_bus::topics::{COUNTER_INCREMENTS, DEAD_LETTERS, INBOX_NOTIFICATIONS};
-use fanfare_bus::{Outgoing, Record, dead_letter};
+use fanfare_bus::{Failure, Handler, Outgoing, Record, Rejection, Topic, dead_letter};
+use fanfare_runtime::CancellationToken;
 use fanfare_testkit::Servers;
 use futures::future::join_all;
 
@@ -233,4 +237,47 @@ async fn a_consumer_that_cannot_join_says_so() {
     .await;
     assert_eq!(service.log().matches("trying a new consumer").count(), 2);
     assert_eq!(service.log().matches("Invalid session timeout").count(), 1);
+}
+
+/// Cancels its token when it is given a batch, and never finishes that.
+struct Hanging(CancellationToken);
+
+impl Handler for Hanging {
+    const TOPIC: Topic = COUNTER_INCREMENTS;
+    const GROUP: &'static str = "counter-increments";
+    const MAX_BATCH: usize = 1;
+
+    async fn handle<'a>(&self, _: &[&'a Record]) -> Result<Vec<Rejection<'a>>, Failure> {
+        self.0.cancel();
+        std::future::pending().await
+    }
+}
+
+#[tokio::test]
+async fn a_member_that_stops_polling_gives_way_and_rejoins_when_it_goes_on() {
+    let setup = Setup::new().await;
+    let (deployment, bus) = (&setup.deployment, setup.deployment.bus().await);
+    deployment.produce(COUNTER_INCREMENTS, [view(1)]).await;
+    let has_batch = CancellationToken::new();
+    let handler = Hanging(has_batch.clone());
+    let mut member = pin!(bus.clone().consume(handler, CancellationToken::new()));
+    assert!(has_batch.run_until_cancelled(&mut member).await.is_none());
+
+    // Nothing polls the member now, but librdkafka's own thread keeps its session alive.
+    let mut service = setup.start(&[]).await;
+    await_count(&service, "view", 1, 1).await;
+    service.stop().await;
+
+    let await_members = async |count| {
+        until("the group to change", async || {
+            let status = bus.group_status(Hanging::TOPIC, Hanging::GROUP, Duration::ZERO);
+            status.await.unwrap().members == Some(count)
+        })
+        .await;
+    };
+    await_members(0).await;
+    tokio::select! {
+        ended = member => panic!("the member ended: {ended:?}"),
+        () = await_members(1) => {}
+    }
 }
