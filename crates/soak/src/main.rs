@@ -127,10 +127,7 @@ async fn soak(mut dice: Dice, args: &Args) -> Vec<Violation> {
     violations.extend(clients.take_surprises());
     violations.extend(services.crashes());
     if !violations.is_empty() {
-        println!(
-            "The services' logs are in {}",
-            services.keep_logs().display()
-        );
+        services.keep_logs();
     }
     violations
 }

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use fanfare_bus::{Topic, topics};
@@ -224,13 +223,23 @@ impl Services {
             .collect()
     }
 
-    pub fn keep_logs(&self) -> PathBuf {
+    pub fn keep_logs(&self) {
         let folder = fanfare_testkit::repository(".local/soak");
         std::fs::create_dir_all(&folder).unwrap();
         for (index, process) in self.0.iter().enumerate() {
             let name = format!("{}-{}.log", SERVICES[index / 2], index % 2);
             std::fs::write(folder.join(name), process.log()).unwrap();
         }
-        folder.canonicalize().unwrap()
+        let folder = folder.canonicalize().unwrap();
+        println!("The services' logs are in {}", folder.display());
+    }
+}
+
+/// A run that gives up waiting for something panics, and then the logs are needed most.
+impl Drop for Services {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.keep_logs();
+        }
     }
 }
